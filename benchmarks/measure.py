@@ -1,0 +1,36 @@
+"""What every benchmark shares: a fair stopwatch, and a row of the final table."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """Our cost beside a peer's from the same run. Lower is better for both."""
+
+    what: str
+    ours: float
+    peer_name: str
+    peer: float
+    target: float | None  # the least peer / ours that meets the target
+    unit: str = "s"  # or "MB"
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(*rivals: Callable[[], object], rounds: int = 7) -> list[float]:
+    """Each rival's median time. They take turns, so that a noisy moment costs them all alike."""
+    for rival in rivals:
+        rival()
+    laps = [[seconds(rival) for rival in rivals] for _ in range(rounds)]
+    return [statistics.median(times) for times in zip(*laps, strict=True)]

@@ -1,0 +1,104 @@
+"""Everything that can go wrong, as the server raises it and as the SDK raises it again."""
+
+from typing import ClassVar
+
+REASON_HEADER = "facespace-reason"
+
+
+class FacespaceError(Exception):
+    """The base of every error. Its text names the cause and says what to do.
+
+    On the wire, `status` is the name of the gRPC status code, and `reason`, which travels in the
+    trailer `facespace-reason`, tells apart the errors that share one.
+    """
+
+    status: ClassVar[str] = "INTERNAL"
+    reason: ClassVar[str] = "INTERNAL"
+
+
+class InvalidInputError(FacespaceError):
+    """An image, array, name or option cannot be used."""
+
+    status, reason = "INVALID_ARGUMENT", "INVALID_INPUT"
+
+
+class NoFaceError(InvalidInputError):
+    """The image shows no usable face."""
+
+    reason = "NO_FACE"
+
+
+class TooLargeError(InvalidInputError):
+    """The input is past a stated limit."""
+
+    reason = "TOO_LARGE"
+
+
+class NotFoundError(FacespaceError):
+    """No such gallery, subject, sample, model, run or key."""
+
+    status, reason = "NOT_FOUND", "NOT_FOUND"
+
+
+class AlreadyExistsError(FacespaceError):
+    """The name is taken."""
+
+    status, reason = "ALREADY_EXISTS", "ALREADY_EXISTS"
+
+
+class NotReadyError(FacespaceError):
+    """The call is sound, but something else has to happen first."""
+
+    status, reason = "FAILED_PRECONDITION", "NOT_READY"
+
+
+class CancelledError(FacespaceError):
+    """The call or the training run was cancelled."""
+
+    status, reason = "CANCELLED", "CANCELLED"
+
+
+class AuthenticationError(FacespaceError):
+    """The key is missing, wrong or revoked."""
+
+    status, reason = "UNAUTHENTICATED", "BAD_KEY"
+
+
+class PermissionDeniedError(FacespaceError):
+    """The key lacks the scope, or is limited to other galleries."""
+
+    status, reason = "PERMISSION_DENIED", "PERMISSION_DENIED"
+
+
+class UnavailableError(FacespaceError):
+    """The server or its database is down or overloaded. The call may be tried again."""
+
+    status, reason = "UNAVAILABLE", "UNAVAILABLE"
+
+
+class DeadlineError(FacespaceError):
+    """The call ran out of time. A write may still have been committed."""
+
+    status, reason = "DEADLINE_EXCEEDED", "DEADLINE"
+
+
+class StorageFullError(FacespaceError):
+    """The server's disk is full. Nothing was written and nothing was lost."""
+
+    status, reason = "RESOURCE_EXHAUSTED", "STORAGE_FULL"
+
+
+class CorruptDataError(FacespaceError):
+    """Stored data fails its checksum."""
+
+    status, reason = "DATA_LOSS", "CORRUPT_DATA"
+
+
+def error_for(reason: str, message: str) -> FacespaceError:
+    """Rebuild the error that was reported with this `reason`."""
+    kinds = [FacespaceError]
+    for kind in kinds:
+        if kind.reason == reason:
+            return kind(message)
+        kinds.extend(kind.__subclasses__())
+    return FacespaceError(message)

@@ -1,0 +1,1 @@
+"""From samples to decisions: descriptors, recipes, calibration, search and evaluation."""

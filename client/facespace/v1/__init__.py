@@ -1,0 +1,1 @@
+"""The generated messages and stubs of the wire contract; `make stubs` writes them."""

@@ -1,0 +1,48 @@
+# Needs only Python 3.11+ and make: uv is installed into .tools, and makes .venv from uv.lock.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+STUBS ?= client
+
+.PHONY: run demo test soak lint stubs check-stubs bench
+
+run: .venv/.synced
+	-$(BIN)/facespace networks pull
+	$(BIN)/facespace serve $(ARGS)
+
+demo: .venv/.synced
+	$(BIN)/facespace demo $(ARGS)
+
+test: .venv/.synced
+	$(BIN)/pytest $(ARGS)
+
+soak: .venv/.synced
+	FACESPACE_SOAK=1 $(BIN)/pytest --timeout=0 tests/soak $(ARGS)
+
+lint: .venv/.synced check-stubs
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# An old generator, in an environment of its own: stubs refuse a runtime older than their generator.
+stubs: $(UV)
+	$(UV) run --quiet --isolated --no-project \
+		--with grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
+		python -m grpc_tools.protoc -Iprotos protos/facespace/v1/*.proto \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
+		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
+	cd $(STUBS)/facespace/v1 && grep -L Stub *_grpc.py* | xargs rm
+
+check-stubs:
+	fresh=$$(mktemp -d) && $(MAKE) --silent stubs STUBS=$$fresh && \
+	diff -r -x __init__.py -x __pycache__ $$fresh/facespace/v1 client/facespace/v1; \
+	status=$$?; rm -r $$fresh; [ $$status = 0 ] || { echo "Stale stubs: run make stubs."; exit 1; }
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --inexact
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

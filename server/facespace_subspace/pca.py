@@ -1,0 +1,89 @@
+"""Principal components of flattened samples: eigenfaces."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from facespace_subspace.arrays import Doubles, Floats, SubspaceError
+from facespace_subspace.batches import Centred, Samples, centre
+from facespace_subspace.eigen import LARGEST_MATRIX, fix_signs, krylov, leading
+from facespace_subspace.multilinear import scatters
+from facespace_subspace.ranks import Goal, Rank, check_variance, goals
+from facespace_subspace.subspace import Subspace
+
+# The most numbers that the Gram route holds at once: 256 MB.
+LARGEST_TABLE = 1 << 26
+
+
+def fit_pca(
+    samples: Samples, rank: Rank | None = None, *, energy: float | None = None, clip: bool = False
+) -> Subspace:
+    """Fit one basis to the flattened samples (Turk and Pentland 1991).
+
+    `samples` is (n, *shape); the features are (n, rank). `clip` lowers a rank that is too high.
+    """
+    return principal_components(centre(samples), rank, energy, clip)
+
+
+def principal_components(
+    data: Centred, rank: Rank | None, energy: float | None, clip: bool
+) -> Subspace:
+    count, size = data.count, data.mean.size
+    check_variance(count - 1, count, clip)
+    limit = max(1, min(count - 1, size))
+    [goal] = goals(rank, energy, [limit], f"{count:,} samples of {size:,} values", clip)
+    if count < size and count <= LARGEST_MATRIX and count * size <= LARGEST_TABLE:
+        values, basis = by_gram(data, goal)
+    elif size <= LARGEST_MATRIX:
+        values, basis = by_covariance(data, goal)
+    else:
+        values, basis = by_passes(data, goal, clip)
+    check_variance(values[0], count, clip)
+    return Subspace(data.mean, (fix_signs(basis),), ((values[:limit] / count).astype(np.float32),))
+
+
+def by_covariance(data: Centred, goal: Goal) -> tuple[Doubles, Floats]:
+    """For few values a sample: solve their (size, size) scatter."""
+    [scatter] = scatters(_rows(data), [0])
+    return leading(scatter, goal)
+
+
+def by_gram(data: Centred, goal: Goal) -> tuple[Doubles, Floats]:
+    """For few samples: solve their (n, n) Gram matrix, and map its eigenvectors back."""
+    table = np.empty((data.count, data.mean.size), np.float32)
+    filled = 0
+    for block in data.blocks():
+        table[filled : filled + len(block)] = block.reshape(len(block), -1)
+        filled += len(block)
+    values, vectors = leading(table @ table.T, goal)
+    kept = values[: vectors.shape[1]]
+    if kept[-1] > 1e-3 * kept[0]:
+        return values, ((vectors / np.sqrt(kept)).astype(np.float32).T @ table).T
+    # Mapping back magnifies rounding in the weak components, until they are not orthogonal.
+    return values, np.linalg.qr(table.T @ vectors)[0]
+
+
+def by_passes(data: Centred, goal: Goal, clip: bool) -> tuple[Doubles, Floats]:
+    """For many of both: form neither matrix, and multiply by the scatter in a pass each time."""
+
+    def apply(vectors: Floats) -> Floats:
+        product = np.zeros(vectors.shape)
+        for rows in _rows(data):
+            product += (vectors @ rows.T) @ rows
+        return (product / data.count).astype(np.float32)
+
+    total = sum(float(np.vdot(block, block)) for block in data.blocks()) / data.count
+    width = 256 if goal.rank is None else min(max(goal.rank, 64), 256)
+    values, basis = krylov(apply, data.mean.size, goal, total, width)
+    if goal.count(values, total) > len(values) and not clip:
+        raise SubspaceError(
+            f"Energy {goal.energy} needs more than {len(values):,} components of these samples. "
+            "Give a lower energy, or a rank."
+        )
+    return values * data.count, basis
+
+
+def _rows(data: Centred) -> Iterator[Floats]:
+    # A thinner block would spend longer adding up its product than computing it.
+    least = min(512, max(1, LARGEST_TABLE // 8 // data.mean.size))
+    return (block.reshape(len(block), -1) for block in data.blocks(least))

@@ -1,0 +1,42 @@
+"""From what a caller sent to the samples that a gallery of some layout stores or searches for."""
+
+from facespace.errors import NoFaceError
+from facespace_server.imaging.arrays import to_tensor
+from facespace_server.imaging.decoding import opened
+from facespace_server.imaging.framing import refuse_scene
+from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.photos import capture_crowd, capture_main, checked_box
+from facespace_server.imaging.pixels import cut, resize
+from facespace_server.imaging.samples import Array, Capture, Framing, Layout, Sample, Source
+from facespace_server.imaging.structure import check_structure
+
+
+def capture(source: Source, layout: Layout, networks: Networks, *, enrolling: bool) -> Capture:
+    """The main face. An enrolment needs it to be larger, and to have no rival."""
+    if layout.framing is Framing.PHOTO:
+        return capture_main(source, networks, enrolling=enrolling)
+    if layout.framing is Framing.CROPPED:
+        return Capture(Sample(_cropped(source, layout.shape, networks)), None)
+    return Capture(Sample(to_tensor(source, layout.shape)), None)
+
+
+def capture_all(source: Source, layout: Layout, networks: Networks) -> list[Capture]:
+    """Every face, most prominent first; none if there is none."""
+    try:
+        if layout.framing is Framing.PHOTO and source.box is None:
+            return capture_crowd(source, networks)
+        return [capture(source, layout, networks, enrolling=False)]
+    except NoFaceError:
+        return []
+
+
+def _cropped(source: Source, shape: tuple[int, ...], networks: Networks) -> Array:
+    with opened(source, None if source.box else 4 * max(shape)) as picture:
+        pixels = picture.pixels
+        if source.box is not None:
+            pixels = cut(pixels, checked_box(source, picture))
+        face = resize(pixels, *shape).copy()
+        check_structure(face, source.name)
+        if source.box is None and pixels.shape[:2] != shape:
+            refuse_scene(picture, shape, networks, source.name)
+        return face

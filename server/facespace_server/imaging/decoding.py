@@ -1,0 +1,148 @@
+"""From a file's bytes, or an array, to an upright picture."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import NamedTuple
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from facespace import limits
+from facespace.errors import FacespaceError, InvalidInputError
+from facespace_server.imaging.arrays import check_array, to_pixels
+from facespace_server.imaging.budget import Budget
+from facespace_server.imaging.samples import Array, Source
+
+# Named, because Pillow's own list has formats that run other programs. PPM covers PGM; JPEG, MPO.
+FORMATS = ("JPEG", "PPM", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+# The number of threads already bounds what pictures this small can hold, so they never queue.
+UNMETERED_PIXELS = 1 << 20
+BUDGET = Budget(64_000_000)
+
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+# Pillow warns of odd metadata and large sizes. Callers' files are judged here, not in the log.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+class Picture(NamedTuple):
+    """Upright uint8 grey or RGB `pixels`, maybe reduced, and the size of the whole picture."""
+
+    pixels: Array
+    width: int
+    height: int
+
+    @property
+    def scale(self) -> float:
+        return float(max(self.pixels.shape[:2]) / max(self.width, self.height))
+
+
+def decode(data: bytes | Array) -> Array:
+    """The whole upright picture, as uint8 (height, width) or (height, width, 3) RGB."""
+    with opened(Source(data)) as picture:
+        return picture.pixels
+
+
+@contextmanager
+def opened(source: Source, side: int | None = None) -> Iterator[Picture]:
+    """The picture, counted against the process's budget until the block ends. Do not nest.
+
+    With `side`, a JPEG is decoded at the cheapest scale that leaves its long side at least that.
+    """
+    if isinstance(source.data, np.ndarray):
+        check_array(source.data, source.name)
+        with _room_for(source.data.size):
+            pixels = to_pixels(source.data, source.name)
+            yield Picture(pixels, pixels.shape[1], pixels.shape[0])
+    else:
+        image = _read_header(source.data, source.name)
+        with _room_for(image.width * image.height):
+            yield _read_pixels(image, side, source.name)
+
+
+def _room_for(pixels: int) -> AbstractContextManager[None]:
+    return BUDGET.hold(pixels) if pixels > UNMETERED_PIXELS else nullcontext()
+
+
+def _read_header(data: bytes, name: str) -> Image.Image:
+    limits.check(name, len(data), limits.IMAGE_BYTES, "bytes", "Send a smaller file.")
+    if not data:
+        raise InvalidInputError(f"{name} is empty. Send the bytes of an image file.")
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+    except Exception as error:
+        raise _refusal(error, name) from error
+    _check_pixels(image.width * image.height, name)
+    return image
+
+
+def _check_pixels(count: int, name: str) -> None:
+    limits.check(name, count, limits.IMAGE_PIXELS, "pixels", "Scale it down.")
+
+
+def _refusal(error: Exception, name: str) -> FacespaceError:
+    """Our error for whatever a decoder raised: between them, they raise every kind."""
+    if isinstance(error, FacespaceError):
+        return error
+    if isinstance(error, UnidentifiedImageError):
+        return InvalidInputError(
+            f"{name} is not an image that can be read. "
+            "Send JPEG, PNG, PGM, PPM, BMP, GIF, TIFF, WebP, AVIF or HEIC."
+        )
+    if isinstance(error, Image.DecompressionBombError) and (size := re.search(r"\d+", str(error))):
+        _check_pixels(int(size[0]), name)
+    return InvalidInputError(
+        f"{name} is truncated or damaged. Send the whole file, or save it again."
+    )
+
+
+def _read_pixels(image: Image.Image, side: int | None, name: str) -> Picture:
+    try:
+        whole = image.size
+        reduction = max(whole) // side if side else 1
+        drafted = reduction > 1 and image.draft(None, (-(-whole[0] // reduction), 1))
+        image.load()
+        width, height = whole if drafted else image.size
+        orientation = _orientation(image)
+        upright = _plain(image)
+        if orientation in TURNS:
+            upright = upright.transpose(TURNS[orientation])
+            if orientation >= 5:
+                width, height = height, width
+        return Picture(to_pixels(np.asarray(upright), name), width, height)
+    except Exception as error:
+        raise _refusal(error, name) from error
+    finally:
+        image.close()
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:
+        return 1  # Viewers show a picture whose EXIF is broken, so its owner thinks it sound.
+
+
+def _plain(image: Image.Image) -> Image.Image:
+    """The image as RGB, or as grey of its own depth, with white behind whatever is transparent."""
+    if image.mode.startswith(("I", "F")):
+        return image  # Pillow's conversion would clip these rather than scale them.
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if not image.has_transparency_data:
+        return image if image.mode == mode else image.convert(mode)
+    layer = image if image.mode == mode + "A" else image.convert(mode + "A")
+    backdrop = Image.new(mode, image.size, "white")
+    backdrop.paste(layer, mask=layer)
+    return backdrop

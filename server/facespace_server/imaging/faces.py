@@ -1,0 +1,83 @@
+"""A face that a detector found, and what a detector offers."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from facespace_server.imaging.samples import Array, Box, Floats
+
+
+@dataclass(frozen=True)
+class Face:
+    """A box that may reach past the picture's edge, with (5, 2) landmarks if the detector has them."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    confidence: float = 1.0
+    landmarks: Floats | None = None
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    @property
+    def size(self) -> float:
+        """The side of a square of the same area, on which the detectors' boxes roughly agree."""
+        return math.sqrt(self.width * self.height)
+
+    def moved(self, scale: float, x: float = 0, y: float = 0) -> "Face":
+        """The face in a picture that was scaled, and then shifted by (x, y)."""
+        points = self.landmarks
+        return Face(
+            self.x * scale + x,
+            self.y * scale + y,
+            self.width * scale,
+            self.height * scale,
+            self.confidence,
+            None if points is None else (points * scale + (x, y)).astype(np.float32),
+        )
+
+    def surroundings(self, span: float) -> "Face":
+        """The square around the face that is `span` times its size."""
+        (x, y), side = self.centre, self.size * span
+        return Face(x - side / 2, y - side / 2, side, side)
+
+    def box(self, width: int, height: int) -> Box:
+        """The whole pixels that it covers in a picture of this size: always at least one."""
+        x, y = min(max(round(self.x), 0), width - 1), min(max(round(self.y), 0), height - 1)
+        right, bottom = round(self.x + self.width), round(self.y + self.height)
+        return Box(x, y, max(min(right, width) - x, 1), max(min(bottom, height) - y, 1))
+
+    def overlap(self, other: Self) -> float:
+        """The share of the smaller box that lies in both."""
+        across = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        down = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        return max(across, 0) * max(down, 0) / min(self.size, other.size) ** 2
+
+
+class Detector(Protocol):
+    def find(self, pixels: Array, side: int) -> list[Face]:
+        """The faces that show when the picture's long side is scaled to `side`."""
+
+    def inspect(self, pixels: Array, near: Face) -> Face | None:
+        """A close look for the face that is about where `near` is, with its landmarks."""
+
+
+def distinct(faces: list[Face]) -> list[Face]:
+    """The most confident of each set of boxes that show one face."""
+    kept: list[Face] = []
+    for face in sorted(faces, key=lambda face: -face.confidence):
+        if all(face.overlap(other) < 0.5 for other in kept):
+            kept.append(face)
+    return kept
+
+
+def prominence(face: Face, width: int, height: int) -> float:
+    """How much a face looks like the subject of its picture: large, central and clear."""
+    x, y = face.centre
+    off_centre = (x / width - 0.5) ** 2 + (y / height - 0.5) ** 2
+    return face.size * face.confidence * math.exp(-6 * off_centre)

@@ -1,0 +1,135 @@
+"""The networks folder: YuNet and one embedder, each optional."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+
+from facespace.errors import NotReadyError
+from facespace_server.imaging.cascade import Cascade
+from facespace_server.imaging.embedder import Embedder
+from facespace_server.imaging.faces import Detector
+from facespace_server.imaging.yunet import YuNet
+
+T = TypeVar("T")
+
+PULL = "Run `facespace networks pull`"
+CASCADE = Cascade()
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    size: int
+    modified: int
+
+
+@dataclass(frozen=True)
+class _Contents:
+    files: tuple[_File, ...]
+    yunet: YuNet | None
+    embedder: Embedder | None
+
+
+class Networks:
+    """What `folder` holds, loaded on first use. Safe to share between threads, and to pickle."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._contents: _Contents | None = None
+        self._loading = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Networks"], tuple[Path | None]]:
+        return Networks, (self.folder,)
+
+    @property
+    def detector(self) -> str:
+        """The best detector at hand: "yunet" or "cascade"."""
+        return "yunet" if self._current().yunet else "cascade"
+
+    @property
+    def embedder(self) -> Embedder | None:
+        return self._current().embedder
+
+    def finder(self, detector: str | None = None) -> Detector:
+        """The detector of this name, or the best one."""
+        self.require(detector, None)
+        return CASCADE if detector == "cascade" else self._current().yunet or CASCADE
+
+    def refresh(self) -> None:
+        """Look in the folder again. If that raises, what was loaded before stays in use."""
+        with self._loading:
+            files = _list(self.folder)
+            if self._contents is None or files != self._contents.files:
+                self._contents = _load(files)
+
+    def require(self, detector: str | None, embedder_sha256: str | None) -> None:
+        """Refuse unless the networks that a model was trained with are here."""
+        if self._lack(detector, embedder_sha256):
+            self.refresh()
+            if lack := self._lack(detector, embedder_sha256):
+                raise NotReadyError(f"{lack}, or train the gallery again.")
+
+    def _lack(self, detector: str | None, sha256: str | None) -> str | None:
+        where = (
+            "the networks folder" if self.folder else "this server, which has no networks folder"
+        )
+        if detector == "yunet" and self.detector != "yunet":
+            return f"The model aligns faces with YuNet, which is missing from {where}. {PULL}"
+        if sha256 is None:
+            return None
+        needs = f"The model needs the embedder with SHA-256 {sha256[:12]}"
+        if (embedder := self.embedder) is None:
+            return f"{needs}, which is missing from {where}. {PULL} or put the file back"
+        if embedder.sha256 != sha256:
+            found = f"{embedder.name} ({embedder.sha256[:12]})"
+            return f"{needs}, but that has changed to {found}. Put the old file back"
+        return None
+
+    def _current(self) -> _Contents:
+        if self._contents is None:
+            self.refresh()
+        assert self._contents is not None
+        return self._contents
+
+
+def network_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.[oO][nN][nN][xX]"))
+
+
+def is_yunet(path: Path) -> bool:
+    return "yunet" in path.name.lower()
+
+
+def _list(folder: Path | None) -> tuple[_File, ...]:
+    try:
+        found = [(path, path.stat()) for path in (network_files(folder) if folder else [])]
+    except OSError as error:
+        raise NotReadyError(f"The networks folder cannot be read: {error}.") from error
+    return tuple(_File(path, stat.st_size, stat.st_mtime_ns) for path, stat in found)
+
+
+def _load(files: tuple[_File, ...]) -> _Contents:
+    detectors = [file.path for file in files if is_yunet(file.path)]
+    embedders = [file.path for file in files if not is_yunet(file.path)]
+    return _Contents(
+        files,
+        _load_one(detectors, "detector", lambda path: YuNet(path.read_bytes())),
+        _load_one(embedders, "embedder", lambda path: Embedder(path.name, path.read_bytes())),
+    )
+
+
+def _load_one(paths: list[Path], role: str, load: Callable[[Path], T]) -> T | None:
+    if len(paths) > 1:
+        names = ", ".join(path.name for path in paths)
+        raise NotReadyError(f"The networks folder holds {len(paths)} {role}s ({names}). Keep one.")
+    try:
+        return load(paths[0]) if paths else None
+    except (OSError, ValueError, cv2.error) as error:
+        raise NotReadyError(
+            f"{paths[0].name} in the networks folder is unreadable, damaged or not a face {role} "
+            "that fits. Remove or replace it."
+        ) from error

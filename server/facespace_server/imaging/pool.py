@@ -1,0 +1,29 @@
+"""A few instances of something that only one thread may use at a time."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Pool(Generic[T]):
+    """Makes instances as they are needed, and no more than the cores can keep busy."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._idle: list[T] = []
+        self._places = threading.Semaphore(min(os.cpu_count() or 1, 16))
+
+    @contextmanager
+    def borrow(self) -> Iterator[T]:
+        with self._places:
+            try:
+                instance = self._idle.pop()
+            except IndexError:
+                instance = self._make()
+            yield instance
+            # An instance that raised is not reached here, and so is never lent again.
+            self._idle.append(instance)

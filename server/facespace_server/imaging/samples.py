@@ -1,0 +1,75 @@
+"""What a caller sends, and what a gallery keeps of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+
+FACE_SIDE = 112
+
+
+class Framing(StrEnum):
+    """How a gallery reads its images."""
+
+    PHOTO = "photo"  # a face must be found in it
+    CROPPED = "cropped"  # the image is the face
+    TENSOR = "tensor"  # numbers, taken as they are
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A gallery's framing and the shape of its faces: (height, width), or a tensor's own."""
+
+    framing: Framing
+    shape: tuple[int, ...]
+
+
+class Box(NamedTuple):
+    """A rectangle in whole pixels, from the top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image file's bytes, or an array. `box` says where the face is in the upright picture."""
+
+    data: bytes | Array
+    label: str = ""
+    box: Box | None = None
+
+    @property
+    def name(self) -> str:
+        """What a message calls it, at the start of a sentence."""
+        if self.label:
+            return self.label if self.label.isprintable() else repr(self.label)
+        return "The array" if isinstance(self.data, np.ndarray) else "The image"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is stored of one face.
+
+    `pixels` is uint8 (height, width) or (height, width, 3) RGB, or a float32 tensor. From a photo
+    it has a margin around `box`, and `landmarks` (5, 2) if YuNet saw the face.
+    """
+
+    pixels: Array
+    box: Box | None = None
+    landmarks: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A sample and, from a photo, its box in the upright, full-size picture."""
+
+    sample: Sample
+    box: Box | None

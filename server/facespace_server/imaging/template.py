@@ -1,0 +1,35 @@
+"""The five points on which faces are aligned: the eyes, the nose and the corners of the mouth."""
+
+import numpy as np
+
+from facespace_server.imaging.faces import Face
+from facespace_server.imaging.samples import Array, Floats
+
+# In a face of 112 x 112, as embedding networks expect them (Deng et al. 2019).
+TEMPLATE: Floats = np.array(
+    [
+        [38.2946, 51.6963],
+        [73.5318, 51.5014],
+        [56.0252, 71.7366],
+        [41.5493, 92.3655],
+        [70.7299, 92.2041],
+    ],
+    np.float32,
+)
+# Where a detector's box lies in an aligned face.
+TEMPLATE_BOX = Face(8, 19, 96, 96)
+
+
+def typical_landmarks(face: Face) -> Floats:
+    """Where the points of an upright face lie, given only its box."""
+    offsets = (TEMPLATE - TEMPLATE_BOX.centre) * face.size / TEMPLATE_BOX.size
+    return np.asarray(offsets + face.centre, np.float32)
+
+
+def onto_template(landmarks: Floats) -> Array:
+    """The (2, 3) rotation, scaling and shift that brings the points nearest to the template."""
+    source, target = landmarks @ [1, 1j], TEMPLATE @ [1, 1j]
+    centred = source - source.mean()
+    turn = np.vdot(centred, target) / max(np.vdot(centred, centred).real, 1e-9)
+    shift = target.mean() - turn * source.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])

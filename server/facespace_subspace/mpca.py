@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facespace_subspace.arrays import Floats, SubspaceError
+from facespace_subspace.arrays import Doubles, Floats, SubspaceError
 from facespace_subspace.batches import Centred, Samples, centre
 from facespace_subspace.eigen import LARGEST_MATRIX, eigenpairs, fix_signs, leading
 from facespace_subspace.multilinear import multiply, scatters
@@ -52,18 +52,19 @@ def fit_mpca(
     if data.mean.ndim == 1:
         return principal_components(data, rank, energy, clip)
     start = _fit_modes(data, range(data.mean.ndim), rank, energy, clip)
-    bases, ranks = list(start.bases), start.rank
+    bases, spectra = list(start.bases), list(start.spectra)
     captured = 0.0
     for _ in range(iterations):
-        for mode, count in enumerate(ranks):
+        for mode, count in enumerate(start.rank):
             bases[mode] = None
             [scatter] = scatters((multiply(block, bases) for block in data.blocks()), [mode])
             values, vectors = eigenpairs(scatter)
             bases[mode] = fix_signs(vectors[:, :count].astype(np.float32))
+            spectra[mode] = _variances(values, data, mode)
         previous, captured = captured, values[:count].sum()
         if captured - previous <= 1e-6 * captured:
             break
-    return Subspace(data.mean, tuple(bases), start.spectra)
+    return Subspace(data.mean, tuple(bases), tuple(spectra))
 
 
 def _fit_modes(
@@ -84,8 +85,13 @@ def _fit_modes(
         values, vectors = leading(scatter, goal)
         check_variance(values[0], data.count, clip)
         bases[mode] = fix_signs(vectors)
-        spectra[mode] = (values * shape[mode] / (data.count * data.mean.size)).astype(np.float32)
+        spectra[mode] = _variances(values, data, mode)
     return Subspace(data.mean, tuple(bases), tuple(spectra))
+
+
+def _variances(values: Doubles, data: Centred, mode: int) -> Floats:
+    fibres = data.count * data.mean.size // data.mean.shape[mode]
+    return (values / fibres).astype(np.float32)
 
 
 def _matrices(samples: Samples, method: str) -> Centred:

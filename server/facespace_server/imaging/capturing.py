@@ -35,8 +35,7 @@ def _cropped(source: Source, shape: tuple[int, ...], networks: Networks) -> Arra
         pixels = picture.pixels
         if source.box is not None:
             pixels = cut(pixels, checked_box(source, picture))
-        face = resize(pixels, *shape).copy()
-        check_structure(face, source.name)
+        check_structure(pixels, source.name)
         if source.box is None and pixels.shape[:2] != shape:
             refuse_scene(picture, shape, networks, source.name)
-        return face
+        return resize(pixels, *shape).copy()

@@ -19,6 +19,9 @@ T = TypeVar("T")
 PULL = "Run `facespace networks pull`"
 CASCADE = Cascade()
 
+# OpenCV writes a warning to stderr for each YuNet that it loads. Its failures still raise.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
 
 @dataclass(frozen=True)
 class _File:

@@ -1,0 +1,130 @@
+"""What a failed call means: which error it is, and whether and when to try again."""
+
+import random
+import time
+from typing import Any
+
+import grpc
+
+from facespace import errors, limits
+from facespace._settings import Settings
+
+_BY_STATUS = {kind.status: kind for kind in errors.FacespaceError.__subclasses__()}
+
+# How long to go on trying, in seconds: a typing mistake should show at once, a restart not at all.
+_PATIENCE_UNREACHED = 1.0
+_PATIENCE = 30.0
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 0.5
+
+
+class Link:
+    """What a client knows about its server."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.reached = False
+        self.closed = False
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise errors.CancelledError("The client is closed. Make a new one.")
+
+
+class Attempts:
+    """The attempts at one call, which share its deadline."""
+
+    __slots__ = ("_deadline", "_failing_since", "_link", "_pause", "_timeout")
+
+    def __init__(self, link: Link, default_timeout: float) -> None:
+        self._link = link
+        self._timeout = link.settings.timeout or default_timeout
+        self._deadline = time.monotonic() + self._timeout
+        self._failing_since: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def remaining(self) -> float:
+        """The time that the next attempt has."""
+        self._link.check_open()
+        return self._deadline - time.monotonic()
+
+    def pause_after(self, failure: grpc.RpcError, *, repeatable: bool = True) -> float:
+        """Say how long to wait before the next attempt, or raise the error to give up with."""
+        self._link.check_open()
+        error = self._explain(failure)
+        now = time.monotonic()
+        self._failing_since = self._failing_since or now
+        patience = _PATIENCE if self._link.reached else _PATIENCE_UNREACHED
+        give_up = min(self._failing_since + patience, self._deadline - self._pause - 0.05)
+        if not (repeatable and isinstance(error, errors.UnavailableError) and now < give_up):
+            raise error from None
+        pause = min(self._pause * random.uniform(0.5, 1), give_up - now)
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        return pause
+
+    def _explain(self, failure: grpc.RpcError) -> errors.FacespaceError:
+        settings = self._link.settings
+        status, details = failure.code().name, failure.details() or ""
+        if status == "UNAUTHENTICATED" and not settings.key:
+            return errors.AuthenticationError(
+                "No key was given. Pass one or set FACESPACE_KEY: "
+                "the first is in admin.key, in the server's data directory."
+            )
+        trailers: Any = failure.trailing_metadata()
+        for header, value in trailers or ():
+            if header == errors.REASON_HEADER:
+                self._link.reached = True
+                return errors.error_for(value, details)
+        if status == "DEADLINE_EXCEEDED":
+            return errors.DeadlineError(
+                f"{settings.address} did not answer within {self._timeout:g} s, though a write "
+                "may still have been made. Try again, or allow more time (FACESPACE_TIMEOUT)."
+            )
+        if status == "RESOURCE_EXHAUSTED" and "larger than max" in details:
+            return errors.TooLargeError(
+                f"{details}. A message holds {limits.MESSAGE_BYTES:,} bytes: send or ask for less."
+            )
+        if status == "RESOURCE_EXHAUSTED":
+            self._link.reached = True
+            return errors.UnavailableError(f"{settings.address} is overloaded. Try again soon.")
+        # A server that is stopping cancels the calls that it has not begun.
+        if status in ("UNAVAILABLE", "CANCELLED"):
+            return errors.UnavailableError(self._unreachable(details))
+        if status == "UNIMPLEMENTED":
+            return errors.FacespaceError(
+                f"{settings.address} does not know this call. "
+                "Check that it is a facespace server, and no older than this SDK."
+            )
+        return _BY_STATUS.get(status, errors.FacespaceError)(details or f"The call was {status}.")
+
+    def _unreachable(self, details: str) -> str:
+        settings = self._link.settings
+        address, details = settings.address, details.lower()
+        if self._link.reached:
+            return f"The server at {address} has stopped answering. Check that it is running."
+        if "resolv" in details or "dns" in details:
+            return f"The host of {address} is not known. Check the address."
+        if any(sign in details for sign in ("refused", "timed out", "timeout", "unreachable")):
+            return (
+                f"No server answers at {address}. Start one with `facespace serve`, "
+                "or name the right address (FACESPACE_ADDRESS)."
+            )
+        if settings.credentials is None:
+            return (
+                f"{address} closed the connection. If it expects TLS, "
+                "set FACESPACE_TLS=1, or name its authority in FACESPACE_CA_CERT."
+            )
+        if "hostname" in details or "peer name" in details:
+            return (
+                f"The TLS certificate of {address} is for another name. "
+                "Connect by that name, or give it as server_name (FACESPACE_SERVER_NAME)."
+            )
+        if "certificate_verify_failed" in details:
+            return (
+                f"The TLS certificate of {address} is not trusted, or has expired. "
+                "Name its authority's certificate as ca_cert (FACESPACE_CA_CERT)."
+            )
+        return (
+            f"TLS with {address} failed. Check that it serves TLS, and whether it wants a client "
+            "certificate (FACESPACE_CLIENT_CERT and FACESPACE_CLIENT_KEY)."
+        )

@@ -1,0 +1,178 @@
+"""Paths, bytes, open files, PIL images and arrays, turned into `Image` messages."""
+
+from __future__ import annotations
+
+import io
+import os
+import reprlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Number
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
+
+from facespace import limits
+from facespace._requests import build
+from facespace.errors import InvalidInputError
+from facespace.v1.media_pb2 import Array, Box, Image
+
+if TYPE_CHECKING:
+    import PIL.Image
+    from numpy.typing import ArrayLike
+
+Content: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | ArrayLike"
+ImageInput: TypeAlias = "Content | Picture"
+Images: TypeAlias = "ImageInput | Iterable[ImageInput]"
+
+_BYTES = (bytes, bytearray, memoryview)
+_PATHS = (str, os.PathLike)
+_TIFF_MODES = ("1", "LA", "RGBA", "CMYK", "LAB", "I", "F", "I;16", "I;16B", "I;16L")
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """An image with the `box` (x, y, width, height) of its face, or a `label` to know it by."""
+
+    image: Content = field(repr=False)
+    box: Sequence[int] | None = None
+    label: str | None = None
+
+
+def message(image: ImageInput, box: Sequence[int] | None = None) -> Image:
+    """Read an image and check its size. Files are sent as they are, never decoded."""
+    label = label_of(image)
+    if isinstance(image, Picture):
+        box = image.box if box is None else box
+        image = image.image
+    name = label or "The image"
+    content = _content(image, name)
+    corners = None if box is None else _box(box)
+    if isinstance(content, bytes):
+        _check_bytes(name, len(content))
+        return Image(encoded=content, label=label, box=corners)
+    _check_bytes(name, len(content.data))
+    return Image(array=content, label=label, box=corners)
+
+
+def messages(images: Iterable[ImageInput], box: Sequence[int] | None = None) -> list[Image]:
+    """Read the images of one call, stopping as soon as they are too many or too large."""
+    remedy = "Send them in several calls, or with enroll_many."
+    read: list[Image] = []
+    size = 0
+    for image in images:
+        limits.check("The call", len(read) + 1, limits.IMAGES_PER_MESSAGE, "images or more", remedy)
+        read.append(message(image, box))
+        size += read[-1].ByteSize()
+        limits.check("The call", size, limits.MESSAGE_BYTES, "bytes of images or more", remedy)
+    return read
+
+
+def each(images: Any, *, stacked: bool) -> Iterator[ImageInput]:
+    """Go through one image or several. A list of numbers is one; an array too, unless `stacked`."""
+    if hasattr(images, "__array__"):
+        several = stacked and getattr(images, "ndim", 0) > 1
+    elif isinstance(images, list | tuple):
+        several = not (images and isinstance(images[0], Number))
+    else:
+        single = isinstance(images, (*_PATHS, *_BYTES, Mapping)) or hasattr(images, "read")
+        several = isinstance(images, Iterable) and not single
+    return iter(images if several else [images])
+
+
+def label_of(image: object) -> str:
+    """The label given, or else the file's name, made fit to send."""
+    if isinstance(image, Picture):
+        return label_of(image.image if image.label is None else str(image.label))
+    if not isinstance(image, _PATHS):
+        image = getattr(image, "name" if hasattr(image, "read") else "filename", None)
+        if not isinstance(image, _PATHS):
+            return ""
+    # A file name need not be valid Unicode.
+    return os.fsdecode(image)[-limits.SOURCE_CHARACTERS :].encode(errors="replace").decode()
+
+
+def _content(image: Any, name: str) -> bytes | Array:
+    try:
+        if isinstance(image, _PATHS):
+            return _read_path(image, name)
+        if isinstance(image, _BYTES):
+            return bytes(image)
+        # Whoever holds a PIL image has imported Pillow, so nobody else has to.
+        if "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image):
+            return _from_pillow(image, name)
+        if hasattr(image, "read"):
+            return _read_file(image, name)
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise InvalidInputError(f"{name} cannot be read: {cause}. Pass an image file.") from error
+    if isinstance(image, list | tuple) or hasattr(image, "__array__"):
+        from facespace.arrays import to_message
+
+        _check_bytes(name, getattr(image, "nbytes", 0))
+        return to_message(image)
+    raise InvalidInputError(
+        f"{reprlib.repr(image)} is not an image. "
+        "Pass a path, bytes, an open file, a PIL image or an array."
+    )
+
+
+def _read_path(path: str | os.PathLike[str], name: str) -> bytes:
+    # A file object would double the system calls, on the path that every Identify takes.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        size = os.fstat(descriptor).st_size
+        _check_bytes(name, size)
+        data = os.read(descriptor, size)
+        if size and len(data) == size:
+            return data
+        with open(descriptor, "rb", closefd=False) as pipe:
+            return data + pipe.read(limits.IMAGE_BYTES + 1)
+    finally:
+        os.close(descriptor)
+
+
+def _read_file(file: IO[bytes], name: str) -> bytes:
+    if isinstance(file, io.TextIOBase):
+        raise InvalidInputError(f'{name} is open as text. Open it with mode "rb".')
+    data = bytearray()
+    while len(data) <= limits.IMAGE_BYTES and (chunk := file.read(1 << 20)):
+        data += chunk
+    if not data:
+        raise InvalidInputError(f"{name} has nothing left to read. If it is not empty, seek(0).")
+    return bytes(data)
+
+
+def _from_pillow(image: PIL.Image.Image, name: str) -> bytes | Array:
+    from PIL import ImageOps
+
+    pixels = image.width * image.height
+    limits.check(name, pixels, limits.IMAGE_PIXELS, "pixels", "Scale it down.")
+    _check_bytes(name, pixels * len(image.getbands()))
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "La":
+        image = image.convert("LA")
+    elif image.has_transparency_data and not image.mode.startswith(("I", "LA")):
+        image = image.convert("RGBA")
+    if image.mode in _TIFF_MODES:
+        # As a file, so that the server alone decides how depth, ink and alpha become grey levels.
+        file = io.BytesIO()
+        image.save(file, "TIFF", compression="raw")
+        return file.getvalue()
+    if image.mode == "L":
+        return Array(dtype="uint8", shape=(image.height, image.width), data=image.tobytes())
+    data = image.convert("RGB").tobytes()
+    return Array(dtype="uint8", shape=(image.height, image.width, 3), data=data)
+
+
+def _box(box: Sequence[int]) -> Box:
+    try:
+        x, y, width, height = (round(float(value)) for value in box)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidInputError(
+            f"box cannot be {reprlib.repr(box)}. Pass four numbers: (x, y, width, height)."
+        ) from error
+    return build(Box, x=x, y=y, width=width, height=height)
+
+
+def _check_bytes(name: str, size: int) -> None:
+    limits.check(name, size, limits.IMAGE_BYTES, "bytes", "Send a smaller or a compressed copy.")

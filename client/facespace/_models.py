@@ -1,0 +1,166 @@
+"""Recipes, the models that they give, and the runs that train them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import TYPE_CHECKING, TypedDict
+
+from facespace._results import Word
+from facespace.errors import FacespaceError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Rank = int | Sequence[int]
+
+
+class RecipeOptions(TypedDict, total=False):
+    """The keyword arguments of `train`. None leaves a choice to the server."""
+
+    method: str | None
+    descriptor: str | None
+    rank: Rank | None
+    energy: float | None
+    iterations: int | None
+    class_means: bool
+    keep: int | None
+    lda: bool
+    colour: bool
+    standardize: bool
+    metric: str | None
+    p: float | None
+    false_match_rate: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How a model was trained."""
+
+    method: str = "auto"
+    descriptor: str | None = None
+    rank: tuple[int, ...] | None = None
+    energy: float | None = None
+    iterations: int | None = None
+    class_means: bool = False
+    keep: int | None = None
+    lda: bool = False
+    colour: bool = False
+    standardize: bool = False
+    metric: str | None = None
+    p: float | None = None
+    false_match_rate: float = 0.01
+
+    def __str__(self) -> str:
+        words = [self.method]
+        for option in fields(self)[1:]:
+            value = getattr(self, option.name)
+            if value != option.default:
+                text = "x".join(map(str, value)) if isinstance(value, tuple) else value
+                words.append(option.name if value is True else f"{option.name}={text}")
+        return " ".join(words)
+
+    def __repr__(self) -> str:
+        return f"<Recipe {self}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """A measured proportion, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    trials: int
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%} ({self.low:.1%} to {self.high:.1%}, {self.trials:,} trials)"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """How one of auto's candidates did in cross-validation."""
+
+    recipe: str
+    errors: int
+    trials: int
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What training measured. A rate is None when the samples were too few to measure it."""
+
+    summary: str
+    notes: tuple[str, ...]
+    subjects: int
+    samples: int
+    fitted_samples: int
+    rank1: Rate | None
+    false_match: Rate | None
+    recognition: Rate | None
+    candidates: tuple[Trial, ...]
+    textbook_threshold: float | None
+    known_distances: tuple[float, ...] = field(repr=False)
+    stranger_distances: tuple[float, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """The result of a training: the `recipe` as asked, and as `chosen` with nothing left open."""
+
+    version: int
+    active: bool
+    recipe: Recipe = field(repr=False)
+    chosen: Recipe
+    report: Report = field(repr=False)
+    feature_shape: tuple[int, ...]
+    threshold: float
+    detector: str | None = field(repr=False)
+    network: str | None = field(repr=False)
+    erasure_pending: bool = field(repr=False)
+    create_time: datetime = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Basis:
+    """A model's mean sample, with a (size, rank) basis and its variances per projected mode."""
+
+    mean: NDArray[np.float32]
+    bases: tuple[NDArray[np.float32], ...]
+    spectra: tuple[NDArray[np.float32], ...]
+
+    def __repr__(self) -> str:
+        return f"<Basis mean={self.mean.shape}, bases={[basis.shape for basis in self.bases]}>"
+
+
+class RunState(Word):
+    """Where a run stands."""
+
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A training or a rollback. `progress` goes from 0 to 1."""
+
+    id: int
+    state: RunState
+    cause: str
+    stage: str
+    progress: float
+    model_version: int | None
+    error: FacespaceError | None
+    create_time: datetime
+    end_time: datetime | None
+
+    @property
+    def done(self) -> bool:
+        return self.state is not RunState.RUNNING
+
+
+Progress = Callable[[Run], object] | None

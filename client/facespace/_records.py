@@ -1,0 +1,125 @@
+"""What the server keeps: galleries, subjects, samples and keys. The protos define each field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from facespace._results import Framing, Word
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class GalleryInfo:
+    """A gallery at one moment. `run_id` is the training under way, if any."""
+
+    id: int
+    name: str
+    framing: Framing | None
+    shape: tuple[int, ...]
+    subjects: int
+    samples: int
+    model_version: int | None
+    pinned: bool
+    erasure_pending: bool
+    run_id: int | None
+    create_time: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A person, and how many samples they have."""
+
+    id: int
+    name: str
+    metadata: dict[str, str]
+    samples: int
+    create_time: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One enrolled face. Only `Gallery.sample` fills in `pixels`."""
+
+    id: int
+    subject: str
+    label: str
+    create_time: datetime
+    pixels: NDArray[Any] | None = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """A deletion. The samples are unsearchable; while `pending`, a trace of them remains."""
+
+    samples: int
+    pending: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A likely mistake in a gallery: a "mislabel", or the "same_person" under two names."""
+
+    kind: str
+    subject: str
+    other_subject: str
+    sample_id: int
+    label: str
+    distance: float
+
+
+class Scope(Word):
+    """What a key may do."""
+
+    IDENTIFY = "identify"
+    ENROLL = "enroll"
+    RECONSTRUCT = "reconstruct"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """An access key. No `galleries` means all. Only `Client.create_key` fills in `secret`."""
+
+    id: int
+    name: str
+    scopes: tuple[Scope, ...]
+    galleries: tuple[str, ...]
+    create_time: datetime
+    revoke_time: datetime | None
+    secret: str = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEvent:
+    """One line of the audit log. `key_id` is None when the server acted by itself."""
+
+    id: int
+    time: datetime
+    key_id: int | None
+    action: str
+    gallery_id: int | None
+    target: str
+    target_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Restoration:
+    """The galleries that an archive brought back, and how many keys."""
+
+    galleries: tuple[str, ...]
+    keys: int
+
+
+@dataclass(frozen=True, slots=True)
+class ServerInfo:
+    """What a running server is and has."""
+
+    version: str
+    database: str
+    detector: str
+    embedder: str | None
+    auto_retrain: bool

@@ -1,0 +1,181 @@
+"""What enrolling and recognising faces give back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from facespace.errors import FacespaceError, InvalidInputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import PIL.Image
+    from numpy.typing import NDArray
+
+
+class Word(StrEnum):
+    """An enumeration whose members are, and print as, plain words."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Framing(Word):
+    """How a gallery reads its images."""
+
+    PHOTO = "photo"
+    CROPPED = "cropped"
+    TENSOR = "tensor"
+
+
+class Outcome(Word):
+    """The answer to "who is this?"."""
+
+    MATCH = "match"
+    UNKNOWN = "unknown"
+    AMBIGUOUS = "ambiguous"
+    NO_FACE = "no_face"
+
+
+class Box(NamedTuple):
+    """A rectangle, in pixels of the upright, full-size picture."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A subject near the probe. A smaller distance is nearer; it is not a probability."""
+
+    subject: str
+    distance: float
+    matched: bool
+    sample_id: int
+    metadata: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Identification:
+    """The decision about one face, with the nearest subjects. It is true only for a match."""
+
+    outcome: Outcome
+    candidates: tuple[Candidate, ...]
+    threshold: float
+    model_version: int
+    box: Box | None
+
+    @property
+    def matched(self) -> bool:
+        return self.outcome is Outcome.MATCH
+
+    @property
+    def subject(self) -> str | None:
+        """The name, or None unless it is a match."""
+        return self.candidates[0].subject if self.matched else None
+
+    def __bool__(self) -> bool:
+        return self.matched
+
+    def __repr__(self) -> str:
+        nearest = ", ".join(f"{c.subject!r} {c.distance:.4g}" for c in self.candidates[:3])
+        more = ", ..." if len(self.candidates) > 3 else ""
+        return (
+            f"<Identification {self.outcome}: subject={self.subject!r}, "
+            f"threshold={self.threshold:.4g}, candidates=[{nearest}{more}]>"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    """The answer to "is this that person?". It is true only for a match."""
+
+    outcome: Outcome
+    distance: float | None
+    threshold: float
+    model_version: int
+    box: Box | None
+
+    @property
+    def matched(self) -> bool:
+        return self.outcome is Outcome.MATCH
+
+    def __bool__(self) -> bool:
+        return self.matched
+
+
+@dataclass(frozen=True, slots=True)
+class IdentifiedItem:
+    """What became of one image of `identify_many`: its `faces`, or an `error`."""
+
+    label: str
+    faces: tuple[Identification, ...] = ()
+    error: FacespaceError | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class EnrolledSample:
+    """Where one image went. A `duplicate` was there already, and nothing was stored."""
+
+    sample_id: int
+    duplicate: bool
+    box: Box | None
+
+
+@dataclass(frozen=True, slots=True)
+class EnrollmentWarning:
+    """A doubt about an enrolment: "matches_other", "far_from_own" or "no_network"."""
+
+    kind: str
+    message: str
+    subject: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Enrollment:
+    """A finished enrolment, with one sample for each image."""
+
+    subject: str
+    samples: tuple[EnrolledSample, ...]
+    warnings: tuple[EnrollmentWarning, ...]
+    framing: Framing | None
+
+
+@dataclass(frozen=True, slots=True)
+class EnrolledItem:
+    """What became of one item of `enroll_many`: its `sample`, or an `error`.
+
+    `warnings` and `framing` are those of the batch that it travelled in.
+    """
+
+    subject: str
+    label: str
+    sample: EnrolledSample | None = None
+    error: FacespaceError | None = None
+    warnings: tuple[EnrollmentWarning, ...] = ()
+    framing: Framing | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reconstruction:
+    """A face as the model sees it. `error` is its distance from face space."""
+
+    array: NDArray[np.float32] = field(repr=False)
+    residual: NDArray[np.float32] = field(repr=False)
+    error: float
+    rank: tuple[int, ...]
+    model_version: int
+
+    @property
+    def image(self) -> PIL.Image.Image:
+        """`array` as an 8-bit picture. Needs Pillow."""
+        import PIL.Image
+
+        if self.array.ndim < 2 or self.array.shape[2:] not in ((), (3,)):
+            raise InvalidInputError(
+                f"A tensor of shape {self.array.shape} is not a picture. Use its array."
+            )
+        return PIL.Image.fromarray(self.array.round().clip(0, 255).astype("uint8"))

@@ -3,6 +3,7 @@
 from facespace_subspace.arrays import LARGEST_SAMPLE, Floats, Ints, SubspaceError
 from facespace_subspace.batches import Samples
 from facespace_subspace.classes import class_means
+from facespace_subspace.compression import LowRank, compress
 from facespace_subspace.discriminant import fit_lda, rank_features
 from facespace_subspace.metrics import Metric, MetricName, mad_weights, sequence_distances
 from facespace_subspace.mpca import fit_2dpca, fit_bdpca, fit_mpca
@@ -14,6 +15,7 @@ __all__ = [
     "LARGEST_SAMPLE",
     "Floats",
     "Ints",
+    "LowRank",
     "Metric",
     "MetricName",
     "Rank",
@@ -21,6 +23,7 @@ __all__ = [
     "Subspace",
     "SubspaceError",
     "class_means",
+    "compress",
     "fit_2dpca",
     "fit_bdpca",
     "fit_lda",

@@ -1,5 +1,7 @@
 """The array types, and the checks that every array passes on its way in."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -19,7 +21,7 @@ class SubspaceError(ValueError):
     """The data or an option cannot be used. The text is fit to show to an end user."""
 
 
-def as_numbers(values: ArrayLike, what: str) -> NDArray[np.generic]:
+def as_numbers(values: ArrayLike, what: str) -> NDArray[Any]:
     """`values` as an array of real numbers, of whichever type they have."""
     try:
         array = np.asarray(values)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facespace_subspace.arrays import Floats, Ints, SubspaceError, as_rows
+from facespace_subspace.arrays import Doubles, Floats, Ints, SubspaceError, as_rows
 from facespace_subspace.classes import Classes
 from facespace_subspace.eigen import eigenpairs, fix_signs
 from facespace_subspace.ranks import Rank, check_rank
@@ -16,8 +16,7 @@ def rank_features(features: ArrayLike, labels: ArrayLike) -> Ints:
     With one sample in each class, or only one class, they are ranked by variance.
     """
     _, between_rows, within_rows = _deviations(features, labels)
-    between = np.einsum("ij,ij->j", between_rows, between_rows, dtype=np.float64)
-    within = np.einsum("ij,ij->j", within_rows, within_rows, dtype=np.float64)
+    between, within = _scatter_by_column(between_rows), _scatter_by_column(within_rows)
     total = between + within
     if len(between_rows) == 1 or not within.any():
         return np.argsort(-total, kind="stable")
@@ -39,20 +38,24 @@ def fit_lda(
     that covariance, so it is not orthonormal and does not reconstruct. The spectrum holds each
     direction's ratio of between-class to within-class variance.
     """
-    if not 0 < ridge < np.inf:
-        raise SubspaceError(f"Ridge {ridge!r} cannot regularise LDA. Give a number above 0.")
+    if not 1e-3 <= ridge <= 1e6:
+        raise SubspaceError(
+            f"Ridge {ridge!r} is beyond what float32 can resolve. Give 0.001 to 1,000,000."
+        )
     mean, between, within = _deviations(features, labels)
     classes, size = between.shape
     if classes < 2:
         raise SubspaceError("LDA needs at least 2 subjects, and there is 1. Add one, or drop LDA.")
+    apart, spread = _scatter_by_column(between).mean(), _scatter_by_column(within).mean()
+    if apart <= max(1e-14 * spread, 1e-40):
+        raise SubspaceError(
+            "Every subject has the same mean, so LDA cannot tell them apart. Check the labels."
+        )
     # With no spread within classes the ridge is all there is, and takes its scale from the means.
-    spread = within if within.any() else between
-    scale = np.float32(np.sqrt(np.einsum("ij,ij->", spread, spread, dtype=np.float64) / size))
-    if not between.any():
-        raise SubspaceError("Every subject has the same mean, so LDA cannot tell them apart.")
+    scale = np.float32(np.sqrt(spread if spread > 1e-14 * apart else apart))
     between, within = between / scale, within / scale
     if classes > size:
-        between = np.linalg.qr(between, mode="r")
+        between = np.linalg.qr(between).R  # The same scatter, in fewer rows.
     solved = _solve_within(within, ridge, between.T)
     ratios, mixtures = eigenpairs(between.astype(np.float64) @ solved)
     count = min(classes - 1, int(np.count_nonzero(ratios > 1e-7 * ratios[0])))
@@ -70,6 +73,10 @@ def _deviations(features: ArrayLike, labels: ArrayLike) -> tuple[Floats, Floats,
     mean = np.average(means, axis=0, weights=classes.sizes).astype(np.float32)
     between = (means - mean) * np.sqrt(classes.sizes, dtype=np.float32)[:, None]
     return mean, between, rows - means[classes.members]
+
+
+def _scatter_by_column(rows: Floats) -> Doubles:
+    return np.asarray(np.einsum("ij,ij->j", rows, rows, dtype=np.float64))
 
 
 def _solve_within(within: Floats, ridge: float, targets: Floats) -> Floats:

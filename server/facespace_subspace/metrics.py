@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import product
 from math import log
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facespace_subspace.arrays import BLOCK, Floats, Ints, SubspaceError, as_floats, as_rows
+from facespace_subspace.arrays import (
+    BLOCK,
+    Doubles,
+    Floats,
+    Ints,
+    SubspaceError,
+    as_floats,
+    as_rows,
+)
 from facespace_subspace.classes import Classes
 from facespace_subspace.subspace import Subspace
 
@@ -18,6 +27,7 @@ MetricName = Literal["euclidean", "cosine", "amd", "mad"]
 # Inner products lose a distance's digits as it shrinks beside the vectors' lengths. Pairs nearer
 # than this share of their squared lengths are measured again by subtraction.
 CLOSE = 0.01
+LEAST_WEIGHT = np.float32(1e-20)
 TINY = np.finfo(np.float32).tiny
 HUGE = float(np.finfo(np.float32).max)
 
@@ -49,9 +59,7 @@ class Metric:
                 f"With p = {self.p}, amd over {self.columns} columns would overflow float32. "
                 f"Give a p of at least {least + 0.001:.3f}."
             )
-        if self.name == "mad" and (
-            self.weights is None or not np.all(as_floats(self.weights, "weights", HUGE) >= TINY)
-        ):
+        if self.name == "mad" and not (self._weights.size and self._weights.min() >= LEAST_WEIGHT):
             raise SubspaceError("mad needs a positive weight for each feature. Use mad_weights.")
 
     def distances(self, probes: ArrayLike, gallery: ArrayLike) -> Floats:
@@ -68,9 +76,9 @@ class Metric:
         if len(ours) <= down and len(theirs) <= across:
             return self._measure(ours, theirs)
         result = np.empty((len(ours), len(theirs)), np.float32)
-        for columns in _spans(len(theirs), across):
-            for rows in _spans(len(ours), down):
-                result[rows, columns] = self._measure(ours[rows], theirs[columns])
+        for left, top in product(range(0, len(theirs), across), range(0, len(ours), down)):
+            rows, columns = slice(top, top + down), slice(left, left + across)
+            result[rows, columns] = self._measure(ours[rows], theirs[columns])
         return result
 
     def _measure(self, probes: Floats, gallery: Floats) -> Floats:
@@ -80,16 +88,19 @@ class Metric:
             return _cosine(probes, gallery)
         if self.name == "amd":
             return _assembled(probes, gallery, self.columns, self.p)
-        weighted = (probes / _lengths(probes)[:, None] / self.weights).astype(np.float32)
-        return -_products(weighted, gallery) / _lengths(gallery)
+        return _modified_angle(probes, gallery, self._weights)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return as_floats(() if self.weights is None else self.weights, "weights", HUGE)
 
     def _check_widths(self, width: int, gallery_width: int) -> None:
         if width != gallery_width:
             problem = f"the gallery has {gallery_width}"
         elif self.name == "amd" and width % self.columns:
             problem = f"amd needs a multiple of its {self.columns} columns"
-        elif self.name == "mad" and np.shape(self.weights) != (width,):
-            problem = f"mad's weights have shape {np.shape(self.weights)}"
+        elif self.name == "mad" and self._weights.shape != (width,):
+            problem = f"mad's weights have shape {self._weights.shape}"
         else:
             return
         raise SubspaceError(
@@ -106,7 +117,7 @@ def mad_weights(subspace: Subspace) -> Floats:
         else:
             # Without a floor, a component with no variance would decide every distance.
             roots.append(np.sqrt(np.maximum(spectrum[:size], 1e-7 * spectrum[0]), dtype=float))
-    return np.clip(reduce(np.multiply.outer, roots), 1e-20, 1e30).astype(np.float32).ravel()
+    return np.clip(reduce(np.multiply.outer, roots), LEAST_WEIGHT, HUGE).astype(np.float32).ravel()
 
 
 def sequence_distances(distances: ArrayLike, labels: ArrayLike) -> tuple[NDArray[Any], Floats]:
@@ -158,11 +169,16 @@ def _assembled(probes: Floats, gallery: Floats, columns: int, p: float) -> Float
         result = _power_sum(squares / largest[:, None], p) * np.sqrt(largest)
     else:
         result = _power_sum(squares, p)
-    return np.minimum(result, HUGE).astype(np.float32).reshape(len(probes), len(gallery))
+    return np.asarray(np.minimum(result, HUGE), np.float32).reshape(len(probes), len(gallery))
 
 
-def _power_sum(squares: Floats, p: float) -> NDArray[np.float64]:
-    return np.einsum("ij->i", squares ** np.float32(p / 2)).astype(np.float64) ** (1 / p)
+def _power_sum(squares: Floats, p: float) -> Doubles:
+    sums = np.einsum("ij->i", squares ** np.float32(p / 2))
+    return np.asarray(sums, np.float64) ** (1 / p)
+
+
+def _modified_angle(probes: Floats, gallery: Floats, weights: Floats) -> Floats:
+    return _products(probes / _lengths(probes)[:, None] / weights, gallery) / -_lengths(gallery)
 
 
 def _products(probes: Floats, gallery: Floats) -> Floats:
@@ -171,18 +187,17 @@ def _products(probes: Floats, gallery: Floats) -> Floats:
 
 
 def _squares(rows: Floats) -> Floats:
-    return np.vecdot(rows, rows)
+    squares: Floats = np.vecdot(rows, rows)
+    return squares
 
 
 def _lengths(rows: Floats) -> Floats:
     """Euclidean lengths, never zero: a zero vector is at right angles to everything."""
-    return np.sqrt(_squares(rows) + TINY)
+    return np.sqrt(np.maximum(_squares(rows), TINY))
 
 
 def _pairs(chosen: NDArray[np.bool_], width: int) -> Iterator[tuple[Ints, Ints]]:
     rows, columns = chosen.nonzero()
-    return ((rows[span], columns[span]) for span in _spans(len(rows), max(1, BLOCK // width)))
-
-
-def _spans(count: int, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, count, step))
+    step = max(1, BLOCK // width)
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step], columns[start : start + step]

@@ -91,7 +91,7 @@ def _fit_modes(
 
 def _variances(values: Doubles, data: Centred, mode: int) -> Floats:
     fibres = data.count * data.mean.size // data.mean.shape[mode]
-    return (values / fibres).astype(np.float32)
+    return np.asarray(values / fibres, np.float32)
 
 
 def _matrices(samples: Samples, method: str) -> Centred:

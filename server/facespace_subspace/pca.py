@@ -11,7 +11,7 @@ from facespace_subspace.multilinear import scatters
 from facespace_subspace.ranks import Goal, Rank, check_variance, goals
 from facespace_subspace.subspace import Subspace
 
-# The most numbers that the Gram route holds at once: 256 MB.
+# The Gram route's budget of numbers held at once: 256 MB.
 LARGEST_TABLE = 1 << 26
 
 
@@ -32,7 +32,9 @@ def principal_components(
     check_variance(count - 1, count, clip)
     limit = max(1, min(count - 1, size))
     [goal] = goals(rank, energy, [limit], f"{count:,} samples of {size:,} values", clip)
-    if count < size and count <= LARGEST_MATRIX and count * size <= LARGEST_TABLE:
+    # Past its budget, the table is still held if a Krylov basis would have as many rows.
+    held = max(LARGEST_TABLE // size, 3 * goal.rank if goal.rank else 1024)
+    if count < size and count <= min(held, LARGEST_MATRIX):
         values, basis = by_gram(data, goal)
     elif size <= LARGEST_MATRIX:
         values, basis = by_covariance(data, goal)
@@ -55,12 +57,31 @@ def by_gram(data: Centred, goal: Goal) -> tuple[Doubles, Floats]:
     for block in data.blocks():
         table[filled : filled + len(block)] = block.reshape(len(block), -1)
         filled += len(block)
-    values, vectors = leading(table @ table.T, goal)
-    kept = values[: vectors.shape[1]]
-    if kept[-1] > 1e-3 * kept[0]:
-        return values, ((vectors / np.sqrt(kept)).astype(np.float32).T @ table).T
-    # Mapping back magnifies rounding in the weak components, until they are not orthogonal.
-    return values, np.linalg.qr(table.T @ vectors)[0]
+    # A few products with the Gram matrix can cost less than forming it.
+    if goal.rank is not None and data.count >= 16 * max(goal.rank, 100):
+        values, axes = _without_gram(table, goal)
+    else:
+        values, vectors = leading(table @ table.T, goal)
+        axes = vectors.T @ table
+    if values[len(axes) - 1] <= 1e-4 * values[0]:
+        # Mapping back magnifies rounding in the weak components, until they are not orthogonal.
+        return values, np.linalg.qr(axes.T)[0]
+    axes /= np.sqrt(np.vecdot(axes, axes))[:, None]
+    return values, axes.T
+
+
+def _without_gram(table: Floats, goal: Goal) -> tuple[Doubles, Floats]:
+    """The leading eigenvalues, and their axes as rows of any length."""
+    steps: list[tuple[Floats, Floats]] = []
+
+    def apply(rows: Floats) -> Floats:
+        steps.append((rows, rows @ table))
+        return steps[-1][1] @ table.T
+
+    values, vectors = krylov(apply, len(table), goal)
+    # The vectors are mixtures of rows that have been mapped back already.
+    basis, mapped = map(np.concatenate, zip(*steps, strict=True))
+    return values, (basis @ vectors).T @ mapped
 
 
 def by_passes(data: Centred, goal: Goal, clip: bool) -> tuple[Doubles, Floats]:
@@ -73,8 +94,7 @@ def by_passes(data: Centred, goal: Goal, clip: bool) -> tuple[Doubles, Floats]:
         return (product / data.count).astype(np.float32)
 
     total = sum(float(np.vdot(block, block)) for block in data.blocks()) / data.count
-    width = 256 if goal.rank is None else min(max(goal.rank, 64), 256)
-    values, basis = krylov(apply, data.mean.size, goal, total, width)
+    values, basis = krylov(apply, data.mean.size, goal, total=total)
     if goal.count(values, total) > len(values) and not clip:
         raise SubspaceError(
             f"Energy {goal.energy} needs more than {len(values):,} components of these samples. "

@@ -61,8 +61,9 @@ def to_pixels(array: Array, name: str) -> Array:
         array = np.rint(scaled, out=scaled).astype(np.uint8)
     array = np.ascontiguousarray(array)
     if array.ndim == 3 and array.shape[2] == 4:
-        ink = cv2.cvtColor(~array, cv2.COLOR_RGBA2RGB)
-        array = ~cv2.multiply(ink, cv2.merge([array[..., 3]] * 3), scale=1 / 255)
+        ink = cv2.bitwise_not(cv2.cvtColor(array, cv2.COLOR_RGBA2RGB))
+        opacity = cv2.cvtColor(array[..., 3], cv2.COLOR_GRAY2RGB)
+        array = cv2.bitwise_not(cv2.multiply(ink, opacity, scale=1 / 255))
     return array
 
 
@@ -83,18 +84,19 @@ def _white(array: Array, name: str) -> int:
     if array.dtype.kind == "f":
         if low >= -ROUNDING and high <= 1 + ROUNDING:
             return 1
-        # A peak a little above 1 is an overshoot of 0-1 or a black 0-255, and only whole numbers tell.
+        # A peak just above 1 is 0-1 overshot or 0-255 nearly black: only whole numbers tell.
         if low >= -ROUNDING and high <= 255 + ROUNDING and (high > 4 or not (array % 1).any()):
             return 255
         scales = "Floats must run from 0 to 1, or from 0 to 255"
     elif low >= 0 and high <= 65535:
-        # Sensors put 8, 10 or 12 bits in the low end of 16, which would read as black. A dark picture
-        # that was widened from 8 bits is told from those by its steps.
+        # Sensors put 8, 10 or 12 bits in the low end of 16, which would read as black. A dark
+        # picture that was widened from 8 bits is told from those by its steps.
         if high < 4096 and (array.astype(np.uint16) % 257).any():
             return next(white for white in (255, 1023, 4095) if high <= white)
         return 65535
     else:
         scales = "Integers must run from 0 to 255, or from 0 to 65535"
     raise InvalidInputError(
-        f"{name} has values from {low:g} to {high:g}, which leaves white ambiguous. {scales}."
+        f"{name} has values from {low:g} to {high:g}, which leaves white ambiguous. {scales}, "
+        'or go to a gallery with framing="tensor".'
     )

@@ -11,7 +11,7 @@ class Budget:
     def __init__(self, total: int) -> None:
         self._total = self._free = total
         self._returned = threading.Condition()
-        # Whoever waits holds the turn, so that a stream of small requests cannot starve a large one.
+        # Whoever waits holds the turn, so that many small requests cannot starve a large one.
         self._turn = threading.Lock()
 
     @contextmanager

@@ -1,33 +1,95 @@
-"""The Haar cascade that ships with OpenCV (Viola and Jones 2001), for when there is no YuNet."""
+"""The Haar cascade that ships with OpenCV (Viola and Jones 2001), for when there is no YuNet.
+
+One box from a cascade is unsteady and has no tilt. But it fires many times around a face, most
+often when the face is upright, so the mean of its hits over turned copies gives both.
+"""
 
 from dataclasses import replace
 from importlib.resources import files
 
 import cv2
+import numpy as np
 
 from facespace_server.imaging.faces import Face, distinct
-from facespace_server.imaging.pixels import shrink, to_grey
+from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.pool import Pool
 from facespace_server.imaging.samples import Array
 from facespace_server.imaging.template import typical_landmarks
 
+TILTS = np.radians(range(-30, 31, 10))
+CLOSE_UP, CLOSE_UP_FACE = 60, 40
+ENOUGH_HITS = 12
+
 
 class Cascade:
+    looks: tuple[int, ...] = (96, 240, 640)
+    sees_landmarks = False
+    smallest = 20
+
     def __init__(self) -> None:
         path = str(files("cv2") / "data" / "haarcascade_frontalface_alt2.xml")
         self._pool = Pool(lambda: cv2.CascadeClassifier(path))
 
     def find(self, pixels: Array, side: int) -> list[Face]:
-        small = to_grey(shrink(pixels, side))
-        margin = min(small.shape) // 8
-        padded = cv2.copyMakeBorder(small, *[margin] * 4, cv2.BORDER_REPLICATE)
-        with self._pool.borrow() as cascade:
-            boxes, votes = cascade.detectMultiScale2(padded, 1.1, 3)
-        faces = [
-            Face(float(x - margin), float(y - margin), float(w), float(h), float(n / (n + 5)))
-            for (x, y, w, h), n in zip(boxes, votes, strict=True)
-        ]
-        return [face.moved(max(pixels.shape[:2]) / max(small.shape)) for face in distinct(faces)]
+        faces = self._confirmed(pixels, self._scan(pixels, side))
+        if not faces and side == self.looks[0]:
+            faces = self._confirmed(pixels, self._scan_tilted(pixels, side))
+        return faces
 
     def inspect(self, pixels: Array, near: Face) -> Face | None:
-        return replace(near, landmarks=typical_landmarks(near))
+        hits = self._hits(pixels, near)
+        if len(hits) < ENOUGH_HITS:
+            return None
+        x, y, size, tilt = hits.mean(axis=0).tolist()
+        face = _square(x, y, size, len(hits))
+        return replace(face, landmarks=typical_landmarks(face, tilt))
+
+    def _confirmed(self, pixels: Array, candidates: list[Face]) -> list[Face]:
+        # On a face, a close look fires some ninety times; on anything else, a few.
+        faces = [self.inspect(pixels, face) for face in distinct(candidates)]
+        return distinct([face for face in faces if face])
+
+    def _scan(self, pixels: Array, side: int) -> list[Face]:
+        small = to_grey(shrink(pixels, side))
+        # The window takes in more than the face, so one at the edge needs room.
+        margin = min(min(small.shape) // 8, 32)
+        padded = cv2.copyMakeBorder(small, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+        scale = max(pixels.shape[:2]) / max(small.shape)
+        return [face.moved(1, -margin, -margin).moved(scale) for face in self._detect(padded)]
+
+    def _scan_tilted(self, pixels: Array, side: int) -> list[Face]:
+        height, width = pixels.shape[:2]
+        zoom = side / max(height, width)
+        faces = []
+        for tilt in TILTS[1], TILTS[-2]:
+            view, back = close_up(pixels, (width / 2, height / 2), zoom, side * 5 // 4, tilt)
+            for face in self._detect(to_grey(view)):
+                x, y = back @ (*face.centre, 1)
+                faces.append(_square(x, y, face.size / zoom, 1))
+        return faces
+
+    def _detect(self, grey: Array) -> list[Face]:
+        step = 1.1 if max(grey.shape) < 480 else 1.2
+        with self._pool.borrow() as cascade:
+            boxes, counts = cascade.detectMultiScale2(grey, step, 1)
+        return [
+            _square(x + size / 2, y + size / 2, size, int(count))
+            for (x, y, size, _), count in zip(np.asarray(boxes).tolist(), counts, strict=True)
+        ]
+
+    def _hits(self, pixels: Array, near: Face) -> Array:
+        """(n, 4): the centre, size and tilt of each window that fires around `near`."""
+        hits = []
+        for turn, tilt in enumerate(TILTS):
+            zoom = CLOSE_UP_FACE / near.size
+            # Every other copy is mirrored, which cancels the cascade's own lean to one side.
+            view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, tilt, mirror=turn % 2 == 1)
+            with self._pool.borrow() as cascade:
+                windows = cascade.detectMultiScale(to_grey(view), 1.1, 0, 0, (30, 30), (54, 54))
+            for x, y, size, _ in windows:
+                hits.append([*back @ (x + size / 2, y + size / 2, 1), size / zoom, tilt])
+        return np.array(hits)
+
+
+def _square(x: float, y: float, size: float, hits: int) -> Face:
+    return Face(x - size / 2, y - size / 2, size, size, confidence=hits / (hits + 10))

@@ -31,6 +31,11 @@ TURNS = {
 # The number of threads already bounds what pictures this small can hold, so they never queue.
 UNMETERED_PIXELS = 1 << 20
 BUDGET = Budget(64_000_000)
+# Other formats than JPEG cost the same at any scale, so they are reduced only to save memory.
+KEPT_SIDE = 4000
+# Each scan of a JPEG is a pass over the picture, and can be written in ten bytes. Cameras use ten.
+JPEG_SCANS = 100
+SCAN_HEADER = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow warns of odd metadata and large sizes. Callers' files are judged here, not in the log.
@@ -59,7 +64,7 @@ def decode(data: bytes | Array) -> Array:
 def opened(source: Source, side: int | None = None) -> Iterator[Picture]:
     """The picture, counted against the process's budget until the block ends. Do not nest.
 
-    With `side`, a JPEG is decoded at the cheapest scale that leaves its long side at least that.
+    With `side`, it may come reduced, though never to a long side shorter than that.
     """
     if isinstance(source.data, np.ndarray):
         check_array(source.data, source.name)
@@ -85,6 +90,9 @@ def _read_header(data: bytes, name: str) -> Image.Image:
     except Exception as error:
         raise _refusal(error, name) from error
     _check_pixels(image.width * image.height, name)
+    if image.info.get("progressive"):
+        scans = len(SCAN_HEADER.findall(data))
+        limits.check(name, scans, JPEG_SCANS, "scans", "Save it again.")
     return image
 
 
@@ -112,11 +120,14 @@ def _read_pixels(image: Image.Image, side: int | None, name: str) -> Picture:
     try:
         whole = image.size
         reduction = max(whole) // side if side else 1
-        drafted = reduction > 1 and image.draft(None, (-(-whole[0] // reduction), 1))
+        drafted = reduction > 1 and image.draft(None, (max(whole[0] // reduction, 1), 1))
         image.load()
         width, height = whole if drafted else image.size
         orientation = _orientation(image)
         upright = _plain(image)
+        if side and upright.mode in ("L", "RGB"):
+            reduction = max(upright.size) // max(side, KEPT_SIDE)
+            upright = upright.reduce(reduction) if reduction > 1 else upright
         if orientation in TURNS:
             upright = upright.transpose(TURNS[orientation])
             if orientation >= 5:

@@ -50,7 +50,8 @@ def _place(
     window = canvas[
         top : int(y + HEIGHT * scale * 0.7) + 1, left : int(x + HEIGHT * scale * 0.7) + 1
     ]
-    transform[:, 2] += np.subtract((x - left, y - top), CENTRE) + rng.uniform(-2, 2, 2) * scale
+    shift = np.subtract((x - left, y - top), CENTRE) + rng.uniform(-2, 2, 2) * scale
+    transform = np.column_stack([transform[:, :2], transform[:, 2] + shift])
     layer = cv2.warpAffine(layer, transform, window.shape[1::-1])
     window *= 1 - layer[..., 3:] / np.float32(255)
     window += layer[..., :3]

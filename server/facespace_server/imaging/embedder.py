@@ -18,12 +18,12 @@ class Embedder:
         self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))
         trial = self._forward(np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
         self.width = int(trial.size)
-        if self.width < 2 or self.width not in trial.shape or not np.isfinite(trial).all():
+        if self.width < 2 or trial.shape[:2] != (1, self.width) or not np.isfinite(trial).all():
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
 
     def embed(self, faces: Array) -> Floats:
         """Unit rows (n, d) for uint8 `faces`, (n, 112, 112, 3) RGB or (n, 112, 112) grey."""
-        # One at a time: some networks fix their batch at one, and a face's row never depends on others.
+        # One at a time: some networks fix their batch at one, and a batch is no faster.
         rows = np.array([self._forward(face) for face in faces], np.float32).reshape(-1, self.width)
         rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
         return rows

@@ -11,7 +11,7 @@ from facespace_server.imaging.samples import Array, Box, Floats
 
 @dataclass(frozen=True)
 class Face:
-    """A box that may reach past the picture's edge, with (5, 2) landmarks if the detector has them."""
+    """A box, which may reach past the picture's edge, and maybe (5, 2) landmarks."""
 
     x: float
     y: float
@@ -60,6 +60,10 @@ class Face:
 
 
 class Detector(Protocol):
+    looks: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
+    sees_landmarks: bool  # or infers them from its box
+    smallest: int  # the size of the least face that it finds
+
     def find(self, pixels: Array, side: int) -> list[Face]:
         """The faces that show when the picture's long side is scaled to `side`."""
 

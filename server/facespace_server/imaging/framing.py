@@ -1,32 +1,32 @@
 """Deciding whether images are photos, cropped faces or tensors."""
 
 import math
-import statistics
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from facespace import limits
-from facespace.errors import InvalidInputError
+from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
 from facespace_server.imaging.decoding import Picture, opened
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.photos import FIRST_DECODING, leading_faces
 from facespace_server.imaging.samples import FACE_SIDE, Framing, Layout, Source
+from facespace_server.imaging.structure import check_structure
 
 PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))
-CROPPED_SIDE = 256
-TENSOR_MODES = 8
+CROPPED_SIDE, LARGEST_CROPPED_SIDE = 256, 1024
+TENSOR_MODES, TENSOR_VALUES = 8, 1 << 22
+
 WITNESSES = 9
-CROPPED_FILL = {"yunet": 0.45, "cascade": 0.40}
-SCENE_FILL = 0.3
-
-
-class _Sighting(NamedTuple):
-    shape: tuple[int, int]
-    fill: float | None
+# The share of a picture that the face covers, below which the picture is a scene.
+CROPPED_FILL = 0.38
+# A shadow in a cropped face can pass for a small face, so a scene takes a confident one.
+SCENE_CONFIDENCE = 0.75
+CAMERA_SIDE = 640
+THUMBNAIL_SIDE = 64
+LANDSCAPE = 1.25
 
 
 def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layout | None:
@@ -41,9 +41,12 @@ def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layo
         return None
     if min(shape) < 1 or len(shape) > TENSOR_MODES:
         raise InvalidInputError(f"A shape is 1 to {TENSOR_MODES} positive sizes, not {shape}.")
-    if framing is Framing.CROPPED and len(shape) != 2:
-        raise InvalidInputError(f"The shape of cropped faces is (height, width), not {shape}.")
-    limits.check(f"The shape {shape}", math.prod(shape), 1 << 20, "values", "Choose a smaller one.")
+    name, remedy = f"The shape {shape}", "Use a smaller one."
+    if framing is Framing.CROPPED:
+        if len(shape) != 2:
+            raise InvalidInputError(f"The shape of cropped faces is (height, width), not {shape}.")
+        limits.check(name, max(shape), LARGEST_CROPPED_SIDE, "pixels a side", remedy)
+    limits.check(name, math.prod(shape), TENSOR_VALUES, "values", remedy)
     return Layout(framing, shape) if framing else None
 
 
@@ -54,49 +57,105 @@ def settle(
     networks: Networks,
 ) -> Layout:
     """The layout of a gallery, from what its creator gave and from its first images."""
-    if layout := check_layout(framing, shape):
-        return layout
-    if not sources:
-        raise InvalidInputError("There is no image to enrol. Send at least one.")
-    first = sources[0]
-    if isinstance(first.data, np.ndarray):
-        check_array(first.data, first.name)
-        if framing is Framing.TENSOR or (framing is None and not has_image_shape(first.data)):
-            return settle(sources, Framing.TENSOR, shape or first.data.shape, networks)
-    elif framing is Framing.TENSOR:
-        raise InvalidInputError(f"{first.name} is a file, but a tensor gallery takes arrays.")
-    sightings = []
-    for source in sources[:WITNESSES]:
-        with opened(source, FIRST_DECODING) as picture:
-            fill = None if framing else _fill(picture, networks)
-            sightings.append(_Sighting((picture.height, picture.width), fill))
-    size = Counter(sighting.shape for sighting in sightings).most_common(1)[0][0]
-    if framing is None:
-        fills = [s.fill for s in sightings if s.fill is not None]
-        if any(source.box for source in sources):
-            return PHOTO
-        if fills and statistics.median(fills) < CROPPED_FILL[networks.detector]:
-            return PHOTO
-        if not fills and not size[1] <= size[0] <= CROPPED_SIDE:
-            raise InvalidInputError(
-                f"{first.name} shows no face that could be found, so it is unclear what this "
-                'gallery holds. Create it with framing="photo", "cropped" or "tensor".'
-            )
-    scale = min(1, CROPPED_SIDE / max(size))
-    shape = shape or tuple(max(1, round(side * scale)) for side in size)
-    return settle(sources, Framing.CROPPED, shape, networks)
+    while (layout := check_layout(framing, shape)) is None:
+        if not sources:
+            raise InvalidInputError("There is no image to enrol. Send at least one.")
+        first = sources[0]
+        if framing is Framing.TENSOR or (framing is None and _is_tensor(first, shape)):
+            framing, shape = Framing.TENSOR, shape or _tensor_shape(first)
+        elif shape and shape != PHOTO.shape:
+            framing = Framing.CROPPED
+        else:
+            framing, seen = _witness(sources, framing, networks)
+            shape = PHOTO.shape if framing is Framing.PHOTO else shape or seen
+    return layout
 
 
 def refuse_scene(picture: Picture, shape: tuple[int, ...], networks: Networks, name: str) -> None:
+    """Refuse a picture that is plainly more than a face, on its way into a cropped gallery."""
+    remedy = 'Crop it, pass box=(x, y, width, height), or use a gallery with framing="photo".'
     fill = _fill(picture, networks)
-    if fill is not None and fill < SCENE_FILL:
+    if fill is not None and fill < CROPPED_FILL:
         raise InvalidInputError(
-            f"{name} is a scene, in which the face covers {fill:.0%}, but this gallery holds cropped "
-            'faces. Crop it, pass box=(x, y, width, height), or use a gallery with framing="photo".'
+            f"{name} is a scene, of which the face covers {max(fill, 0.01):.0%}, but this gallery "
+            f"holds cropped faces. {remedy}"
+        )
+    if fill is None and picture.width / picture.height > LANDSCAPE * max(1, shape[1] / shape[0]):
+        raise NoFaceError(
+            f"{name} is a scene, {picture.width} wide and {picture.height} high, but this gallery "
+            f"holds cropped faces, {shape[1]} wide and {shape[0]} high. {remedy}"
         )
 
 
+def _is_tensor(source: Source, shape: tuple[int, ...] | None) -> bool:
+    if shape and len(shape) != 2:
+        return isinstance(source.data, np.ndarray)
+    return isinstance(source.data, np.ndarray) and not has_image_shape(source.data)
+
+
+def _tensor_shape(source: Source) -> tuple[int, ...]:
+    if not isinstance(source.data, np.ndarray):
+        raise InvalidInputError(f"{source.name} is a file, but a tensor gallery takes arrays.")
+    check_array(source.data, source.name)
+    return source.data.shape
+
+
+def _witness(
+    sources: Sequence[Source], framing: Framing | None, networks: Networks
+) -> tuple[Framing, tuple[int, ...]]:
+    """The framing on which the first usable images agree, and the shape that most would take."""
+    votes: Counter[Framing | None] = Counter()
+    sizes: Counter[tuple[int, int]] = Counter()
+    refusals = []
+    for source in sources:
+        try:
+            with opened(source, FIRST_DECODING) as picture:
+                check_structure(picture.pixels, source.name)
+                votes[framing or (Framing.PHOTO if source.box else _vote(picture, networks))] += 1
+                box = source.box
+                sizes[(box.height, box.width) if box else (picture.height, picture.width)] += 1
+        except InvalidInputError as refusal:
+            refusals.append(refusal)  # Capturing it will say so again; the others can still tell.
+        if votes.total() == WITNESSES:
+            break
+    if not votes:
+        raise refusals[0]
+    fewer, winner = sorted((Framing.PHOTO, Framing.CROPPED), key=lambda kind: votes[kind])
+    if votes[winner] <= 2 * votes[fewer]:
+        cause = (
+            "Some of the first images look like cropped faces and some like photos"
+            if votes[winner]
+            else f"{sources[0].name} shows no face that could be found"
+        )
+        raise InvalidInputError(
+            f"{cause}, so the gallery's framing is unclear. Create it with "
+            'framing="photo", framing="cropped" or framing="tensor".'
+        )
+    [(size, _)] = sizes.most_common(1)
+    scale = min(1, CROPPED_SIDE / max(*size, 1))
+    return winner, tuple(max(1, round(side * scale)) for side in size)
+
+
+def _vote(picture: Picture, networks: Networks) -> Framing | None:
+    width, height = picture.width, picture.height
+    fill = _fill(picture, networks)
+    if fill is None:
+        # No detector sees a face that is badly lit or tiny, but its crop has a telling size.
+        cropped = width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
+        return Framing.CROPPED if cropped else None
+    # A face may fill one camera frame, but it will not fill the next.
+    from_camera = max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height
+    return Framing.PHOTO if from_camera or fill < CROPPED_FILL else Framing.CROPPED
+
+
 def _fill(picture: Picture, networks: Networks) -> float | None:
-    """The share of the picture that its main face covers."""
-    faces = leading_faces(picture.pixels, networks.finder())
-    return faces[0].size ** 2 / math.prod(picture.pixels.shape[:2]) if faces else None
+    """The share of the picture that its main face covers, if there is one to be sure of."""
+    detector, area = networks.finder(), math.prod(picture.pixels.shape[:2])
+    faces = leading_faces(picture.pixels, detector)
+    if not faces:
+        return None
+    fill = faces[0].size ** 2 / area
+    if fill >= CROPPED_FILL or max(picture.width, picture.height) > CROPPED_SIDE:
+        return fill
+    face = detector.inspect(picture.pixels, faces[0])
+    return face.size**2 / area if face and face.confidence >= SCENE_CONFIDENCE else None

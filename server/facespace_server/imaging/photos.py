@@ -1,28 +1,24 @@
 """Finding the faces in a photo, and cutting samples around them."""
 
-from dataclasses import replace
-
-import numpy as np
-
+from facespace import limits
 from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.decoding import Picture, opened
-from facespace_server.imaging.faces import Detector, Face, prominence
+from facespace_server.imaging.faces import Detector, Face, distinct, prominence
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.pixels import cut, resize
+from facespace_server.imaging.pixels import cut, shrink
 from facespace_server.imaging.samples import Array, Box, Capture, Sample, Source
 from facespace_server.imaging.structure import check_structure
 
-# The main face is sought at these sizes in turn, until one shows it clearly.
-LOOKS = (160, 480, 1280)
-CLEAR_SIZE = 28
 FIRST_DECODING = 960
 CROWD_LOOK = 2560
 CROWD_DECODING = 4000
+CROWD_FACES = 1_000
 
 SAMPLE_SPAN = 1.8
 SAMPLE_SIDE = 192
 SMALLEST_ENROLLED = 32
 SMALLEST_PROBE = 12
+# A face with this share of the main one's prominence leaves it unclear who is meant.
 RIVAL = 0.7
 
 
@@ -30,39 +26,49 @@ def leading_faces(pixels: Array, detector: Detector) -> list[Face]:
     """The main face and any that rival it, most prominent first. Lesser faces may be left out."""
     height, width = pixels.shape[:2]
     faces: list[Face] = []
-    for side in LOOKS:
+    for side in detector.looks:
         faces = detector.find(pixels, side) or faces
         faces.sort(key=lambda face: -prominence(face, width, height))
-        long = max(height, width)
-        if side >= long or (faces and faces[0].size * side / long >= CLEAR_SIZE):
+        scale = side / max(height, width)
+        if scale >= 1:
+            break
+        # A closer look is needed only while a face too small for this one could be a rival.
+        if faces and RIVAL * prominence(faces[0], width, height) * scale >= detector.smallest:
             break
     return faces
 
 
 def capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Capture:
+    detector = networks.finder()
     with opened(source, FIRST_DECODING) as picture:
         if source.box is None:
-            face = _main_face(picture, networks.finder(), source.name, enrolling)
+            face = _main_face(picture, detector, source.name, enrolling)
+            box = face.box(picture.width, picture.height)
         else:
-            face = Face(*checked_box(source, picture))
+            box = checked_box(source, picture)
+            face = _boxed_face(picture, detector, box, source.name)
         _check_size(face, source.name, enrolling)
-        # Detail is worth a second decoding only if the first left the face well short of a sample's.
-        if picture.scale == 1 or face.size * picture.scale >= 64:
-            return _capture(picture, face, source, networks)
+        # A second decoding is slow: a probe goes without unless its face came out very small.
+        if picture.scale == 1 or face.size * picture.scale >= (96 if enrolling else 48):
+            return Capture(_sample(picture, face, detector), box)
         side = round(max(picture.width, picture.height) * SAMPLE_SIDE / SAMPLE_SPAN / face.size)
+    del picture
     with opened(source, side) as picture:
-        return _capture(picture, face, source, networks)
+        return Capture(_sample(picture, face, detector), box)
 
 
 def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
     """Every face, most prominent first."""
+    detector = networks.finder()
     with opened(source, CROWD_DECODING) as picture:
-        found = networks.finder().find(picture.pixels, CROWD_LOOK)
-        found = found or leading_faces(picture.pixels, networks.finder())
+        found = detector.find(picture.pixels, CROWD_LOOK)
+        # A face that fills the picture may show only from afar.
+        found = distinct(found + detector.find(picture.pixels, detector.looks[0]))
+        limits.check(source.name, len(found), CROWD_FACES, "faces", "Send it in parts.")
         faces = [face.moved(1 / picture.scale) for face in found]
         faces.sort(key=lambda face: -prominence(face, picture.width, picture.height))
         return [
-            _capture(picture, face, source, networks)
+            Capture(_sample(picture, face, detector), face.box(picture.width, picture.height))
             for face in faces
             if face.size >= SMALLEST_PROBE
         ]
@@ -97,6 +103,20 @@ def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool)
     return faces[0]
 
 
+def _boxed_face(picture: Picture, detector: Detector, box: Box, name: str) -> Face:
+    """The face in a caller's box, which may be loose; or the box itself, if none is found there."""
+    given = Face(*box).moved(picture.scale)
+    height, width = picture.pixels.shape[:2]
+    if given.size >= SMALLEST_PROBE:
+        check_structure(cut(picture.pixels, given.box(width, height)), name)
+    region = given.surroundings(1.5).box(width, height)
+    for found in leading_faces(cut(picture.pixels, region), detector):
+        face = found.moved(1, region.x, region.y)
+        if face.overlap(given) > 0.6 and face.size < 2 * given.size:
+            return face.moved(1 / picture.scale)
+    return Face(*box)
+
+
 def _check_size(face: Face, name: str, enrolling: bool) -> None:
     least = SMALLEST_ENROLLED if enrolling else SMALLEST_PROBE
     if face.size < least:
@@ -106,23 +126,16 @@ def _check_size(face: Face, name: str, enrolling: bool) -> None:
         )
 
 
-def _capture(picture: Picture, face: Face, source: Source, networks: Networks) -> Capture:
+def _sample(picture: Picture, face: Face, detector: Detector) -> Sample:
     """Cut out `face`, which is in full-size pixels."""
-    box = face.box(picture.width, picture.height)
     face = face.moved(picture.scale)
-    height, width = picture.pixels.shape[:2]
-    if source.box is not None:
-        check_structure(cut(picture.pixels, face.box(width, height)), source.name)
-    landmarks = None
-    if networks.detector == "yunet":
-        face = networks.finder().inspect(picture.pixels, face) or face
-        landmarks = face.landmarks
+    if detector.sees_landmarks:
+        # A look at one fixed scale gives the same points however large the photo was.
+        face = detector.inspect(picture.pixels, face) or face
     around = face.surroundings(SAMPLE_SPAN)
-    region = around.box(width, height)
-    scale = min(1, SAMPLE_SIDE / around.width)
-    rows, columns = (
-        min(max(round(n * scale), 1), SAMPLE_SIDE) for n in (region.height, region.width)
-    )
-    pixels = np.array(resize(cut(picture.pixels, region), rows, columns))
-    face = replace(face, landmarks=landmarks).moved(scale, -region.x * scale, -region.y * scale)
-    return Capture(Sample(pixels, face.box(columns, rows), face.landmarks), box)
+    region = around.box(picture.pixels.shape[1], picture.pixels.shape[0])
+    pixels = shrink(cut(picture.pixels, region), SAMPLE_SIDE).copy()
+    scale = max(pixels.shape[:2]) / max(region.width, region.height)
+    face = face.moved(1, -region.x, -region.y).moved(scale)
+    box = face.box(pixels.shape[1], pixels.shape[0])
+    return Sample(pixels, box, face.landmarks if detector.sees_landmarks else None)

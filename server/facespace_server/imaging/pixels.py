@@ -1,7 +1,11 @@
 """Small operations on uint8 pictures, (height, width) or (height, width, 3) RGB."""
 
-import cv2
+import math
 
+import cv2
+import numpy as np
+
+from facespace_server.imaging.faces import Face
 from facespace_server.imaging.samples import Array, Box
 
 
@@ -20,7 +24,7 @@ def resize(pixels: Array, height: int, width: int) -> Array:
 def shrink(pixels: Array, side: int) -> Array:
     """The picture with no side longer than `side`: softer than `resize`, and much faster."""
     while min(pixels.shape[:2]) > 1 and max(pixels.shape[:2]) >= 2 * side:
-        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        pixels = _halve(pixels)
     height, width = pixels.shape[:2]
     scale = side / max(height, width)
     if scale >= 1:
@@ -29,8 +33,38 @@ def shrink(pixels: Array, side: int) -> Array:
 
 
 def warp(pixels: Array, transform: Array, side: int) -> Array:
-    """The square onto which the (2, 3) `transform` maps the picture. Its edges repeat outwards."""
+    """The square onto which a (2, 3) similarity maps the picture, whose edges repeat outwards."""
+    zoom = math.hypot(*transform[0, :2])
+    x, y = cv2.invertAffineTransform(transform) @ (side / 2, side / 2, 1)
+    reach = 0.75 * side / zoom + 1
+    height, width = pixels.shape[:2]
+    part = Face(x - reach, y - reach, 2 * reach, 2 * reach).box(width, height)
+    pixels, transform = cut(pixels, part), transform @ [[1, 0, part.x], [0, 1, part.y], [0, 0, 1]]
+    # Interpolation alone would alias a picture that shrinks much.
+    while zoom < 0.6 and min(pixels.shape[:2]) > 1:
+        transform = transform @ [[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]
+        pixels, zoom = _halve(pixels), 2 * zoom
     return cv2.warpAffine(pixels, transform, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def close_up(
+    pixels: Array,
+    centre: tuple[float, float],
+    zoom: float,
+    side: int,
+    tilt: float = 0,
+    *,
+    mirror: bool = False,
+) -> tuple[Array, Array]:
+    """A square view of `centre`, turned back by `tilt`, and the (2, 3) map from it to `pixels`."""
+    cos, sin = zoom * math.cos(tilt), zoom * math.sin(tilt)
+    turn = np.array([[-cos, -sin] if mirror else [cos, sin], [-sin, cos]])
+    transform = np.column_stack([turn, side / 2 - turn @ centre])
+    return warp(pixels, transform, side), cv2.invertAffineTransform(transform)
+
+
+def _halve(pixels: Array) -> Array:
+    return cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def cut(pixels: Array, box: Box) -> Array:

@@ -17,13 +17,14 @@ TEMPLATE: Floats = np.array(
     np.float32,
 )
 # Where a detector's box lies in an aligned face.
-TEMPLATE_BOX = Face(8, 19, 96, 96)
+TEMPLATE_BOX = Face(5, 12, 102, 102)
 
 
-def typical_landmarks(face: Face) -> Floats:
-    """Where the points of an upright face lie, given only its box."""
+def typical_landmarks(face: Face, tilt: float = 0) -> Floats:
+    """Where a face's points lie, given only its box and its clockwise tilt in radians."""
     offsets = (TEMPLATE - TEMPLATE_BOX.centre) * face.size / TEMPLATE_BOX.size
-    return np.asarray(offsets + face.centre, np.float32)
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    return np.asarray(offsets @ [[cos, sin], [-sin, cos]] + face.centre, np.float32)
 
 
 def onto_template(landmarks: Floats) -> Array:

@@ -6,18 +6,22 @@ import cv2
 import numpy as np
 
 from facespace_server.imaging.faces import Face, distinct
-from facespace_server.imaging.pixels import cut, shrink
+from facespace_server.imaging.pixels import close_up, shrink
 from facespace_server.imaging.pool import Pool
 from facespace_server.imaging.samples import Array
 
 CONFIDENCE = 0.6
 # A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
-CANVASES = CLOSE_UP, _, TILE = (128, 160, 480)
-TILE_OVERLAP = 96
-CLOSE_UP_SPAN = 1.8
+CLOSE_UP, CLOSE_UP_FACE = 128, 72
+TILE, TILE_OVERLAP = 480, 96
+CANVASES = (CLOSE_UP, 160, 320, TILE)
 
 
 class YuNet:
+    looks: tuple[int, ...] = (160, 320, TILE, 1280)
+    sees_landmarks = True
+    smallest = 12
+
     def __init__(self, weights: bytes) -> None:
         self._pools = {side: Pool(partial(_load, weights, side)) for side in CANVASES}
         self._detect(np.zeros((1, 1), np.uint8))
@@ -28,15 +32,8 @@ class YuNet:
         return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
 
     def inspect(self, pixels: Array, near: Face) -> Face | None:
-        around = near.surroundings(CLOSE_UP_SPAN)
-        region = around.box(pixels.shape[1], pixels.shape[0])
-        patch = shrink(cut(pixels, region), 2 * CLOSE_UP)
-        reduction = max(region.width, region.height) / max(patch.shape[:2])
-        zoom = CLOSE_UP / around.width
-        x, y = (region.x - around.x) * zoom, (region.y - around.y) * zoom
-        transform = np.array([[zoom * reduction, 0, x], [0, zoom * reduction, y]])
-        close_up = cv2.warpAffine(patch, transform, (CLOSE_UP, CLOSE_UP))
-        faces = [face.moved(1 / zoom, around.x, around.y) for face in self._detect(close_up)]
+        view, back = close_up(pixels, near.centre, CLOSE_UP_FACE / near.size, CLOSE_UP)
+        faces = [face.moved(back[0, 0], *back[:, 2]) for face in self._detect(view)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)
 

@@ -17,8 +17,9 @@ from facespace_server.imaging.samples import Array
 from facespace_server.imaging.template import typical_landmarks
 
 TILTS = np.radians(range(-30, 31, 10))
-CLOSE_UP, CLOSE_UP_FACE = 60, 40
-ENOUGH_HITS = 12
+# OpenCV steps windows under 40 pixels twice as far, which would bias the mean towards larger ones.
+CLOSE_UP, CLOSE_UP_FACE, WINDOWS = 76, 54, ((40, 40), (70, 70))
+ENOUGH_HITS = 16
 
 
 class Cascade:
@@ -45,7 +46,7 @@ class Cascade:
         return replace(face, landmarks=typical_landmarks(face, tilt))
 
     def _confirmed(self, pixels: Array, candidates: list[Face]) -> list[Face]:
-        # On a face, a close look fires some ninety times; on anything else, a few.
+        # On a face, a close look fires about a hundred times; on anything else, a few.
         faces = [self.inspect(pixels, face) for face in distinct(candidates)]
         return distinct([face for face in faces if face])
 
@@ -85,11 +86,11 @@ class Cascade:
             # Every other copy is mirrored, which cancels the cascade's own lean to one side.
             view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, tilt, mirror=turn % 2 == 1)
             with self._pool.borrow() as cascade:
-                windows = cascade.detectMultiScale(to_grey(view), 1.1, 0, 0, (30, 30), (54, 54))
+                windows = cascade.detectMultiScale(to_grey(view), 1.1, 0, 0, *WINDOWS)
             for x, y, size, _ in windows:
                 hits.append([*back @ (x + size / 2, y + size / 2, 1), size / zoom, tilt])
         return np.array(hits)
 
 
 def _square(x: float, y: float, size: float, hits: int) -> Face:
-    return Face(x - size / 2, y - size / 2, size, size, confidence=hits / (hits + 10))
+    return Face(x - size / 2, y - size / 2, size, size, confidence=hits / (hits + 20))

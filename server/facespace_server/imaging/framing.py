@@ -140,12 +140,16 @@ def _vote(picture: Picture, networks: Networks) -> Framing | None:
     width, height = picture.width, picture.height
     fill = _fill(picture, networks)
     if fill is None:
-        # No detector sees a face that is badly lit or tiny, but its crop has a telling size.
-        cropped = width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
-        return Framing.CROPPED if cropped else None
+        return Framing.CROPPED if _sized_like_a_crop(picture) else None
     # A face may fill one camera frame, but it will not fill the next.
     from_camera = max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height
     return Framing.PHOTO if from_camera or fill < CROPPED_FILL else Framing.CROPPED
+
+
+def _sized_like_a_crop(picture: Picture) -> bool:
+    """All that tells a cropped face which is too dark or too small for a detector."""
+    _, width, height = picture
+    return width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
 
 
 def _fill(picture: Picture, networks: Networks) -> float | None:
@@ -155,7 +159,7 @@ def _fill(picture: Picture, networks: Networks) -> float | None:
     if not faces:
         return None
     fill = faces[0].size ** 2 / area
-    if fill >= CROPPED_FILL or max(picture.width, picture.height) > CROPPED_SIDE:
+    if fill >= CROPPED_FILL or not _sized_like_a_crop(picture):
         return fill
     face = detector.inspect(picture.pixels, faces[0])
     return face.size**2 / area if face and face.confidence >= SCENE_CONFIDENCE else None

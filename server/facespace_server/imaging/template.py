@@ -17,7 +17,7 @@ TEMPLATE: Floats = np.array(
     np.float32,
 )
 # Where a detector's box lies in an aligned face.
-TEMPLATE_BOX = Face(5, 12, 102, 102)
+TEMPLATE_BOX = Face(8, 16, 96, 96)
 
 
 def typical_landmarks(face: Face, tilt: float = 0) -> Floats:

@@ -57,9 +57,9 @@ class Recipe:
         """The metric asked for, or else the one that suits the method's features."""
         if self.metric is not None:
             return self.metric
-        if self.method == "auto" or self.descriptor in ("network", "fused"):
+        if self.method == "auto" or self.lda or self.descriptor in ("network", "fused"):
             return "cosine"
-        keeps_matrix = self.method in ("2dpca", "bdpca") and self.keep is None and not self.lda
+        keeps_matrix = self.method in ("2dpca", "bdpca") and self.keep is None
         return "amd" if keeps_matrix else "euclidean"
 
     def _options(self) -> dict[str, object]:
@@ -121,7 +121,7 @@ class Recipe:
         )
         needs_matrix = method in ("2dpca", "bdpca")
         _refuse(
-            needs_matrix and self.descriptor in ("network", "fused"),
+            needs_matrix and self.descriptor not in (None, "pixels"),
             f"{method} needs a matrix, and the {self.descriptor} descriptor is a vector. Use pca.",
         )
         _refuse(
@@ -139,7 +139,7 @@ class Recipe:
         )
         _refuse(
             metric == "mad" and self.lda,
-            "mad weighs features by their eigenvalues, and lda mixes them. Use euclidean or cosine.",
+            "mad weighs features by eigenvalues, which lda mixes up. Use euclidean or cosine.",
         )
         _refuse(
             self.p is not None and metric != "amd",

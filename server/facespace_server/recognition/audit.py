@@ -1,0 +1,45 @@
+"""Likely mislabels, and one person under two names."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from facespace_server.recognition.doubts import find_doubts
+from facespace_server.recognition.recogniser import Recogniser
+
+AUDITED_SAMPLES = 4_000
+
+
+class Finding(NamedTuple):
+    """`sample_id` belongs to `subject_id`, and lies at `distance` from `other_subject_id`."""
+
+    kind: Literal["mislabel", "same_person"]
+    subject_id: int
+    other_subject_id: int
+    sample_id: int
+    distance: float
+
+
+def audit(recogniser: Recogniser) -> list[Finding]:
+    """The findings among a bounded sample of the gallery, the likeliest first."""
+    rows, model = recogniser.index.sample(AUDITED_SAMPLES), recogniser.model
+    rows = rows.take(np.lexsort((rows.sample_ids, rows.subject_ids)))
+    subjects, starts, labels = np.unique(rows.subject_ids, return_index=True, return_inverse=True)
+    if len(subjects) < 2:
+        return []
+    distances = model.metric.distances(rows.features, rows.features)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.minimum.reduceat(distances, starts, axis=1)
+    # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.
+    rate = min(model.recipe.false_match_rate, 1 / len(subjects))
+    strays, twins = find_doubts(nearest, labels, model.threshold(len(subjects), rate))
+
+    def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> Finding:
+        ids = rows.subject_ids[place], subjects[other], rows.sample_ids[place]
+        return Finding(kind, int(ids[0]), int(ids[1]), int(ids[2]), float(nearest[place, other]))
+
+    findings = [finding("mislabel", place, other) for place, other in strays]
+    for one, other in twins:
+        closest = starts[one] + nearest[labels == one, other].argmin()
+        findings.append(finding("same_person", closest, other))
+    return sorted(findings, key=lambda found: found.distance)

@@ -1,0 +1,29 @@
+"""Labels that the distances contradict. A training sets them aside, and the audit lists them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facespace_subspace import Floats, Ints, class_means
+
+
+class Doubts(NamedTuple):
+    strays: Ints  # (k, 2): a sample's position, and the other subject that it belongs with
+    twins: Ints  # (k, 2): two subjects that are one person, the lower first
+
+
+def find_doubts(nearest: Floats, labels: Ints, threshold: float) -> Doubts:
+    """`nearest` is (n, subjects): each sample's distance to a subject's nearest other sample.
+
+    It is infinite for a subject that has no other sample. `labels` count subjects from 0.
+    """
+    rows = np.arange(len(labels))
+    own = nearest[rows, labels]
+    others = nearest.copy()
+    others[rows, labels] = np.inf
+    matched = others <= threshold
+    shares = class_means(matched, labels)
+    same = (shares > 0.5) & (shares.T > 0.5)
+    rival = others.argmin(axis=1)
+    stray = matched[rows, rival] & np.isfinite(own) & (own > threshold) & ~same[labels, rival]
+    return Doubts(np.column_stack([rows[stray], rival[stray]]), np.argwhere(np.triu(same)))

@@ -1,0 +1,66 @@
+"""From trials to a calibration and the rates that it achieves."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facespace_server.recognition.calibration import Calibration, calibrate
+from facespace_server.recognition.doubts import Doubts, find_doubts
+from facespace_server.recognition.trials import Trials
+from facespace_subspace import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Measurement:
+    calibration: Calibration
+    threshold: float  # at the size of the trials' gallery
+    own: Floats  # from each known face to its subject
+    rival: Floats  # from each known face to the nearest other subject
+    strangers: Floats  # from each stranger to the nearest subject
+    doubts: Doubts
+    trusted: Ints  # the positions of the samples that no doubt touches
+
+    @property
+    def errors(self) -> int:
+        return int((self.rival <= self.own).sum())
+
+    @property
+    def recognised(self) -> int:
+        return int(((self.own < self.rival) & (self.own <= self.threshold)).sum())
+
+
+def measure(trials: Trials, origin: float, rate: float) -> Measurement:
+    """One person under two names is no stranger to himself, so doubtful labels are set aside."""
+    labels, rows = trials.labels, np.arange(len(trials.labels))
+    nearest = trials.strangers.copy()
+    nearest[rows, labels] = trials.known[rows, labels]
+    doubts = find_doubts(nearest, labels, _beyond_chance(trials, origin))
+
+    confused = np.zeros(trials.sequences.shape, bool)
+    confused[tuple(doubts.twins.T)] = True
+    confused[labels[doubts.strays[:, 0]], doubts.strays[:, 1]] = True
+    confused |= confused.T
+    trusted = ~np.isin(rows, doubts.strays[:, 0]) & ~np.isin(labels, doubts.twins[:, 1])
+    trials = replace(
+        trials,
+        strangers=np.where(confused[labels], np.float32(np.inf), trials.strangers),
+        sequences=np.where(confused, np.float32(np.inf), trials.sequences),
+    )
+    calibration = calibrate(trials, origin)
+    threshold = calibration.threshold(len(confused) - 1, rate)
+    strangers = trials.strangers.min(axis=1)
+    return Measurement(calibration, threshold, *trials.outcomes(), strangers, doubts, rows[trusted])
+
+
+def _beyond_chance(trials: Trials, origin: float) -> float:
+    """A distance that is usual within a person and all but unheard of between two.
+
+    It rests on quartiles, which the wrong labels that it is meant to find cannot move.
+    """
+    distances = trials.strangers[np.isfinite(trials.strangers)].astype(np.float64)
+    low, middle, high = np.log(
+        np.maximum(np.quantile(distances, [0.25, 0.5, 0.75]) - origin, 1e-30)
+    )
+    limit = origin + float(np.exp(middle - 3 * (high - low)))
+    own = trials.outcomes()[0]
+    return min(limit, float(np.quantile(own, 0.9))) if len(own) else limit

@@ -1,0 +1,89 @@
+"""A model as a JSON document and named arrays, which is how it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from facespace_server.imaging import Framing, Layout
+from facespace_server.imaging.samples import Array
+from facespace_server.recognition.calibration import Calibration
+from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.model import Model
+from facespace_server.recognition.projection import Fit, Projection
+from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.report import Report
+from facespace_subspace import Metric, Subspace
+
+
+def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
+    projection, metric = model.fit.projection, model.metric
+    subspaces = {"basis": model.basis}
+    if projection.subspace is not None and projection.subspace is not model.basis:
+        subspaces["subspace"] = projection.subspace
+    if projection.discriminant is not None:
+        subspaces["discriminant"] = projection.discriminant
+    document = {
+        "recipe": asdict(model.recipe),
+        "chosen": asdict(model.chosen),
+        "report": asdict(model.report),
+        "calibration": asdict(model.calibration),
+        "framing": model.layout.framing.value,
+        "shape": list(model.layout.shape),
+        "detector": model.detector,
+        "network": model.network,
+        "provisional": model.provisional,
+        "feature_shape": list(model.feature_shape),
+        "threshold": model.threshold(model.report.subjects),
+        "metric": {"name": metric.name, "p": metric.p, "columns": metric.columns},
+        "descriptor_shape": list(projection.shape),
+        "lifted": projection.lifted,
+        "projects_on_basis": projection.subspace is model.basis,
+        "modes": {name: len(subspace.bases) for name, subspace in subspaces.items()},
+    }
+    arrays: dict[str, Array | None] = {
+        "fitted_ids": model.fitted_ids,
+        "scale": projection.scale,
+        "kept": projection.kept,
+        "weights": metric.weights,
+    }
+    for name, subspace in subspaces.items():
+        arrays[f"{name}.mean"] = subspace.mean
+        for mode, pair in enumerate(zip(subspace.bases, subspace.spectra, strict=True)):
+            arrays[f"{name}.basis{mode}"], arrays[f"{name}.spectrum{mode}"] = pair
+    return document, {name: array for name, array in arrays.items() if array is not None}
+
+
+def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
+    subspaces = {
+        name: Subspace(
+            arrays[f"{name}.mean"],
+            tuple(arrays.get(f"{name}.basis{mode}") for mode in range(modes)),
+            tuple(arrays.get(f"{name}.spectrum{mode}") for mode in range(modes)),
+        )
+        for name, modes in document["modes"].items()
+    }
+    projection = Projection(
+        tuple(document["descriptor_shape"]),
+        arrays.get("scale"),
+        subspaces.get("basis" if document["projects_on_basis"] else "subspace"),
+        arrays.get("kept"),
+        subspaces.get("discriminant"),
+        document["lifted"],
+    )
+    chosen = Recipe(**document["chosen"])
+    return Model(
+        recipe=Recipe(**document["recipe"]),
+        descriptor=Descriptor(
+            document["chosen"]["descriptor"],
+            Layout(Framing(document["framing"]), tuple(document["shape"])),
+            document["detector"],
+            document["network"],
+            chosen.colour,
+        ),
+        fit=Fit(chosen, projection, Metric(**document["metric"], weights=arrays.get("weights"))),
+        calibration=Calibration.from_dict(document["calibration"]),
+        basis=subspaces["basis"],
+        fitted_ids=arrays["fitted_ids"],
+        report=Report.from_dict(document["report"]),
+        provisional=document["provisional"],
+    )

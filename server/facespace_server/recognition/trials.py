@@ -1,0 +1,94 @@
+"""Cross-validation: searches for strangers and known faces that the fit has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facespace_subspace import Floats, Ints, Metric, class_means, sequence_distances
+
+Flags = NDArray[np.bool_]
+Refit = Callable[[Ints], tuple[Floats, Metric]]
+"""Fits on the samples at these positions; gives every sample's features, and their metric."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Distances to each subject's nearest sample. Infinity marks a search that was not made."""
+
+    labels: Ints  # (n,), ascending
+    folds: Ints  # (subjects,): subjects of one fold were left out of the fit together
+    strangers: Floats  # (n, subjects): with the sample's whole subject left out of the fit
+    sequences: Floats  # (subjects, subjects): likewise, with all of a subject's samples at once
+    known: Floats  # (n, subjects): with the sample left out, and the rest of its subject in
+
+    @property
+    def tried(self) -> Ints:
+        """The samples that were searched for as known faces."""
+        return np.flatnonzero(np.isfinite(self.known[np.arange(len(self.labels)), self.labels]))
+
+    def outcomes(self) -> tuple[Floats, Floats]:
+        """For each of `tried`, the distance to its own subject and to the nearest other."""
+        tried = self.tried
+        others = self.known[tried]
+        own = self.known[tried, self.labels[tried]]
+        others[np.arange(len(tried)), self.labels[tried]] = np.inf
+        return own, others.min(axis=1)
+
+
+def run_trials(labels: Ints, refit: Refit, most_folds: int, *, means: bool = False) -> Trials:
+    """Each fold leaves out some subjects, and some samples of the others.
+
+    With `means`, a subject is searched by the mean of its samples.
+    """
+    sizes = np.bincount(labels)
+    count, starts = len(sizes), np.cumsum(sizes) - sizes
+    # Two to a fold where possible: they show how alike two people look when neither was fitted.
+    fold_count = min(most_folds, count // 2 if count >= 6 else count)
+    folds = np.random.default_rng(0).permutation(count) % fold_count
+    turns = np.arange(len(labels)) - starts[labels]
+    held_in = (folds[labels] + 1 + (turns + labels) % max(fold_count - 1, 1)) % fold_count
+    held_in[sizes[labels] == 1] = -1
+
+    strangers, known = np.full((2, len(labels), count), np.inf, np.float32)
+    sequences = np.full((count, count), np.inf, np.float32)
+    for fold in range(fold_count):
+        absent, held = folds[labels] == fold, held_in == fold
+        # Strangers are left out of the fit as well: a basis that has seen them makes them look
+        # too distinct.
+        features, metric = refit(np.flatnonzero(~absent & ~held))
+        gallery, owners = features, labels
+        if means:
+            gallery, owners = class_means(features, labels), np.arange(count)
+
+        distances = metric.distances(features[absent], gallery)
+        strangers[absent] = _nearest(distances, owners)
+        sequences[folds == fold] = _as_sequences(distances, labels[absent], owners)
+        if held.any():
+            if means:
+                gallery = class_means(features[~held], labels[~held])
+            distances = metric.distances(features[held], gallery)
+            if not means:
+                distances[np.arange(len(distances)), held.nonzero()[0]] = np.inf
+            known[held] = _nearest(distances, owners)
+    strangers[np.arange(len(labels)), labels] = np.inf
+    np.fill_diagonal(sequences, np.inf)
+    return Trials(labels, folds, strangers, sequences, known)
+
+
+def _nearest(distances: Floats, owners: Ints) -> Floats:
+    return np.minimum.reduceat(distances, _starts(owners), axis=1)
+
+
+def _as_sequences(distances: Floats, probes: Ints, owners: Ints) -> Floats:
+    return np.stack(
+        [
+            sequence_distances(frames, owners)[1]
+            for frames in np.split(distances, _starts(probes)[1:])
+        ]
+    )
+
+
+def _starts(grouped: Ints) -> Ints:
+    return np.unique(grouped, return_index=True)[1]

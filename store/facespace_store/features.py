@@ -1,0 +1,99 @@
+"""Gallery features: one float32 vector for each sample, under the model that serves."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from sqlalchemy import ColumnElement, Row, and_, select
+
+from facespace_store.arrays import Array
+from facespace_store.galleries import Gallery
+from facespace_store.schema import features, models
+from facespace_store.store import Transaction, chunks
+
+Rows = tuple[Array, Array, Array]  # Sample ids (n,), subject ids (n,) and features (n, width).
+
+_BATCH_BYTES = 4 << 20
+_SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector).order_by(
+    features.c.sample_id
+)
+
+
+def add(db: Transaction, gallery: Gallery, version: int, rows: Rows) -> None:
+    sample_ids, subject_ids, vectors = rows
+    values = [
+        {
+            "gallery_id": gallery.id,
+            "version": version,
+            "sample_id": sample_id,
+            "subject_id": subject_id,
+            "vector": vector.tobytes(),
+        }
+        for sample_id, subject_id, vector in zip(
+            sample_ids.tolist(), subject_ids.tolist(), np.asarray(vectors, "<f4"), strict=True
+        )
+    ]
+    if values:
+        db.execute(features.insert(), values)
+
+
+def scan(db: Transaction, gallery: Gallery, version: int, width: int) -> Iterator[Rows]:
+    """Every row, in batches, by ascending sample id."""
+    size = min(8192, _BATCH_BYTES // (4 * width) + 1)
+    query = _SELECT.where(_of(gallery, version)).execution_options(yield_per=size)
+    return (_columns(rows, width) for rows in db.execute(query).partitions())
+
+
+def load(db: Transaction, gallery: Gallery, version: int, width: int, ids: Sequence[int]) -> Rows:
+    """The rows of those samples among `ids` that exist."""
+    query = _SELECT.where(_of(gallery, version))
+    found = [
+        row
+        for some in chunks(ids)
+        for row in db.execute(query.where(features.c.sample_id.in_(some)))
+    ]
+    return _columns(found, width)
+
+
+def exist(db: Transaction, gallery: Gallery, version: int) -> bool:
+    return db.execute(_SELECT.where(_of(gallery, version)).limit(1)).first() is not None
+
+
+def move(db: Transaction, gallery: Gallery, ids: Sequence[int], new_subject_id: int) -> None:
+    for some in chunks(ids):
+        db.execute(
+            features.update().where(_of_samples(gallery, some)).values(subject_id=new_subject_id)
+        )
+
+
+def delete(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+    for some in chunks(ids):
+        db.execute(features.delete().where(_of_samples(gallery, some)))
+
+
+def drop_some(db: Transaction, gallery: Gallery, version: int, count: int) -> bool:
+    """Delete up to `count` of a model's rows, and say whether any remain."""
+    ids = select(features.c.sample_id).where(_of(gallery, version)).order_by(features.c.sample_id)
+    first_kept = db.scalar(ids.offset(count).limit(1))
+    doomed = features.delete().where(_of(gallery, version))
+    db.execute(doomed.where(features.c.sample_id < first_kept) if first_kept else doomed)
+    return first_kept is not None
+
+
+def _columns(rows: Sequence[Row[int, int, bytes]], width: int) -> Rows:
+    sample_ids, subject_ids, vectors = zip(*rows, strict=True) if rows else ((), (), ())
+    matrix = np.frombuffer(b"".join(vectors), "<f4").reshape(len(rows), width)
+    return np.array(sample_ids, np.int64), np.array(subject_ids, np.int64), matrix
+
+
+def _of(gallery: Gallery, version: int) -> ColumnElement[bool]:
+    return and_(features.c.gallery_id == gallery.id, features.c.version == version)
+
+
+def _of_samples(gallery: Gallery, ids: Sequence[int]) -> ColumnElement[bool]:
+    # Naming the versions lets the primary key find the rows.
+    versions = select(models.c.version).where(models.c.gallery_id == gallery.id)
+    return and_(
+        features.c.gallery_id == gallery.id,
+        features.c.version.in_(versions),
+        features.c.sample_id.in_(ids),
+    )

@@ -1,0 +1,62 @@
+"""Access keys, stored as hashes."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from facespace_store.schema import galleries, keys
+from facespace_store.store import Transaction
+
+_PULSE = select(
+    func.count() + func.count(keys.c.revoke_time),
+    *(
+        select(column).where(galleries.c.name == bindparam("name")).scalar_subquery()
+        for column in (galleries.c.id, galleries.c.revision)
+    ),
+).select_from(keys)
+
+
+class Key(NamedTuple):
+    id: int
+    digest: bytes
+    name: str
+    scopes: Sequence[str]
+    galleries: Sequence[str]  # Empty for all.
+    create_time: float
+    revoke_time: float | None
+
+
+class Pulse(NamedTuple):
+    """All that a replica must check before it answers from memory."""
+
+    key_revision: int
+    gallery_id: int | None
+    gallery_revision: int | None
+
+
+def pulse(db: Transaction, gallery_name: str) -> Pulse:
+    return Pulse(*db.execute(_PULSE, {"name": gallery_name}).one())
+
+
+def revision(all_keys: Sequence[Key]) -> int:
+    """What `pulse` reports for these keys. It only rises, since a key is never deleted."""
+    return len(all_keys) + sum(key.revoke_time is not None for key in all_keys)
+
+
+def each(db: Transaction) -> list[Key]:
+    return [Key(*row) for row in db.execute(keys.select().order_by(keys.c.id))]
+
+
+def add(db: Transaction, key: Key) -> Key:
+    """Add a key under a new id."""
+    values = key._asdict()
+    del values["id"]
+    return key._replace(id=db.execute(keys.insert().returning(keys.c.id), values).scalar_one())
+
+
+def revoke(db: Transaction, key: Key) -> Key:
+    key = key._replace(revoke_time=time.time())
+    db.execute(keys.update().where(keys.c.id == key.id).values(revoke_time=key.revoke_time))
+    return key

@@ -1,0 +1,130 @@
+"""Models: a JSON document and named matrices under one checksum."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, and_, select
+
+from facespace.errors import CorruptDataError, NotFoundError
+from facespace_store import arrays
+from facespace_store.arrays import Array
+from facespace_store.galleries import Gallery
+from facespace_store.schema import galleries, matrices, models
+from facespace_store.store import Transaction
+
+Document = dict[str, Any]
+
+
+class State(NamedTuple):
+    version: int
+    listed: bool  # False while its run prepares it, and again while it is being destroyed.
+    tainted: bool  # It was fitted on a sample that has since been deleted.
+    create_time: float
+
+
+def add(
+    db: Transaction,
+    gallery: Gallery,
+    version: int,
+    parts: tuple[Document, Mapping[str, Array]],
+    fitted_ids: Array,
+    *,
+    tainted: bool,
+) -> None:
+    """Store a model, unlisted."""
+    key = {"gallery_id": gallery.id, "version": version}
+    document = json.dumps(parts[0])
+    encoded = {name: arrays.encode(array) for name, array in parts[1].items()}
+    row = {
+        **State(version, False, tainted, time.time())._asdict(),
+        "checksum": _checksum(document, encoded),
+        "document": document,
+        "fitted_ids": arrays.encode(fitted_ids),
+    }
+    db.execute(models.insert(), key | row)
+    for name, array in encoded.items():
+        db.execute(matrices.insert(), key | {"name": name, "array": array})
+
+
+def load(db: Transaction, gallery: Gallery, version: int) -> tuple[Document, dict[str, Array]]:
+    query = select(models.c.document, models.c.checksum).where(_is(gallery, version))
+    if (row := db.execute(query).first()) is None:
+        raise missing(gallery, version)
+    parts = select(matrices.c.name, matrices.c.array).where(
+        matrices.c.gallery_id == gallery.id, matrices.c.version == version
+    )
+    encoded = dict(db.execute(parts).all())
+    if _checksum(row.document, encoded) != row.checksum:
+        raise CorruptDataError(
+            f"Model {version} of {gallery.name!r} fails its checksum. "
+            "Train the gallery again: its samples are all that is needed."
+        )
+    return json.loads(row.document), {name: arrays.decode(data) for name, data in encoded.items()}
+
+
+def document(db: Transaction, gallery: Gallery, version: int) -> Document:
+    text = db.execute(select(models.c.document).where(_is(gallery, version))).scalar_one()
+    return dict(json.loads(text))
+
+
+def states(db: Transaction, gallery: Gallery) -> dict[int, State]:
+    """By version, newest first."""
+    query = select(*models.c[State._fields]).where(models.c.gallery_id == gallery.id)
+    return {row.version: State(*row) for row in db.execute(query.order_by(models.c.version.desc()))}
+
+
+def get(db: Transaction, gallery: Gallery, version: int) -> State:
+    state = states(db, gallery).get(version)
+    if state is None or not state.listed:
+        raise missing(gallery, version)
+    return state
+
+
+def fitted_on(db: Transaction, gallery: Gallery, sample_ids: Sequence[int]) -> list[int]:
+    """The versions in which any of these samples left a trace."""
+    query = select(models.c.version, models.c.fitted_ids).where(models.c.gallery_id == gallery.id)
+    return [
+        version
+        for version, fitted_ids in db.execute(query)
+        if np.isin(arrays.decode(fitted_ids), sample_ids).any()
+    ]
+
+
+def awaiting_disposal(db: Transaction) -> list[Gallery]:
+    """The galleries that hold a tainted or an unlisted model."""
+    owners = select(models.c.gallery_id).where(models.c.tainted | ~models.c.listed)
+    return [
+        Gallery(*row) for row in db.execute(galleries.select().where(galleries.c.id.in_(owners)))
+    ]
+
+
+def mark(db: Transaction, gallery: Gallery, version: int, **flags: bool) -> None:
+    db.execute(models.update().where(_is(gallery, version)).values(flags))
+
+
+def delete(db: Transaction, gallery: Gallery, version: int) -> None:
+    """Delete a model with its matrices and features."""
+    db.execute(models.delete().where(_is(gallery, version)))
+
+
+def _checksum(document: str, encoded: Mapping[str, bytes]) -> bytes:
+    digest = hashlib.sha256(document.encode())
+    for name in sorted(encoded):
+        digest.update(name.encode())
+        digest.update(encoded[name])
+    return digest.digest()
+
+
+def missing(gallery: Gallery, version: int) -> NotFoundError:
+    return NotFoundError(
+        f"There is no model {version} in {gallery.name!r}: old models are pruned, and those "
+        "fitted on a deleted face are destroyed. List the models, or train a new one."
+    )
+
+
+def _is(gallery: Gallery, version: int) -> ColumnElement[bool]:
+    return and_(models.c.gallery_id == gallery.id, models.c.version == version)

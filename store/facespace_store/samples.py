@@ -1,0 +1,172 @@
+"""Samples: the stored faces, from which all else can be rebuilt."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, and_, select
+
+from facespace.errors import NotFoundError
+from facespace_store import arrays
+from facespace_store.arrays import Array
+from facespace_store.galleries import Gallery
+from facespace_store.schema import samples, subjects
+from facespace_store.store import Transaction, chunks
+
+
+class Content(NamedTuple):
+    """A sample's arrays, as `arrays.encode` wrote them."""
+
+    pixels: bytes
+    box: bytes | None
+    landmarks: bytes | None
+
+    def digest(self) -> bytes:
+        """Equal for exact duplicates."""
+        return hashlib.sha256(self.pixels).digest()[:16]
+
+
+class NewSample(NamedTuple):
+    id: int
+    subject_id: int
+    label: str
+    digest: bytes
+    content: Content
+
+
+class Stored(NamedTuple):
+    id: int
+    subject_id: int
+    content: Content
+
+
+class Listing(NamedTuple):
+    id: int
+    subject_id: int
+    subject: str
+    label: str
+    create_time: float
+
+
+def add(db: Transaction, gallery: Gallery, new: Iterable[NewSample]) -> None:
+    now = time.time()
+    rows = [
+        {
+            "gallery_id": gallery.id,
+            "id": sample.id,
+            "subject_id": sample.subject_id,
+            "digest": sample.digest,
+            "label": sample.label,
+            "create_time": now,
+            **sample.content._asdict(),
+        }
+        for sample in new
+    ]
+    db.execute(samples.insert(), rows)
+
+
+def with_digests(
+    db: Transaction, gallery: Gallery, digests: Sequence[bytes]
+) -> dict[tuple[int, bytes], int]:
+    """The id of each sample that has one of `digests`, by its subject and digest."""
+    query = select(samples.c.subject_id, samples.c.digest, samples.c.id).where(
+        _of(gallery), samples.c.digest.in_(digests)
+    )
+    return {(subject_id, digest): id_ for subject_id, digest, id_ in db.execute(query)}
+
+
+def ids_of(
+    db: Transaction, gallery: Gallery, subject_ids: Sequence[int], limit: int | None = None
+) -> list[int]:
+    query = select(samples.c.id).where(_of(gallery)).limit(limit)
+    return sorted(
+        sample_id
+        for some in chunks(subject_ids)
+        for sample_id in db.scalars(query.where(samples.c.subject_id.in_(some)))
+    )
+
+
+def ids_after(db: Transaction, gallery: Gallery, after: int, limit: int | None) -> list[int]:
+    query = select(samples.c.id).where(_of(gallery), samples.c.id > after)
+    return list(db.scalars(query.order_by(samples.c.id).limit(limit)))
+
+
+def owners(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> dict[int, int]:
+    """The subject of each of `ids` that exists."""
+    query = select(samples.c.id, samples.c.subject_id).where(_of(gallery))
+    return dict(
+        row for some in chunks(ids) for row in db.execute(query.where(samples.c.id.in_(some)))
+    )
+
+
+def census(db: Transaction, gallery: Gallery) -> tuple[Array, Array]:
+    """Every sample's id, ascending, and its subject's."""
+    # Unordered, this reads an index alone, and none of the wide rows.
+    query = select(samples.c.id, samples.c.subject_id).where(_of(gallery), samples.c.subject_id > 0)
+    batches = db.execute(query.execution_options(yield_per=1024)).partitions()
+    columns = [np.array(list(zip(*rows, strict=True))) for rows in batches]
+    ids, subject_ids = np.hstack([np.empty((2, 0), np.int64), *columns])
+    order = np.argsort(ids)
+    return ids[order], subject_ids[order]
+
+
+def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Stored]:
+    """Those of `ids` that exist, in the order given."""
+    query = select(
+        samples.c.id, samples.c.subject_id, samples.c.pixels, samples.c.box, samples.c.landmarks
+    ).where(_of(gallery))
+    found = {
+        id_: Stored(id_, subject_id, Content(*content))
+        for some in chunks(ids)
+        for id_, subject_id, *content in db.execute(query.where(samples.c.id.in_(some)))
+    }
+    return [found[id_] for id_ in ids if id_ in found]
+
+
+def pixels(db: Transaction, gallery: Gallery, sample_id: int) -> Array:
+    return arrays.decode(load(db, gallery, [sample_id])[0].content.pixels)
+
+
+def page(
+    db: Transaction, gallery: Gallery, after: int, size: int, subject_id: int | None = None
+) -> list[Listing]:
+    wanted = [samples.c.id > after]
+    if subject_id is not None:
+        wanted.append(samples.c.subject_id == subject_id)
+    return _listings(db, gallery, and_(*wanted), size)
+
+
+def listings(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Listing]:
+    return _listings(db, gallery, samples.c.id.in_(ids), len(ids))
+
+
+def get(db: Transaction, gallery: Gallery, sample_id: int) -> Listing:
+    if found := listings(db, gallery, [sample_id]):
+        return found[0]
+    raise NotFoundError(f"There is no sample {sample_id} in {gallery.name!r}. Check the id.")
+
+
+def move(db: Transaction, gallery: Gallery, subject_id: int, new_subject_id: int) -> None:
+    owned = samples.update().where(_of(gallery), samples.c.subject_id == subject_id)
+    db.execute(owned.values(subject_id=new_subject_id))
+
+
+def delete(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+    for some in chunks(ids):
+        db.execute(samples.delete().where(_of(gallery), samples.c.id.in_(some)))
+
+
+def _listings(
+    db: Transaction, gallery: Gallery, wanted: ColumnElement[bool], size: int
+) -> list[Listing]:
+    query = select(
+        samples.c.id, samples.c.subject_id, subjects.c.name, samples.c.label, samples.c.create_time
+    ).select_from(samples.join(subjects))
+    query = query.where(_of(gallery), wanted).order_by(samples.c.id).limit(size)
+    return [Listing(*row) for row in db.execute(query)]
+
+
+def _of(gallery: Gallery) -> ColumnElement[bool]:
+    return samples.c.gallery_id == gallery.id

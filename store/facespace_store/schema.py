@@ -1,0 +1,210 @@
+"""The tables.
+
+Subjects, samples, models and runs are numbered within their gallery, by counters in its row. So
+an id is never reused, ids rise in commit order on either database, and a restored gallery keeps
+its own. Times are seconds since 1970. Changes, replies, audit events and runs hold no names.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(referred_table_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _required(name: str, kind: type[TypeEngine[Any]]) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _key(name: str, kind: type[TypeEngine[Any]] = BigInteger) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _gallery() -> Column[int]:
+    owner = ForeignKey("galleries.id", ondelete="CASCADE")
+    return Column("gallery_id", BigInteger, owner, primary_key=True)
+
+
+def _of_model() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["gallery_id", "version"], ["models.gallery_id", "models.version"], ondelete="CASCADE"
+    )
+
+
+galleries = Table(
+    "galleries",
+    metadata,
+    _serial(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("framing", Text),
+    _required("shape", JSON),
+    _required("recipe", JSON),
+    _required("create_time", Double),
+    _required("revision", BigInteger),
+    _required("subjects", BigInteger),
+    _required("samples", BigInteger),
+    _required("last_subject_id", BigInteger),
+    _required("last_sample_id", BigInteger),
+    _required("last_version", BigInteger),
+    _required("model_version", BigInteger),
+    _required("pinned", Boolean),
+    sqlite_autoincrement=True,
+)
+
+subjects = Table(
+    "subjects",
+    metadata,
+    _gallery(),
+    _key("id"),
+    _required("name", Text),
+    _required("metadata", Text),
+    _required("create_time", Double),
+    UniqueConstraint("gallery_id", "name"),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    _key("gallery_id"),
+    _key("id"),
+    _required("subject_id", BigInteger),
+    _required("digest", LargeBinary),
+    _required("label", Text),
+    _required("create_time", Double),
+    Column("box", LargeBinary),
+    Column("landmarks", LargeBinary),
+    _required("pixels", LargeBinary),  # Last, so that reading the others never walks through it.
+    ForeignKeyConstraint(
+        ["gallery_id", "subject_id"], ["subjects.gallery_id", "subjects.id"], ondelete="CASCADE"
+    ),
+    Index(None, "gallery_id", "subject_id", "id"),
+    Index(None, "gallery_id", "digest"),
+)
+
+models = Table(
+    "models",
+    metadata,
+    _gallery(),
+    _key("version"),
+    _required("listed", Boolean),
+    _required("tainted", Boolean),
+    _required("create_time", Double),
+    _required("checksum", LargeBinary),
+    _required("document", Text),
+    _required("fitted_ids", LargeBinary),
+)
+
+matrices = Table(
+    "matrices",
+    metadata,
+    _key("gallery_id"),
+    _key("version"),
+    _key("name", Text),
+    _required("array", LargeBinary),
+    _of_model(),
+)
+
+# The subject is repeated here so that a restart reads this table alone, in its stored order.
+features = Table(
+    "features",
+    metadata,
+    _key("gallery_id"),
+    _key("version"),
+    _key("sample_id"),
+    _required("subject_id", BigInteger),
+    _required("vector", LargeBinary),
+    _of_model(),
+    sqlite_with_rowid=False,
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    _gallery(),
+    _key("revision"),
+    _required("subject_ids", LargeBinary),
+    _required("sample_ids", LargeBinary),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _gallery(),
+    _key("id"),
+    _required("state", Text),
+    _required("cause", Text),
+    _required("plan", JSON),
+    _required("attempt", BigInteger),
+    _required("lease_time", Double),
+    _required("stage", Text),
+    _required("progress", Double),
+    _required("model_version", BigInteger),
+    _required("reason", Text),
+    _required("message", Text),
+    _required("create_time", Double),
+    Column("end_time", Double),
+    Index(None, "state"),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    _serial(),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    _required("name", Text),
+    _required("scopes", JSON),
+    _required("galleries", JSON),
+    _required("create_time", Double),
+    Column("revoke_time", Double),
+    sqlite_autoincrement=True,
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    _key("ticket", LargeBinary),
+    _required("reply", JSON),
+    _required("time", Double),
+    Index(None, "time"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    _serial(),
+    _required("time", Double),
+    _required("key_id", BigInteger),
+    _required("action", Text),
+    _required("gallery_id", BigInteger),
+    _required("target", Text),
+    _required("target_ids", JSON),
+    Index(None, "gallery_id", "id"),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,158 @@
+"""The store in one private file, owned by one server."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, create_engine, event
+from sqlalchemy.exc import DBAPIError
+
+from facespace.errors import (
+    CorruptDataError,
+    FacespaceError,
+    NotReadyError,
+    StorageFullError,
+    UnavailableError,
+)
+from facespace_store.pages import MOST_PAGES, logged_pages, wipe_gaps
+from facespace_store.store import Store, Transaction
+
+FILE_NAME = "facespace.db"
+_CHECKPOINT_BYTES = 16 << 20
+_PRAGMAS = f"""
+    PRAGMA busy_timeout = 250;
+    PRAGMA page_size = 8192;  -- Holds a 256-number feature row without an overflow page.
+    PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 0;
+    PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA max_page_count = {MOST_PAGES};
+"""
+
+
+class SqliteStore(Store):
+    """Many readers and one writer, which also makes every checkpoint.
+
+    Up to SQLite 3.51.2, a write that overlaps a checkpoint on another connection can corrupt the
+    file, so both go through one connection behind one lock.
+    """
+
+    kind = "sqlite"
+    shared = False
+
+    def __init__(self, directory: Path) -> None:
+        path = directory / FILE_NAME
+        self._log = directory / f"{FILE_NAME}-wal"
+        self._writing = threading.RLock()
+        self._checkpoint_at = _CHECKPOINT_BYTES
+        self._scrubbed = True
+        with ExitStack() as stack, _plain_errors():
+            stack.enter_context(_owning(directory))
+            path.touch(0o600)  # The log and its index inherit the mode.
+            # Closed last: closing any descriptor of a file drops this process's locks on it.
+            self._file = stack.enter_context(path.open("r+b", buffering=0))
+            self._engine = create_engine(
+                URL.create("sqlite", database=str(path)),
+                connect_args={"isolation_level": None},
+                hide_parameters=True,
+                max_overflow=-1,
+            )
+            stack.callback(self._engine.dispose)
+            event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_PRAGMAS))
+            self._writer = stack.enter_context(self._engine.connect())
+            self._resources = stack.pop_all()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with _plain_errors(), self._engine.connect() as db:
+            db.exec_driver_sql("BEGIN")
+            yield db
+
+    @contextmanager
+    def write(self, *galleries: str) -> Iterator[Transaction]:
+        with self._writing:
+            try:
+                with _plain_errors(), self._writer.begin():
+                    self._writer.exec_driver_sql("BEGIN IMMEDIATE")
+                    yield self._writer
+            except StorageFullError:
+                self._checkpoint()  # The log's space may be all that the next write needs.
+                raise
+            if self._log.stat().st_size > self._checkpoint_at:
+                self._checkpoint()
+
+    @contextmanager
+    def erase(self, *galleries: str) -> Iterator[Transaction]:
+        with self._writing:
+            with self.write() as db:
+                yield db
+                self._scrubbed = False
+            self.scrub()
+
+    def scrub(self) -> bool:
+        with self._writing:
+            self._scrubbed = self._checkpoint()
+            return self._scrubbed
+
+    @property
+    def scrubbed(self) -> bool:
+        return self._scrubbed
+
+    def close(self) -> None:
+        self.scrub()
+        with self._writing:
+            self._resources.close()
+
+    def _checkpoint(self) -> bool:
+        """Move the log into the file, wipe what the move left behind, and empty the log."""
+        emptied = False
+        # What was committed is safe in the log, so a full disk only postpones this.
+        with suppress(FacespaceError, OSError), _plain_errors(), self._writer.begin():
+            pragma = self._writer.exec_driver_sql
+            if not pragma("PRAGMA wal_checkpoint(FULL)").scalar():
+                wipe_gaps(self._file, logged_pages(self._log))
+                pragma("PRAGMA shrink_memory")  # Or cached pages would bring their gaps back.
+                emptied = not pragma("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        self._checkpoint_at = self._log.stat().st_size + _CHECKPOINT_BYTES
+        return emptied
+
+
+@contextmanager
+def _owning(directory: Path) -> Iterator[None]:
+    lock = FileLock(directory / "lock", blocking=False, mode=0o600, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise NotReadyError(
+            f"A server is already using {directory}. Stop it first, or choose another --data."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        match getattr(error.orig, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+                raise StorageFullError(
+                    f"The server's disk is full or failing ({error.orig}), so nothing was changed. "
+                    "Free some space and try again."
+                ) from None
+            case sqlite3.SQLITE_BUSY:
+                raise UnavailableError(
+                    "Another program has locked the database file. Close it and try again."
+                ) from None
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                raise CorruptDataError(
+                    f"{FILE_NAME} is damaged ({error.orig}). Restore a backup into a new directory."
+                ) from None
+        raise

@@ -1,0 +1,52 @@
+"""Transactions, whichever database is behind them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import ClassVar, TypeVar
+
+from sqlalchemy import Connection
+
+Transaction = Connection
+T = TypeVar("T")
+
+
+class Store(ABC):
+    kind: ClassVar[str]
+    shared: ClassVar[bool]  # Whether other servers may be writing to it.
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Transaction]:
+        """A view of one moment, which waits for no writer."""
+
+    @abstractmethod
+    def write(self, *galleries: str) -> AbstractContextManager[Transaction]:
+        """A durable transaction that excludes other writers to these galleries.
+
+        The empty name stands for what is outside any gallery: the keys and the schema.
+        """
+
+    def glance(self) -> AbstractContextManager[Transaction]:
+        """The cheapest way to run one query."""
+        return self.read()
+
+    def erase(self, *galleries: str) -> AbstractContextManager[Transaction]:
+        """A `write` that deletes something secret, followed by a `scrub`."""
+        return self.write(*galleries)
+
+    def scrub(self) -> bool:
+        """Clear deleted data out of the files. False if a reader is in the way for now."""
+        return True
+
+    @property
+    def scrubbed(self) -> bool:
+        """Whether the files are clear of everything that was erased."""
+        return True
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
+    """Pieces of `values`; by default, as many as one statement can safely bind."""
+    return (values[start : start + size] for start in range(0, len(values), size))

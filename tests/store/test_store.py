@@ -1,0 +1,143 @@
+import random
+import re
+import resource
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from facespace import errors
+from facespace_server import embedded
+from facespace_store import arrays, galleries, open_store, schema, sqlite, subjects
+from facespace_store.subjects import Subject
+from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
+from tests.servers import until
+
+
+def tamper(directory, sql):
+    with closing(sqlite3.connect(directory / "facespace.db")) as db, db:
+        db.execute(sql)
+
+
+def test_the_migrations_give_the_schema(tmp_path, database):
+    with closing(open_store(tmp_path, database)) as store, store.read() as db:
+        assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+
+
+def test_a_read_sees_one_moment(tmp_path, database):
+    with closing(open_store(tmp_path, database)) as store, store.read() as earlier:
+        assert galleries.page(earlier) == []
+        with store.write("staff") as db:
+            galleries.create(db, "staff", None, ())
+        assert galleries.page(earlier) == []
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">f4", "<i8"])
+def test_arrays_keep_their_values_whatever_their_layout(dtype):
+    array = np.arange(24).astype(dtype).reshape(2, 3, 4).T
+    assert np.array_equal(arrays.decode(arrays.encode(array)), array)
+
+
+def test_a_store_from_a_newer_release_is_refused(tmp_path):
+    open_store(tmp_path).close()
+    tamper(tmp_path, "UPDATE alembic_version SET version_num = '99'")
+    with pytest.raises(errors.NotReadyError, match="newer release"):
+        open_store(tmp_path)
+
+
+def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "facespace.db").write_text("not a database " * 100)
+    with pytest.raises(errors.CorruptDataError, match="damaged"):
+        open_store(tmp_path)
+    assert (tmp_path / "facespace.db").read_text() == "not a database " * 100
+
+
+@pytest.mark.parametrize("url", ["mysql://me:hunter2@127.0.0.1/x", "me:hunter2"])
+def test_a_bad_url_is_refused_without_its_password(tmp_path, url):
+    with pytest.raises(errors.InvalidInputError, match="postgresql://") as caught:
+        open_store(tmp_path, url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_model_that_fails_its_checksum_is_refused_until_the_gallery_is_retrained(tmp_path):
+    with embedded(tmp_path) as client:
+        enroll_vectors(client, range(12)).train(method="pca", rank=8)
+    tamper(tmp_path, "UPDATE matrices SET array = zeroblob(length(array)) WHERE rowid = 1")
+    with embedded(tmp_path) as client:
+        vectors = client.gallery("vectors")
+        with pytest.raises(errors.CorruptDataError, match="checksum"):
+            vectors.identify(vector(0, 9))
+        vectors.train(method="pca", rank=8)
+        assert nearest(vectors, vector(0, 9)) == "p0"
+
+
+def names_left_behind(directory):
+    """Churn the subjects until b-trees have been rebalanced often, and look for deleted names."""
+    chance, alive, deleted = random.Random(2), [], set()
+    with closing(open_store(directory)) as store:
+        with store.write("") as db:
+            gallery = galleries.create(db, "staff", None, ())
+        for batch in range(30):
+            with store.erase("") as db:
+                for step in range(1000 * batch, 1000 * batch + 1000):
+                    if not alive or chance.random() < (0.7 if batch < 15 else 0.3):
+                        name = f"name:{chance.getrandbits(48):012x}"
+                        alive.append(Subject(step, name, name + " " * chance.randrange(1000)))
+                        subjects.add(db, gallery, alive[-1:])
+                    else:
+                        gone = alive.pop(chance.randrange(len(alive)))
+                        subjects.delete(db, gallery, gone.id)
+                        deleted.add(gone.name.encode())
+        with store.read() as db:
+            assert db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+            assert sorted(subjects.each(db, gallery)) == alive
+    return deleted & set(re.findall(rb"name:\w{12}", (directory / sqlite.FILE_NAME).read_bytes()))
+
+
+def test_rebalancing_leaves_no_copy_of_a_deleted_row(tmp_path):
+    assert names_left_behind(tmp_path) == set()
+
+
+def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):
+    with server.client() as client:
+        staff = enroll_staff(client)
+        staff.train()
+        process = psutil.Process(server.process.pid)
+        process.rlimit(resource.RLIMIT_FSIZE, (1 << 16, resource.RLIM_INFINITY))
+        with pytest.raises(errors.StorageFullError, match="Free some space"):
+            staff.enroll("Tony", face("Tony"))
+        assert staff.identify(face("Ada")).subject == "Ada"
+        process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        staff.enroll("Frances", face("Frances"))
+        server.kill()
+        server.start()
+        assert [subject.name for subject in staff.subjects()][-2:] == ["Donald", "Frances"]
+
+
+def test_a_write_does_the_same_work_however_large_the_gallery(tmp_path, monkeypatch):
+    """Counted in steps of SQLite's virtual machine, which a scan would multiply."""
+    steps, connect = [], sqlite3.dbapi2.connect
+
+    def counting(*args, **options):
+        connection = connect(*args, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 10)
+        return connection
+
+    def cost(people):
+        vectors = enroll_vectors(client, range(people), gallery=str(people))
+        vectors.train(method="pca", rank=8)
+        until(lambda: not vectors.info().run_id)
+        steps.clear()
+        enroll_vectors(client, range(10_000, 10_100), gallery=str(people))
+        vectors.merge_subjects("p10000", "p10001")
+        vectors.delete_subject("p10001")
+        vectors.delete_sample(next(vectors.samples("p10002")).id)
+        return len(steps)
+
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", counting)
+    with embedded(tmp_path, auto_retrain=False) as client:
+        assert cost(5_000) < 1.1 * cost(50)

@@ -1,0 +1,38 @@
+"""The facespace server. `embedded` runs it inside your own program."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from facespace import Client
+
+__all__ = ["embedded"]
+
+
+@contextmanager
+def embedded(
+    directory: str | os.PathLike[str],
+    *,
+    networks: str | os.PathLike[str] | None = None,
+    auto_retrain: bool = True,
+) -> Iterator["Client"]:
+    """Run the real service in this process, on a free loopback port, and give an admin's client.
+
+    `directory` holds the data, as for `facespace serve --data`, and is made if need be.
+    `networks` defaults to $FACESPACE_NETWORKS, or else to `directory`/networks.
+    """
+    # Imported here, so that the command line can start without the server's libraries.
+    from facespace import Client
+    from facespace_server.directory import read_key
+    from facespace_server.service import Settings, running
+
+    data = Path(directory).absolute()
+    folder = Path(networks or os.environ.get("FACESPACE_NETWORKS") or data / "networks")
+    with (
+        running(Settings(data, folder, auto_retrain=auto_retrain)) as service,
+        Client(service.address, key=read_key(data), tls=False) as client,
+    ):
+        yield client

@@ -73,7 +73,7 @@ class CreateGalleryRequest(google.protobuf.message.Message):
     framing: facespace.v1.gallery_pb2.Framing.ValueType
     """Unset, the first images settle it."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Height and width (at most 256) of a cropped gallery, or a tensor's shape. Empty, the first
@@ -159,7 +159,7 @@ class DeleteGalleryRequest(google.protobuf.message.Message):
     gallery: builtins.str
     """The gallery's name."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
@@ -255,7 +255,7 @@ class TrainRequest(google.protobuf.message.Message):
     activate: builtins.bool
     """Put the model in service. Default true."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def recipe(self) -> facespace.v1.model_pb2.Recipe:
         """Unset means auto."""
@@ -286,7 +286,7 @@ class ActivateModelRequest(google.protobuf.message.Message):
     version: builtins.int
     """The model's version; 0 for the newest one that is older than the active one."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
@@ -562,7 +562,7 @@ class CreateKeyRequest(google.protobuf.message.Message):
     name: builtins.str
     """What the key is for; the rules are those of Gallery.name."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def scopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[facespace.v1.access_pb2.Scope.ValueType]:
         """At least one."""
@@ -745,7 +745,7 @@ class RestoreRequest(google.protobuf.message.Message):
     keys: builtins.bool
     """Restore the archive's keys too. A key that this store has revoked stays revoked."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,

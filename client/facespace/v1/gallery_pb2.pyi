@@ -69,7 +69,7 @@ class Gallery(google.protobuf.message.Message):
     id: builtins.int
     """Never reused; the audit log refers to it."""
     name: builtins.str
-    """Any Unicode text of 1 to 256 characters without control characters; compared in NFC."""
+    """Any Unicode text of 1 to 256 characters, not blank and without NUL; compared in NFC."""
     framing: global___Framing.ValueType
     """Fixed once known."""
     subjects: builtins.int

@@ -88,7 +88,7 @@ class EnrollRequest(google.protobuf.message.Message):
     framing: facespace.v1.gallery_pb2.Framing.ValueType
     """Used if the gallery's framing is not yet known; refused if it contradicts it."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
         """1 to 1,000 images of that person."""
@@ -214,7 +214,7 @@ class BulkEnrollRequest(google.protobuf.message.Message):
     framing: facespace.v1.gallery_pb2.Framing.ValueType
     """Used if the gallery's framing is not yet known; refused if it contradicts it."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BulkEnrollItem]:
         """At most 1,000."""
@@ -864,7 +864,7 @@ class UpdateSubjectRequest(google.protobuf.message.Message):
     name: builtins.str
     """The new name; unset keeps the old."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def metadata(self) -> global___Metadata:
         """Replaces all the metadata; unset keeps it."""
@@ -935,7 +935,7 @@ class MergeSubjectsRequest(google.protobuf.message.Message):
     into: builtins.str
     """The subject that receives its samples. Where their metadata differs, this one's is kept."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
@@ -960,7 +960,7 @@ class DeleteSubjectRequest(google.protobuf.message.Message):
     subject: builtins.str
     """The subject's name."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
@@ -1076,7 +1076,7 @@ class DeleteSampleRequest(google.protobuf.message.Message):
     sample_id: builtins.int
     """The sample."""
     request_id: builtins.str
-    """Up to 64 characters, unique to this write. For a day, a repeat gets the first reply."""
+    """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,

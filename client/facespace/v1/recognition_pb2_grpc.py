@@ -28,8 +28,9 @@ if _version_not_supported:
 
 class RecognitionStub(object):
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     def __init__(self, channel):
@@ -127,8 +128,9 @@ class RecognitionStub(object):
 
 class RecognitionServicer(object):
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     def Enroll(self, request, context):
@@ -351,8 +353,9 @@ def add_RecognitionServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Recognition(object):
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     @staticmethod

@@ -20,8 +20,9 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
 
 class RecognitionStub:
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
@@ -135,8 +136,9 @@ class RecognitionStub:
 
 class RecognitionAsyncStub:
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     Enroll: grpc.aio.UnaryUnaryMultiCallable[
@@ -249,8 +251,9 @@ class RecognitionAsyncStub:
 
 class RecognitionServicer(metaclass=abc.ABCMeta):
     """Every write is durable, and seen by every later call on any replica, when it returns.
-    A call that needs a model trains the gallery first if nothing has, and fails with
-    FAILED_PRECONDITION when nobody is enrolled or the model's network file is missing.
+    A call that needs a model trains the gallery first if nothing has. It fails with
+    FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
+    with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
     @abc.abstractmethod

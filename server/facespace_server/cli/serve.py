@@ -1,0 +1,83 @@
+"""`facespace serve`."""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
+
+
+def _option(variable: str, text: str, **more: Any) -> Any:
+    return typer.Option(envvar=f"FACESPACE_{variable}", help=text, **more)
+
+
+def _pem(variable: str, text: str) -> Any:
+    return _option(variable, text, exists=True, dir_okay=False, rich_help_panel="TLS")
+
+
+Database = Annotated[
+    str | None, _option("DATABASE", "A postgresql:// URL, in place of SQLite.", metavar="URL")
+]
+
+
+def serve(
+    data: Data = DEFAULT_DATA,
+    host: Annotated[str, _option("HOST", "Any address but loopback needs TLS.")] = "127.0.0.1",
+    port: Annotated[int, _option("PORT", "0 takes any free port.", min=0, max=65535)] = 50051,
+    networks: NetworksFolder = None,
+    database: Database = None,
+    auto_retrain: Annotated[
+        bool, _option("AUTO_RETRAIN", "Retrain a gallery that has outgrown its model.")
+    ] = True,
+    metrics_port: Annotated[
+        int | None, _option("METRICS_PORT", "Serve Prometheus metrics here.", min=1, max=65535)
+    ] = None,
+    metrics_host: Annotated[
+        str, _option("METRICS_HOST", "Metrics need no key, and show galleries' names.")
+    ] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, _pem("TLS_CERT", "The server's certificate chain.")] = None,
+    tls_key: Annotated[Path | None, _pem("TLS_KEY", "Its private key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _pem("TLS_CLIENT_CA", "Demand client certificates signed by this CA.")
+    ] = None,
+    behind_proxy: Annotated[
+        bool, _option("BEHIND_PROXY", "Listen in clear, for a proxy.", rich_help_panel="TLS")
+    ] = False,
+) -> None:
+    """Run the server until Ctrl-C or SIGTERM."""
+    # Calls are what runs in parallel, one thread each. The libraries read these as they load.
+    os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    os.umask(0o077)
+
+    from facespace_server import logs, service
+    from facespace_server.directory import KEY_FILE
+
+    settings = service.Settings(
+        data,
+        networks_folder(data, networks),
+        database,
+        service.Endpoint(host, port, tls_cert, tls_key, tls_client_ca, behind_proxy),
+        auto_retrain,
+        # Not an option, which every user of the machine could read in the process list.
+        first_key=os.environ.pop("FACESPACE_ADMIN_KEY", None),
+    )
+    logs.log_to_stderr()
+    stop = threading.Event()
+    with service.running(settings) as running:
+        if metrics_port:
+            running.metrics.publish(metrics_host, metrics_port)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        logs.log("serving", address=running.address)
+        if sys.stdout.isatty():
+            print(f"Serving on {running.address}; the admin key is in {data / KEY_FILE}.")
+            print("In another terminal, try `facespace status`. Ctrl-C stops the server.")
+        while not stop.wait(0.2):  # A signal that lands on another thread wakes no endless wait.
+            pass
+        logs.log("draining")

@@ -1,0 +1,1 @@
+"""Galleries in service: live snapshots, enrolment, searches, training runs and erasure."""

@@ -1,0 +1,53 @@
+"""Getting rid of models: a write unlists one at once, and a sweep destroys it in small steps."""
+
+from facespace_store import Store, Transaction, features, galleries, models, runs
+from facespace_store.galleries import Gallery
+
+OLD_MODELS_KEPT = 5
+_ROWS_A_STEP = 5_000
+
+
+def condemn_surplus(db: Transaction, gallery: Gallery) -> None:
+    """Unlist the inactive models that are tainted or too old."""
+    kept = 0
+    for version, state in models.states(db, gallery).items():
+        if state.listed and version != gallery.model_version:
+            if state.tainted or kept == OLD_MODELS_KEPT:
+                models.mark(db, gallery, version, listed=False)
+            else:
+                kept += 1
+
+
+def sweep(store: Store, name: str) -> None:
+    """Drop the features of every model that is not in use, and all of those that are unlisted."""
+    with store.read() as db:
+        gallery = galleries.get(db, name)
+        states = models.states(db, gallery)
+        idle = [
+            state
+            for version, state in states.items()
+            if not _in_use(db, gallery, version)
+            and (not state.listed or features.exist(db, gallery, version))
+        ]
+    for state in idle:
+        while _step(store, gallery, state.version):
+            pass
+
+
+def _step(store: Store, swept: Gallery, version: int) -> bool:
+    with store.write(swept.name) as db:
+        gallery = galleries.get(db, swept.name)
+        state = models.states(db, gallery).get(version)
+        if gallery.id != swept.id or state is None or _in_use(db, gallery, version):
+            return False
+        if features.drop_some(db, gallery, version, _ROWS_A_STEP):
+            return True
+    if not state.listed:  # Idle and unlisted, it can never come back into use.
+        with store.erase(gallery.name) as db:
+            models.delete(db, gallery, version)
+    return False
+
+
+def _in_use(db: Transaction, gallery: Gallery, version: int) -> bool:
+    run = runs.under_way(db, gallery)
+    return version == gallery.model_version or (run is not None and version == run.model_version)

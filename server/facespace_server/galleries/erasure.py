@@ -1,0 +1,100 @@
+"""Deleting people, and reaching the models that were made of their faces."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from facespace.errors import CancelledError
+from facespace_server.galleries.live import Live
+from facespace_store import (
+    Store,
+    Transaction,
+    features,
+    galleries,
+    journal,
+    models,
+    runs,
+    samples,
+    subjects,
+)
+from facespace_store.galleries import Gallery
+from facespace_store.journal import Author
+
+
+class Erasure(NamedTuple):
+    samples: int
+    pending: bool
+
+
+def delete_subject(live: Live, author: Author, name: str, subject: str) -> Erasure:
+    def change(db: Transaction) -> int:
+        gallery = galleries.get(db, name)
+        subject_id = subjects.get(db, gallery, subject).id
+        journal.record(db, author, "delete_subject", gallery.id, "subject", [subject_id])
+        return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id]))
+
+    return _outcome(live, name, live.write(name, author, change, erase=True))
+
+
+def delete_sample(live: Live, author: Author, name: str, sample_id: int) -> Erasure:
+    def change(db: Transaction) -> int:
+        gallery = galleries.get(db, name)
+        subject_id = samples.get(db, gallery, sample_id).subject_id
+        journal.record(db, author, "delete_sample", gallery.id, "sample", [sample_id])
+        return _erase(db, gallery, subject_id, [sample_id])
+
+    return _outcome(live, name, live.write(name, author, change, erase=True))
+
+
+def delete_gallery(live: Live, author: Author, name: str) -> Erasure:
+    def change(db: Transaction) -> int:
+        gallery = galleries.get(db, name)
+        journal.record(db, author, "delete_gallery", gallery.id)
+        galleries.delete(db, gallery)
+        return gallery.samples
+
+    return _outcome(live, name, live.write(name, author, change, erase=True))
+
+
+def pending(store: Store, db: Transaction, gallery: Gallery | None) -> bool:
+    """Whether anything deleted still has a trace in a model or in the files."""
+    states = models.states(db, gallery).values() if gallery else ()
+    return any(state.tainted for state in states) or not store.scrubbed
+
+
+def untrain_if_tainted(db: Transaction, name: str) -> None:
+    """Give up a model that cannot be refitted: erasing it matters more than serving it."""
+    gallery = galleries.get(db, name)
+    state = models.states(db, gallery).get(gallery.model_version)
+    if state and state.tainted:
+        models.mark(db, gallery, state.version, listed=False)
+        galleries.revise(db, gallery, model_version=0, pinned=False)
+
+
+def _erase(db: Transaction, gallery: Gallery, subject_id: int, ids: Sequence[int]) -> int:
+    features.delete(db, gallery, ids)
+    samples.delete(db, gallery, ids)
+    emptied = not samples.ids_of(db, gallery, [subject_id], limit=1)
+    if emptied:
+        subjects.delete(db, gallery, subject_id)
+    counts = {"subjects": gallery.subjects - emptied, "samples": gallery.samples - len(ids)}
+    states = models.states(db, gallery)
+    if not counts["samples"]:
+        for version in states:
+            models.delete(db, gallery, version)
+        if run := runs.under_way(db, gallery):
+            runs.end(db, run, CancelledError("Everyone in the gallery was deleted."))
+        galleries.revise(db, gallery, [subject_id], ids, model_version=0, pinned=False, **counts)
+        return len(ids)
+    for version in models.fitted_on(db, gallery, ids):
+        if version == gallery.model_version or not states[version].listed:
+            # The caretaker refits the one that serves; a run drops the one that it is preparing.
+            models.mark(db, gallery, version, tainted=True)
+        else:
+            models.delete(db, gallery, version)
+    galleries.revise(db, gallery, [subject_id], ids, **counts)
+    return len(ids)
+
+
+def _outcome(live: Live, name: str, deleted: int) -> Erasure:
+    with live.store.read() as db:
+        return Erasure(deleted, pending(live.store, db, galleries.find(db, name)))

@@ -1,0 +1,138 @@
+"""The current snapshot of every gallery, and the one way to the next."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from facespace.errors import CorruptDataError, NotFoundError
+from facespace_server.galleries import snapshot as snapshots
+from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.imaging import Networks
+from facespace_server.metrics import GalleryGauges
+from facespace_server.recognition.training import starter
+from facespace_store import Store, Transaction, galleries, journal
+from facespace_store.galleries import Gallery
+from facespace_store.journal import Author
+
+T = TypeVar("T")
+
+# A caller waits for a new model of a gallery up to this size; a larger one loads behind the scenes.
+_QUICK_TO_LOAD = 20_000
+# An untrained gallery up to this size is described on the spot, to advise an enrolment.
+_QUICK_TO_DESCRIBE = 500
+
+
+class Live:
+    def __init__(self, store: Store, networks: Networks) -> None:
+        self.store = store
+        self.networks = networks
+        self._current: dict[str, Snapshot] = {}
+        self._advisers: dict[str, Snapshot] = {}
+        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._making_a_lock = threading.Lock()
+
+    def current(self, name: str) -> Snapshot:
+        return self._current.get(name) or self.catch_up(name)
+
+    def each(self) -> list[Snapshot]:
+        return list(self._current.values())
+
+    def write(
+        self, name: str, author: Author, change: Callable[[Transaction], T], *, erase: bool = False
+    ) -> T:
+        """Make a change to a gallery, once however often it is asked for, and serve it."""
+        with (self.store.erase if erase else self.store.write)(name) as db:
+            reply = journal.once(db, author, lambda: change(db))
+        if erase:
+            self._advisers.pop(name, None)
+        self.refresh(name)
+        return reply
+
+    def catch_up(self, name: str, start: Snapshot | None = None) -> Snapshot:
+        """Turn what has been committed into the next snapshot."""
+        with self._lock(name):
+            try:
+                with self.store.read() as db:
+                    gallery = galleries.get(db, name)
+                    old = start or self._current.get(name)
+                    if old and _leads_to(old, gallery):
+                        new = snapshots.advance(db, old, gallery)
+                    else:
+                        new = snapshots.load(db, gallery, self.networks)
+            except Exception as error:
+                # Nothing stale may be served, and only replicas check before each call.
+                if not self.store.shared or isinstance(error, NotFoundError | CorruptDataError):
+                    self._current.pop(name, None)
+                    self._advisers.pop(name, None)
+                raise
+            self._current[name] = new
+            if new.recogniser:
+                self._advisers.pop(name, None)
+            return new
+
+    def refresh(self, name: str) -> None:
+        """Catch up, and leave a missing gallery or a corrupt model for its readers to be told."""
+        with suppress(NotFoundError, CorruptDataError):
+            self.catch_up(name)
+
+    def notice(self, name: str, gallery_id: int | None, revision: int | None) -> None:
+        """Catch up if the snapshot is older than what the database was just seen to hold."""
+        old = self._current.get(name)
+        if old and (old.gallery.id != gallery_id or old.gallery.revision < (revision or 0)):
+            self.refresh(name)
+
+    def follow(self) -> None:
+        """Load every gallery that is new, and every change and model made by other servers."""
+        with self.store.glance() as db:
+            everything = {gallery.name: gallery for gallery in galleries.page(db)}
+        for name in everything.keys() | self._current.copy().keys():
+            old = self._current.get(name)
+            if not old or old.gallery != everything.get(name):
+                self.refresh(name)
+            elif old.version != old.gallery.model_version:
+                with suppress(NotFoundError, CorruptDataError):
+                    with self.store.read() as db:
+                        loaded = snapshots.load(db, galleries.get(db, name), self.networks)
+                    self.catch_up(name, loaded)
+
+    @contextmanager
+    def switching(self, prepared: Snapshot) -> Iterator[None]:
+        """Serve `prepared` from the moment that the body has made its model the active one."""
+        with self._lock(prepared.gallery.name):
+            yield
+            self.catch_up(prepared.gallery.name, prepared)
+
+    def adviser(self, current: Snapshot) -> Snapshot:
+        """`current`; or if that is small and untrained, the same under a model of nobody."""
+        name, layout = current.gallery.name, current.layout
+        if current.recogniser or not layout or current.gallery.samples > _QUICK_TO_DESCRIBE:
+            return current
+        with self._lock(name), self.store.read() as db:
+            gallery = galleries.get(db, name)
+            if (old := self._advisers.get(name)) and old.gallery.id == gallery.id:
+                self._advisers[name] = current = snapshots.advance(db, old, gallery)
+            elif model := starter(layout, self.networks):
+                current = snapshots.load_under(db, gallery, self.networks, model, 0)
+                self._advisers[name] = current
+        return current
+
+    def gauges(self) -> Iterator[GalleryGauges]:
+        for snapshot in self.each():
+            gallery, state = snapshot.gallery, snapshot.state
+            age = time.time() - state.create_time if state else float("nan")
+            yield GalleryGauges(gallery.name, gallery.subjects, gallery.samples, age)
+
+    def _lock(self, name: str) -> threading.RLock:
+        with self._making_a_lock:
+            return self._locks.setdefault(name, threading.RLock())
+
+
+def _leads_to(old: Snapshot, gallery: Gallery) -> bool:
+    """Whether the log of changes is the way from `old` to `gallery`, rather than a fresh load."""
+    logged = 0 <= gallery.revision - old.gallery.revision < galleries.REVISIONS_KEPT
+    can_lag = bool(old.version and gallery.model_version) and gallery.samples > _QUICK_TO_LOAD
+    same_model = old.version == gallery.model_version
+    return old.gallery.id == gallery.id and logged and (same_model or can_lag)

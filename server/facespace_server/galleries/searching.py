@@ -1,0 +1,223 @@
+"""Identifying and verifying, from memory alone."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from facespace import limits
+from facespace.errors import (
+    FacespaceError,
+    InvalidInputError,
+    NoFaceError,
+    NotFoundError,
+    NotReadyError,
+    PermissionDeniedError,
+)
+from facespace_server.galleries import stored
+from facespace_server.galleries.capturing import capture_each
+from facespace_server.galleries.live import Live
+from facespace_server.galleries.snapshot import Snapshot, SubjectGoneError
+from facespace_server.galleries.trainer import Trainer
+from facespace_server.imaging import Box, Capture, Layout, Source, capture, capture_all
+from facespace_server.metrics import Metrics
+from facespace_server.recognition.audit import Finding, audit
+from facespace_server.recognition.recipe import check_rate
+from facespace_server.recognition.recogniser import Decision, Outcome, Recogniser
+from facespace_store import samples, subjects
+
+T = TypeVar("T")
+
+_NO_FACE = Decision(Outcome.NO_FACE, [], 0)
+_NOBODY = Decision(Outcome.UNKNOWN, [], 0)
+
+
+class Query(NamedTuple):
+    gallery: str
+    top_k: int = 1
+    rate: float | None = None
+    trusted: bool = True  # Otherwise it may not loosen the rate, nor learn who is enrolled.
+
+
+class Answer(NamedTuple):
+    decision: Decision
+    people: list[tuple[str, dict[str, str] | None]]  # The name and metadata of each hit.
+    version: int
+    box: Box | None
+
+
+class Suspicion(NamedTuple):
+    finding: Finding
+    subject: str
+    other_subject: str
+    label: str
+
+
+class Searcher:
+    def __init__(
+        self, live: Live, trainer: Trainer, metrics: Metrics, *, auto_retrain: bool
+    ) -> None:
+        self._live = live
+        self._trainer = trainer
+        self._metrics = metrics
+        self._decisions = {outcome: metrics.decisions.labels(outcome) for outcome in Outcome}
+        self._auto_retrain = auto_retrain
+
+    def identify(self, query: Query, source: Source) -> Answer:
+        def ask(snapshot: Snapshot) -> Answer:
+            start = time.perf_counter()
+            faces = self._main_face(source, snapshot.layout)
+            captured = time.perf_counter()
+            [answer] = self._decide(snapshot, query, faces) or [self._answer(snapshot, _NO_FACE)]
+            self._metrics.capture.observe(captured - start)
+            self._metrics.recognise.observe(time.perf_counter() - captured)
+            return answer
+
+        return self._ask(query, ask)
+
+    def identify_each(
+        self, query: Query, sources: Sequence[Source | FacespaceError], *, all_faces: bool
+    ) -> list[list[Answer] | FacespaceError]:
+        """For each image, the answer about its main face or about each face, or its error."""
+
+        def ask(snapshot: Snapshot) -> list[list[Answer] | FacespaceError]:
+            found = self._capture(sources, snapshot.layout, all_faces)
+            if all_faces:
+                decide = partial(self._decide, snapshot, query, group=True)
+                return [f if isinstance(f, FacespaceError) else decide(f) for f in found]
+            faces = [face for f in found if isinstance(f, list) for face in f]
+            answers = iter(self._decide(snapshot, query, faces))
+            return [
+                f
+                if isinstance(f, FacespaceError)
+                else [next(answers) if f else self._answer(snapshot, _NO_FACE)]
+                for f in found
+            ]
+
+        return self._ask(query, ask)
+
+    def identify_sequence(self, query: Query, sources: Sequence[Source]) -> Answer:
+        def ask(snapshot: Snapshot) -> Answer:
+            frames = []
+            for found in self._capture(sources, snapshot.layout, all_faces=False):
+                if isinstance(found, FacespaceError):
+                    raise found
+                frames += [face.sample for face in found]
+            if not (frames and snapshot.recogniser):
+                return self._answer(snapshot, _NOBODY if frames else _NO_FACE)
+            decision = snapshot.recogniser.identify_sequence(frames, query.top_k, query.rate)
+            return self._answer(snapshot, decision)
+
+        return self._ask(query, ask)
+
+    def verify(self, query: Query, subject: str, source: Source) -> Answer:
+        def ask(snapshot: Snapshot) -> Answer:
+            subject_id = None
+            hidden = () if query.trusted else (NotFoundError,)
+            with suppress(*hidden), self._live.store.glance() as db:
+                subject_id = subjects.get(db, snapshot.gallery, subject).id
+            faces, recogniser = self._main_face(source, snapshot.layout), snapshot.recogniser
+            if not (faces and recogniser):
+                return Answer(_NOBODY if faces else _NO_FACE, [], snapshot.version, None)
+            if subject_id and len(recogniser.index.rows_of(subject_id).sample_ids):
+                decision = recogniser.verify(subject_id, faces[0].sample, query.rate)
+            else:
+                threshold = recogniser.model.verify_threshold(query.rate)
+                decision = Decision(Outcome.UNKNOWN, [], threshold)
+            return Answer(decision, [], snapshot.version, faces[0].box)
+
+        return self._ask(query, ask)
+
+    def audit(self, name: str) -> list[Suspicion]:
+        def ask(snapshot: Snapshot) -> list[Suspicion]:
+            findings = audit(snapshot.recogniser) if snapshot.recogniser else []
+            with self._live.store.read() as db:
+                listed = samples.listings(db, snapshot.gallery, [f.sample_id for f in findings])
+            labels = {sample.id: sample.label for sample in listed}
+            person = snapshot.roster.person
+            return [
+                Suspicion(f, person(f.subject_id)[0], person(f.other_subject_id)[0], label)
+                for f in findings
+                if (label := labels.get(f.sample_id)) is not None
+            ]
+
+        return self._ask(Query(name), ask)
+
+    def trained(self, name: str) -> tuple[Snapshot, Recogniser]:
+        snapshot = self._ready(name)
+        if snapshot.recogniser is None:
+            raise stored.nobody_enrolled(snapshot.gallery)
+        return snapshot, snapshot.recogniser
+
+    def _ready(self, name: str) -> Snapshot:
+        """The gallery with a model that can be trusted, unless nobody is enrolled."""
+        snapshot = self._live.current(name)
+        while snapshot.recogniser is None and snapshot.gallery.samples:
+            snapshot = self._refit(snapshot, "first use")
+        # A tiny gallery's model has a fixed threshold, which is no guide for a larger one.
+        provisional = snapshot.recogniser and snapshot.recogniser.model.provisional
+        if provisional and snapshot.outgrown and self._auto_retrain:
+            with suppress(InvalidInputError, NotReadyError):
+                snapshot = self._refit(snapshot, "growth")
+        self._trainer.last_search = time.monotonic()
+        return snapshot
+
+    def _refit(self, snapshot: Snapshot, cause: str) -> Snapshot:
+        name = snapshot.gallery.name
+        if run := self._trainer.refit(name, cause, snapshot.version):
+            self._trainer.finish(name, run)
+        return self._live.catch_up(name)
+
+    def _ask(self, query: Query, ask: Callable[[Snapshot], T]) -> T:
+        if query.top_k < 1:
+            raise InvalidInputError(f"top_k is {query.top_k}. Ask for at least 1 candidate.")
+        limits.check("top_k", query.top_k, limits.TOP_K, "candidates", "Ask for fewer.")
+        if query.rate is not None:
+            check_rate(query.rate)
+        while True:
+            snapshot = self._ready(query.gallery)
+            if query.rate and snapshot.recogniser and not query.trusted:
+                allowed = snapshot.recogniser.model.recipe.false_match_rate
+                if query.rate > allowed:
+                    raise PermissionDeniedError(
+                        f"Only an admin key may loosen false_match_rate past {allowed:g}."
+                    )
+            try:
+                return ask(snapshot)
+            except SubjectGoneError:
+                if self._live.catch_up(query.gallery) is snapshot:
+                    raise
+
+    def _main_face(self, source: Source, layout: Layout | None) -> list[Capture]:
+        """The main face, or nothing."""
+        if layout is None:
+            raise NotReadyError("Nobody has been enrolled in this gallery. Enrol someone first.")
+        try:
+            return [capture(source, layout, self._live.networks, enrolling=False)]
+        except NoFaceError:
+            return []
+
+    def _capture(
+        self, sources: Sequence[Source | FacespaceError], layout: Layout | None, all_faces: bool
+    ) -> list[list[Capture] | FacespaceError]:
+        def faces(source: Source) -> list[Capture]:
+            if all_faces and layout:
+                return capture_all(source, layout, self._live.networks)
+            return self._main_face(source, layout)
+
+        return capture_each(faces, sources, layout)
+
+    def _decide(
+        self, snapshot: Snapshot, query: Query, faces: Sequence[Capture], *, group: bool = False
+    ) -> list[Answer]:
+        decisions = [_NOBODY] * len(faces)
+        if faces and (recogniser := snapshot.recogniser):
+            identify = recogniser.identify_group if group else recogniser.identify
+            decisions = identify([face.sample for face in faces], query.top_k, query.rate)
+        return [self._answer(snapshot, d, f.box) for d, f in zip(decisions, faces, strict=True)]
+
+    def _answer(self, snapshot: Snapshot, decision: Decision, box: Box | None = None) -> Answer:
+        people = [snapshot.roster.person(hit.subject_id) for hit in decision.hits]
+        self._decisions[decision.outcome].inc()
+        return Answer(decision, people, snapshot.version, box)

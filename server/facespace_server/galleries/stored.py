@@ -1,0 +1,80 @@
+"""Between the store's rows and the pipeline's layouts, samples and models."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+
+import numpy as np
+
+from facespace.errors import NotReadyError
+from facespace_server.galleries.worker import Callback
+from facespace_server.imaging import Box, Framing, Layout, Networks, Sample
+from facespace_server.recognition.corpus import Corpus
+from facespace_server.recognition.index import Rows
+from facespace_server.recognition.model import Model
+from facespace_server.recognition.packing import unpack
+from facespace_store import Transaction, arrays, models, samples
+from facespace_store.galleries import Gallery
+from facespace_store.samples import Content, Stored
+from facespace_subspace import Ints
+
+
+class SampleDeletedError(Exception):
+    """A sample was deleted while a model was being made of it."""
+
+
+def layout_of(gallery: Gallery) -> Layout | None:
+    if gallery.framing and gallery.shape:
+        return Layout(Framing(gallery.framing), tuple(gallery.shape))
+    return None
+
+
+def nobody_enrolled(gallery: Gallery) -> NotReadyError:
+    return NotReadyError(f"Nobody is enrolled in {gallery.name!r}. Enrol someone first.")
+
+
+def content_of(sample: Sample) -> Content:
+    return Content(
+        arrays.encode(sample.pixels),
+        None if sample.box is None else arrays.encode(np.array(sample.box, np.int32)),
+        None if sample.landmarks is None else arrays.encode(sample.landmarks),
+    )
+
+
+def sample_of(content: Content) -> Sample:
+    return Sample(
+        arrays.decode(content.pixels),
+        None if content.box is None else Box(*arrays.decode(content.box).tolist()),
+        None if content.landmarks is None else arrays.decode(content.landmarks),
+    )
+
+
+def load_model(db: Transaction, gallery: Gallery, version: int) -> Model:
+    return unpack(*models.load(db, gallery, version))
+
+
+def describe(model: Model, networks: Networks, stored: Sequence[Stored]) -> Rows:
+    """Features computed afresh from stored samples."""
+    faces = [sample_of(sample.content) for sample in stored]
+    return Rows(
+        np.array([sample.id for sample in stored], np.int64),
+        np.array([sample.subject_id for sample in stored], np.int64),
+        model.features(faces, networks) if faces else np.empty((0, model.width), np.float32),
+    )
+
+
+def corpus_of(gallery: Gallery, read: Callable[[], AbstractContextManager[Transaction]]) -> Corpus:
+    """The gallery as it is now, with its pixels read on demand."""
+
+    def load(ids: Ints) -> list[Sample]:
+        with read() as db:
+            found = samples.load(db, gallery, ids.tolist())
+        if len(found) < len(ids):
+            raise SampleDeletedError
+        return [sample_of(sample.content) for sample in found]
+
+    with read() as db:
+        sample_ids, subject_ids = samples.census(db, gallery)
+    layout = layout_of(gallery)
+    if layout is None or not len(sample_ids):
+        raise nobody_enrolled(gallery)
+    return Corpus(layout, sample_ids, subject_ids, Callback(load))

@@ -1,0 +1,79 @@
+"""From the parts of a request to the server's own types."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from facespace import arrays, limits
+from facespace.errors import FacespaceError, InvalidInputError
+from facespace.v1 import gallery_pb2, media_pb2, model_pb2
+from facespace_server.imaging import Box, Framing, Source
+from facespace_server.recognition.recipe import Recipe
+
+Item = TypeVar("Item")
+T = TypeVar("T")
+
+FRAMINGS = {
+    gallery_pb2.FRAMING_UNSPECIFIED: None,
+    gallery_pb2.FRAMING_PHOTO: Framing.PHOTO,
+    gallery_pb2.FRAMING_CROPPED: Framing.CROPPED,
+    gallery_pb2.FRAMING_TENSOR: Framing.TENSOR,
+}
+
+
+class Paged(Protocol):
+    page_size: int
+    page_token: str
+
+
+def source(image: media_pb2.Image) -> Source:
+    content = image.WhichOneof("content")
+    if content is None:
+        raise InvalidInputError("The request holds no image. Set `encoded` or `array`.")
+    box = None
+    if image.HasField("box"):
+        box = Box(image.box.x, image.box.y, image.box.width, image.box.height)
+    data = image.encoded if content == "encoded" else arrays.from_message(image.array)
+    return Source(data, image.label, box)
+
+
+def sources(images: Sequence[media_pb2.Image]) -> list[Source]:
+    if not images:
+        raise InvalidInputError("The request holds no image. Send at least one.")
+    return [source(image) for image in _bounded(images)]
+
+
+def each(read: Callable[[Item], T], items: Sequence[Item]) -> list[T | FacespaceError]:
+    """Each item of a batch, or why it cannot be read."""
+
+    def attempt(item: Item) -> T | FacespaceError:
+        try:
+            return read(item)
+        except InvalidInputError as error:
+            return error.with_traceback(None)
+
+    return [attempt(item) for item in _bounded(items)]
+
+
+def framing(value: gallery_pb2.Framing.ValueType) -> Framing | None:
+    if value not in FRAMINGS:
+        raise InvalidInputError(f"There is no framing {value}. Use photo, cropped or tensor.")
+    return FRAMINGS[value]
+
+
+def recipe(message: model_pb2.Recipe) -> Recipe:
+    return Recipe(**{field.name: value for field, value in message.ListFields()})
+
+
+def page(request: Paged) -> tuple[int, int]:
+    """The id that the page follows, and its size."""
+    limits.check("The page", request.page_size, limits.PAGE_SIZE, "items", "Ask for fewer.")
+    token = request.page_token or "0"
+    if not (token.isdecimal() and len(token) < 19):
+        raise InvalidInputError("The page token is not one that this server gave. Start again.")
+    return int(token), request.page_size or limits.PAGE_SIZE
+
+
+def _bounded(items: Sequence[Item]) -> Sequence[Item]:
+    remedy = "Send them in smaller batches."
+    limits.check("The request", len(items), limits.IMAGES_PER_MESSAGE, "images", remedy)
+    return items

@@ -1,0 +1,175 @@
+import stat
+import subprocess
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool
+from google.protobuf.message_factory import GetMessageClass
+
+from facespace import Client, errors
+from facespace.v1 import access_pb2, admin_pb2, recognition_pb2
+from facespace_server import service
+from facespace_server.imaging.drawn import draw_face
+from tests.people import enroll_staff, face
+from tests.servers import FACESPACE
+
+METHODS = [
+    method
+    for module in (recognition_pb2, admin_pb2)
+    for each in module.DESCRIPTOR.services_by_name.values()
+    for method in each.methods
+]
+OPEN_TO = {
+    "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"},
+    "enroll": {"Enroll", "BulkEnroll"},
+    "reconstruct": {"Reconstruct", "Project"},
+    "admin": {method.name for method in METHODS},
+}
+
+
+def status_of(client, method, secret, gallery="other"):
+    request = GetMessageClass(method.input_type)()
+    if "gallery" in method.input_type.fields_by_name:
+        request.gallery = gallery
+    call = client.channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
+    metadata = [("authorization", f"Bearer {secret}")] if secret else []
+    try:
+        list(call(iter([request.SerializeToString()]), metadata=metadata))
+    except grpc.RpcError as error:
+        return error.code().name
+    return "OK"
+
+
+def allowed(client, secret, **options):
+    statuses = {method.name: status_of(client, method, secret, **options) for method in METHODS}
+    assert not {"INTERNAL", "UNKNOWN", "UNIMPLEMENTED"} & set(statuses.values()), statuses
+    return {name for name, status in statuses.items() if status != "PERMISSION_DENIED"}
+
+
+def holder(client, *scopes):
+    return Client(client.address, key=client.create_key("app", scopes).secret)
+
+
+@pytest.mark.parametrize("secret", [None, "fs_wrong"])
+def test_every_call_needs_a_key(client, secret):
+    assert {status_of(client, method, secret) for method in METHODS} == {"UNAUTHENTICATED"}
+
+
+@pytest.mark.parametrize("scope", OPEN_TO)
+def test_every_call_declares_a_scope_and_opens_to_that_alone(client, scope):
+    assert all(method.GetOptions().Extensions[access_pb2.scope] for method in METHODS)
+    assert allowed(client, client.create_key("app", [scope]).secret) == OPEN_TO[scope]
+
+
+def test_a_call_that_declares_no_scope_is_denied_even_to_an_admin(tmp_path, monkeypatch):
+    file = descriptor_pb2.FileDescriptorProto(
+        name="unscoped.proto", package="unscoped", dependency=[admin_pb2.DESCRIPTOR.name]
+    )
+    file.service.add(name="Admin").method.add(
+        name="ListKeys",
+        input_type=".facespace.v1.ListKeysRequest",
+        output_type=".facespace.v1.ListKeysResponse",
+    )
+    unscoped = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
+    monkeypatch.setattr(admin_pb2, "DESCRIPTOR", unscoped)
+    settings = service.Settings(tmp_path, first_key="k" * 32)
+    with service.running(settings) as running, Client(running.address, key="k" * 32) as client:
+        [method] = unscoped.services_by_name["Admin"].methods
+        assert status_of(client, method, client.key) == "PERMISSION_DENIED"
+
+
+def test_a_key_limited_to_a_gallery_reaches_nothing_else(client):
+    client.create_gallery("other")
+    client.create_gallery("own")
+    secret = client.create_key("tenant", ["admin"], galleries=["own"]).secret
+    for gallery in ("other", ""):
+        names = allowed(client, secret, gallery=gallery)
+        assert {"GetServer", "ListGalleries"} <= names
+        assert not names & {"Backup", "Restore", "ListAuditEvents", "CreateKey", "ListKeys"}
+    assert allowed(client, secret) == {"GetServer", "ListGalleries"}
+    with Client(client.address, key=secret) as tenant:
+        assert [gallery.name for gallery in tenant.galleries()] == ["own"]
+
+
+def test_a_key_that_only_identifies_learns_no_name_but_a_matched_one(client):
+    enroll_staff(client).train()
+    with holder(client, "identify") as kiosk:
+        staff = kiosk.gallery("staff")
+        assert [each.subject for each in staff.identify(face("Ada")).candidates] == ["Ada"]
+        stranger = draw_face(500, 0)
+        assert staff.identify(stranger).candidates == ()
+        assert staff.identify_sequence([stranger]).candidates == ()
+        assert staff.identify_faces(stranger)[0].candidates == ()
+        assert next(staff.identify_many([stranger])).faces[0].candidates == ()
+        assert staff.verify("Ada", stranger) == staff.verify("Nobody", stranger)
+        assert staff.identify(face("Ada"), false_match_rate=0.001).threshold > 0
+        with pytest.raises(errors.PermissionDeniedError, match="loosen"):
+            staff.identify(stranger, false_match_rate=0.5)
+        with pytest.raises(errors.PermissionDeniedError, match="loosen"):
+            staff.verify("Ada", stranger, false_match_rate=0.5)
+
+
+def test_a_key_that_only_enrols_learns_no_name(client):
+    enroll_staff(client).train()
+    with holder(client, "enroll") as desk:
+        result = desk.gallery("staff").enroll("Someone", face("Ada", 0))
+    assert [warning.kind for warning in result.warnings] == ["matches_other"]
+    assert "Ada" not in repr(result)
+
+
+def test_a_revoked_key_stops_at_once_and_the_last_admin_key_cannot_be_revoked(admin):
+    key = admin.create_key("app", ["admin"], galleries=["staff"])
+    with Client(admin.address, key=key.secret) as app:
+        app.galleries()
+        assert admin.revoke_key(key.id).revoke_time
+        with pytest.raises(errors.AuthenticationError):
+            app.galleries()
+    with pytest.raises(errors.NotReadyError, match="last"):
+        admin.revoke_key(admin.keys()[0].id)
+
+
+def test_the_audit_log_says_which_key_did_what_by_id(admin):
+    staff = enroll_staff(admin)
+    key = admin.create_key("app", ["admin"])
+    ada = staff.subject("Ada").id
+    with Client(admin.address, key=key.secret) as app:
+        staff = app.gallery("staff")
+        staff.enroll("Ada", face("Ada"))
+        staff.train()
+        staff.reconstruct(face("Ada"))
+        staff.delete_subject("Ada")
+    events = [event for event in admin.audit_log("staff") if event.key_id == key.id]
+    assert [(event.action, event.target_ids) for event in reversed(events)] == [
+        ("enroll", (ada,)),
+        ("train", (1,)),
+        ("reconstruct", (1,)),
+        ("delete_subject", (ada,)),
+    ]
+
+
+def test_files_are_private_and_neither_the_store_nor_the_log_holds_a_key(server):
+    with server.client() as client:
+        staff = enroll_staff(client, 2)
+        secret = client.create_key("app", ["identify"]).secret
+        with pytest.raises(errors.AlreadyExistsError):
+            staff.enroll("Grace", face("Grace"), new=True)
+    paths = [server.data, *server.data.iterdir()]
+    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths)
+    stored = b"".join(path.read_bytes() for path in server.data.glob("facespace.db*"))
+    for text in (secret, server.key):
+        assert text.encode() not in stored + server.log.read_bytes()
+    assert "Grace" not in server.log.read_text()
+
+
+def test_the_directory_s_owner_can_replace_a_lost_admin_key(server):
+    lost = server.key
+    (server.data / "admin.key").unlink()
+    recover = [*FACESPACE, "keys", "recover", "--data", server.data]
+    assert "Stop it first" in subprocess.run(recover, capture_output=True, text=True).stderr
+    server.stop()
+    subprocess.run(recover, check=True)
+    server.start()
+    with server.client() as owner, Client(server.address, key=lost) as thief:
+        assert owner.galleries() == []
+        with pytest.raises(errors.AuthenticationError):
+            thief.galleries()

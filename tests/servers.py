@@ -1,0 +1,132 @@
+"""Real servers and real databases, for the tests and the benchmarks."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from facespace import Client
+
+FACESPACE = [sys.executable, "-m", "facespace_server.cli"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=120):
+    """Wait for something that the server does by itself."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    """A `facespace serve` process, which keeps its port across restarts."""
+
+    def __init__(self, data, *options, env=None, prefix=()):
+        self.data = Path(data)
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.options = [str(option) for option in options]
+        self.env = env or {}
+        self.prefix = list(prefix)
+        self.log = self.data.with_name(f"{self.data.name}.log")
+        self.process = None
+
+    @property
+    def key(self):
+        return self.env.get("FACESPACE_ADMIN_KEY") or (self.data / "admin.key").read_text().strip()
+
+    def client(self, **options):
+        return Client(self.address, **{"key": self.key} | options)
+
+    def launch(self):
+        (self.data / "address").unlink(missing_ok=True)
+        command = [*FACESPACE, "serve", "--data", self.data, "--port", str(self.port)]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self.prefix, *command, *self.options], stderr=log, env=os.environ | self.env
+            )
+
+    def wait_until_ready(self):
+        until(lambda: (self.data / "address").exists() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+
+    def start(self):
+        self.launch()
+        self.wait_until_ready()
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Postgresql:
+    """A cluster of its own, in a temporary folder, on a free loopback port."""
+
+    @staticmethod
+    def programs():
+        """The folder of PostgreSQL's server programs, if they are installed."""
+        found = shutil.which("pg_ctl") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
+        )
+        return found and Path(found).parent
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="facespace-postgresql-"))
+        self.user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        self.databases = 0
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def new_database(self):
+        self.databases += 1
+        name = f"facespace{self.databases}"
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "facespace", name)
+        return f"postgresql://facespace@127.0.0.1:{self.port}/{name}"
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")
+
+    def _run(self, program, *arguments):
+        command = [self.programs() / program, *arguments]
+        subprocess.run(
+            command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL
+        )
+
+    def __enter__(self):
+        self._run("initdb", "-D", "data", "-U", "facespace", "-A", "trust", "-E", "UTF8", "-N")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,73 @@
+"""The promised accuracy, through the server, with default settings."""
+
+import pytest
+
+from facespace_server import embedded
+from tests import datasets, protocols
+
+
+@pytest.fixture
+def with_networks(tmp_path):
+    with embedded(tmp_path / "data", networks=datasets.folder("networks")) as client:
+        yield client
+
+
+@pytest.mark.parametrize(("name", "most"), [("orl", 3), ("yaleb", 8), ("lfw", 130)])
+def test_rank1_errors_without_networks(client, name, most):
+    assert protocols.rank1_errors(client, name) <= most
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("orl", 1), ("yaleb", 8), ("georgia_tech", 2), ("lfw", 3)]
+)
+def test_rank1_errors_with_networks(with_networks, name, most):
+    assert protocols.rank1_errors(with_networks, name) <= most
+
+
+@pytest.mark.parametrize("name", ["orl", "yaleb"])
+def test_strangers_are_refused_and_known_faces_accepted(client, name):
+    strangers, known = protocols.open_set(client, name)
+    assert strangers <= 3
+    assert known >= 88
+
+
+@pytest.mark.parametrize("name", ["orl", "yaleb"])
+@pytest.mark.parametrize("people", [1, 2, 3])
+@pytest.mark.parametrize("photos", [1, 5])
+def test_a_tiny_gallery_refuses_strangers(client, name, people, photos):
+    strangers, known = protocols.tiny_galleries(client, name, people, photos, draws=15)
+    assert strangers <= 3
+    assert known >= 75 or (name, photos) != ("orl", 5)
+
+
+def test_one_photo_each_is_enough_to_start(client):
+    strangers, known = protocols.one_photo_each(client, "orl", 30)
+    assert strangers <= 3
+    assert known >= 45
+
+
+def test_people_enrolled_after_training_are_recognised(tmp_path):
+    with embedded(tmp_path, auto_retrain=False) as client:
+        assert protocols.errors_after_growth(client, "orl") <= 8
+
+
+def test_unposed_photos_are_safe_without_networks(client):
+    assert protocols.lfw_with_strangers(client).strangers <= 3
+
+
+def test_unposed_photos_are_recognised_with_networks(with_networks):
+    strangers, known = protocols.lfw_with_strangers(with_networks)
+    assert strangers <= 2
+    assert known >= 96
+    strangers, known = protocols.one_photo_each(with_networks, "lfw", 60)
+    assert strangers <= 2
+    assert known >= 90
+
+
+def test_a_gallery_enrolled_offline_gains_the_networks_by_retraining(client, tmp_path):
+    files, probes = datasets.split("lfw")
+    gallery = protocols.enrolled(client, "lfw", files)
+    (tmp_path / "data" / "networks").symlink_to(datasets.folder("networks"))
+    model = gallery.train()
+    assert (model.detector, bool(model.network)) == ("yunet", True)
+    assert protocols.errors(gallery, probes) <= 7

@@ -3,7 +3,7 @@
 from facespace_subspace.arrays import LARGEST_SAMPLE, Floats, Ints, SubspaceError
 from facespace_subspace.batches import Samples
 from facespace_subspace.classes import class_means
-from facespace_subspace.compression import LowRank, compress
+from facespace_subspace.compression import LowRank, compress, psnr
 from facespace_subspace.discriminant import fit_lda, rank_features
 from facespace_subspace.metrics import Metric, MetricName, mad_weights, sequence_distances
 from facespace_subspace.mpca import fit_2dpca, fit_bdpca, fit_mpca
@@ -30,6 +30,7 @@ __all__ = [
     "fit_mpca",
     "fit_pca",
     "mad_weights",
+    "psnr",
     "rank_features",
     "reconstruction_error",
     "sequence_distances",

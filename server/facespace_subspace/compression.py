@@ -48,6 +48,15 @@ def compress(
     return LowRank(left, kept.astype(np.float32), right), share
 
 
+def psnr(image: ArrayLike, copy: ArrayLike) -> float:
+    """The peak signal-to-noise ratio of a copy of 0-255 pixels, in dB; infinite if it is exact."""
+    ours, theirs = as_floats(image, "pixels"), as_floats(copy, "pixels")
+    if ours.shape != theirs.shape:
+        raise SubspaceError(f"The copy has shape {theirs.shape}. Give one of {ours.shape}.")
+    error = np.square(ours - theirs).mean(dtype=np.float64)
+    return float(10 * np.log10(255**2 / error)) if error else np.inf
+
+
 def _choose_rank(height: int, width: int, *, rank: int | None, ratio: float | None) -> int:
     image = f"an image of {width} x {height} pixels"
     if ratio is None and rank is not None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from facespace_subspace import SubspaceError, compress
+from facespace_subspace import SubspaceError, compress, psnr
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -28,6 +28,14 @@ def test_full_rank_restores_the_image(image):
     factors, share = compress(image, min(image.shape))
     assert_allclose(factors.restore(), image, atol=1e-3)
     assert share == pytest.approx(1)
+
+
+def test_psnr_compares_the_error_with_the_peak():
+    black = np.zeros((3, 3), np.uint8)
+    assert psnr(black, black + 25.5) == pytest.approx(20)
+    assert psnr(black, black) == np.inf
+    with pytest.raises(SubspaceError, match="shape"):
+        psnr(black, black[0])
 
 
 def test_a_ratio_picks_the_highest_rank_that_fits():

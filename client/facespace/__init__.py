@@ -6,11 +6,9 @@ with Client("127.0.0.1:50051", key=key) as client:
     print(staff.identify("visitor.jpg").subject)  # "Ada", or None for a stranger
 """
 
-from facespace._async_client import AsyncClient
-from facespace._async_gallery import AsyncGallery
-from facespace._client import Client
-from facespace._gallery import Gallery
-from facespace._images import ImageInput, Picture
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from facespace._models import (
     Basis,
     Model,
@@ -48,7 +46,6 @@ from facespace._results import (
     Reconstruction,
     Verification,
 )
-from facespace._settings import is_loopback
 from facespace.errors import (
     AlreadyExistsError,
     AuthenticationError,
@@ -65,6 +62,34 @@ from facespace.errors import (
     TooLargeError,
     UnavailableError,
 )
+
+if TYPE_CHECKING:
+    from facespace._async_client import AsyncClient
+    from facespace._async_gallery import AsyncGallery
+    from facespace._client import Client
+    from facespace._gallery import Gallery
+    from facespace._images import ImageInput, Picture
+    from facespace._settings import is_loopback
+else:
+    # These load gRPC and protobuf, which whoever wants only the errors and limits can do without.
+    _MODULES = {
+        "AsyncClient": "_async_client",
+        "AsyncGallery": "_async_gallery",
+        "Client": "_client",
+        "Gallery": "_gallery",
+        "ImageInput": "_images",
+        "Picture": "_images",
+        "is_loopback": "_settings",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'facespace' has no attribute {name!r}")
+        return getattr(import_module(f"facespace.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "AlreadyExistsError",

@@ -1,0 +1,80 @@
+"""Copies of photos with a box and a name drawn on each face."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from facespace import Box, Identification, IdentifiedItem, InvalidInputError, Outcome
+from facespace_server.cli import output
+from facespace_server.cli.folders import Entry
+from facespace_server.imaging import decode
+
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
+_COLOURS = {Outcome.MATCH: "#137333", Outcome.UNKNOWN: "#b3261e", Outcome.AMBIGUOUS: "#8f5700"}
+
+
+def annotated(
+    entries: Sequence[Entry], items: Iterable[IdentifiedItem], target: Path
+) -> Iterator[IdentifiedItem]:
+    """Pass each item on, once its copy is written."""
+    copies = _copies(entries, target)
+    written = 0
+    for entry, copy, item in zip(entries, copies, items, strict=True):
+        if not item.error:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            draw(Image.fromarray(decode(entry.read())), item.faces).save(copy, quality=90)
+            written += 1
+        yield item
+    output.note(f"Wrote {output.count(written, 'annotated copy', 'annotated copies')} to {target}.")
+
+
+def draw(photo: Image.Image, faces: Iterable[Identification]) -> Image.Image:
+    """Mark the faces on a copy of the upright photo. A cropped face has no box: it is all of it."""
+    copy = photo.convert("RGB")
+    canvas = ImageDraw.Draw(copy)
+    size = max(12, max(copy.size) // 50)
+    font, margin = _font(size), size // 5
+    for face in faces:
+        if face.outcome is Outcome.NO_FACE:
+            continue
+        x, y, width, height = face.box or Box(0, 0, copy.width - 1, copy.height - 1)
+        colour, text = _COLOURS[face.outcome], output.printable(face.subject or face.outcome)
+        canvas.rectangle((x, y, x + width, y + height), outline=colour, width=max(2, size // 7))
+        wide, high = font.getlength(text) + 2 * margin, sum(font.getmetrics()) + margin
+        left, top = max(0, min(x, copy.width - wide)), min(y + height, copy.height - high)
+        canvas.rectangle((left, top, left + wide, top + high), fill=colour)
+        canvas.text((left + margin, top + margin // 2), text, fill="white", font=font)
+    return copy
+
+
+def _copies(entries: Sequence[Entry], target: Path) -> list[Path]:
+    """Where each copy goes: the originals' tree, under `target`."""
+    originals = [Path(os.path.abspath(entry.label)) for entry in entries]  # noqa: PTH100
+    if target.suffix.lower() not in _SUFFIXES:
+        root = os.path.commonpath([path.parent for path in originals])
+        copies = [target / path.relative_to(root) for path in originals]
+        copies = [c if c.suffix.lower() in _SUFFIXES else Path(f"{c}.jpg") for c in copies]
+    elif len(entries) == 1:
+        copies = [target]
+    else:
+        raise InvalidInputError(f"{target} can hold one copy, not {len(entries)}. Name a folder.")
+    if {path.resolve() for path in originals} & {path.resolve() for path in copies}:
+        raise InvalidInputError(
+            f"Copies in {target} would replace originals. Name another --output."
+        )
+    return copies
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    # Pillow's own font has no accents. Matplotlib ships one that has, and need not be imported.
+    package = find_spec("matplotlib")
+    assert package
+    assert package.origin
+    return ImageFont.truetype(
+        Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size
+    )

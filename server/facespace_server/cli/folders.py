@@ -1,0 +1,222 @@
+"""Finds the samples in folders as they come, and works out whose they are."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import facespace
+from facespace.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+_SUFFIX = re.compile(
+    r"\.(jpe?g|jfif|mpo|png|p[bgpn]m|bmp|gif|tiff?|webp|avif|hei[cf]|np[yz])$", re.IGNORECASE
+)
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|P[1-6]\s+[#\d]|BM.{4}\0{4}|GIF8[79]a|II\*\0|MM\0\*|RIFF.{4}WEBP"
+    rb"|.{4}ftyp(hei[cx]|hevc|m[is]f1|avi[fs])",
+    re.DOTALL,
+)
+_JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One sample: an image file or an array. `subject` is empty where nobody asked for it."""
+
+    subject: str
+    label: str
+    content: Path | ArrayLike
+
+    def picture(self, box: tuple[int, ...] | None = None) -> facespace.Picture:
+        """The sample, for the SDK."""
+        return facespace.Picture(self.content, box, self.label)
+
+    def read(self) -> bytes | NDArray[Any]:
+        """The sample, for the imaging package."""
+        if not isinstance(self.content, Path):
+            import numpy as np
+
+            return np.asarray(self.content)
+        try:
+            return self.content.read_bytes()
+        except OSError as error:
+            raise InvalidInputError(f"{self.label} cannot be read: {error.strerror}.") from error
+
+
+class Skipped(NamedTuple):
+    label: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The samples in natural order, what could not be used, and the files that are no images."""
+
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
+
+
+def find_images(paths: Iterable[Path], subject: str = "") -> Listing:
+    """List files, and all that is under folders, as samples of one `subject`."""
+    paths, listing = list(paths), Listing()
+    for path in paths:
+        for file in _walk(path, listing) if path.is_dir() else [path]:
+            listing.entries.extend(Entry(subject, x, y) for x, _, y in _samples(file, listing))
+    return _not_empty(listing, paths)
+
+
+def find_one(path: Path) -> Entry:
+    """The one sample in a file."""
+    entries = find_images([path]).entries
+    if len(entries) > 1:
+        raise InvalidInputError(f"{path} holds {len(entries):,} samples. Name a file with one.")
+    return entries[0]
+
+
+def find_people(paths: Iterable[Path], name_pattern: str | None = None) -> Listing:
+    """List samples under the name of their top folder, or the one that their file gives."""
+    from_name = None if name_pattern is None else _name_reader(name_pattern)
+    paths, listing = list(paths), Listing()
+    nameless: list[Path] = []
+    for root in paths:
+        root.stat()
+        for file in _walk(root, listing) if root.is_dir() else [root]:
+            folders = file.relative_to(root).parts[:-1]
+            subject = from_name(file.name) if from_name else next(iter(folders), None)
+            for label, own, content in _samples(file, listing):
+                if name := own or subject:
+                    listing.entries.append(Entry(_nfc(name), label, content))
+                else:
+                    nameless.append(file)
+    if nameless and not listing.entries:
+        raise InvalidInputError(_advice(nameless, name_pattern))
+    why = "does not fit the name pattern" if from_name else "is in no person's folder"
+    listing.skipped.extend(Skipped(str(f), f"{f} {why}.") for f in dict.fromkeys(nameless))
+    return _not_empty(listing, paths)
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A key that sorts 2 before 10, whatever the case and the Unicode form."""
+    parts = re.split(r"(\d+)", _nfc(name).casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def _walk(folder: Path, listing: Listing, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    # Links are followed, but not round in a circle.
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        children = sorted(os.scandir(folder), key=lambda child: natural(child.name))
+    except OSError as error:
+        listing.skipped.append(Skipped(str(folder), f"{folder} cannot be read: {error.strerror}."))
+        return
+    for child in children:
+        path = folder / child.name
+        if child.name.startswith(".") or child.name in _JUNK_FOLDERS:
+            continue
+        # Unlike DirEntry's, these tests are not upset by a link that leads to itself.
+        if os.path.isdir(child):  # noqa: PTH112
+            yield from _walk(path, listing, (*above, real))
+        elif _is_sample(path):
+            yield path
+        else:
+            listing.ignored.append(path)
+
+
+def _is_sample(path: Path) -> bool:
+    if path.exists() and not path.is_file():
+        return False
+    if _SUFFIX.search(path.name):
+        return True
+    try:
+        with path.open("rb") as file:
+            return bool(_SIGNATURE.match(file.read(32)))
+    except OSError:
+        # Whoever reads it will say what is wrong.
+        return True
+
+
+def _samples(file: Path, listing: Listing) -> list[tuple[str, str | None, Any]]:
+    suffix = file.suffix.lower()
+    if suffix not in (".npy", ".npz"):
+        return [(str(file), None, file)]
+    from facespace_server.cli.array_files import ArrayFile, unpack
+
+    try:
+        return [(str(file), None, ArrayFile(file))] if suffix == ".npy" else unpack(file)
+    except InvalidInputError as error:
+        listing.skipped.append(Skipped(str(file), str(error)))
+        return []
+
+
+def _name_reader(pattern: str) -> Callable[[str], str | None]:
+    source = pattern = _nfc(pattern)
+    if "{name}" in pattern:
+        wildcards = {"{name}": "(.+)", "*": ".*?", "?": "."}
+        parts = re.split(r"(\{name\}|\*|\?)", pattern)
+        source = f"(?i)^{''.join(wildcards.get(part) or re.escape(part) for part in parts)}$"
+    try:
+        expression = re.compile(source)
+    except re.error:
+        expression = re.compile("")
+    if not expression.groups:
+        raise InvalidInputError(
+            f"The name pattern {pattern!r} does not say where the name is. "
+            "Write one like '{name}_*', or a regular expression with a group."
+        )
+
+    def read(file_name: str) -> str | None:
+        file_name = _nfc(file_name)
+        match = expression.search(_SUFFIX.sub("", file_name)) or expression.search(file_name)
+        return match[expression.groupindex.get("name", 1)] if match else None
+
+    return read
+
+
+def _advice(files: list[Path], pattern: str | None) -> str:
+    suggestion = _suggestion([_SUFFIX.sub("", file.name) for file in files[:100]])
+    example = files[0].name
+    option = f"--name-pattern '{suggestion}', which reads {example} as "
+    option += f"{_name_reader(suggestion)(example)!r}"
+    if pattern is not None:
+        return f"No file's name fits {pattern!r}. Try {option}."
+    return (
+        f"{files[0]} is in no person's folder, so it has no name. Make a folder for each person, "
+        f"or pass {option}; to enrol one person, pass --name."
+    )
+
+
+def _suggestion(stems: list[str]) -> str:
+    for mark in "_-. ":
+        if all(re.fullmatch(rf".+{re.escape(mark)}\(?\d+\)?", stem) for stem in stems):
+            return f"{{name}}{mark}*"
+    if all(re.fullmatch(r"\D+\d+", stem) for stem in stems):
+        return r"^(\D+)"
+    for mark in "_-.":
+        if all(mark in stem[1:] for stem in stems):
+            named = [stem.rpartition(mark)[0] for stem in stems]
+            if len(set(named)) < len(named):
+                return f"{{name}}{mark}*"
+    return "{name}"
+
+
+def _not_empty(listing: Listing, paths: list[Path]) -> Listing:
+    if listing.entries:
+        return listing
+    if listing.skipped:
+        raise InvalidInputError(listing.skipped[0].why)
+    where = ", ".join(map(str, paths))
+    raise InvalidInputError(f"There is no image or array in {where}. Check the path.")
+
+
+def _nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,181 @@
+"""`facespace identify` and `facespace verify`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+import facespace
+from facespace import FacespaceError, Identification, IdentifiedItem, InvalidInputError, Outcome
+from facespace_server.cli import output
+from facespace_server.cli.connection import GalleryConnection
+from facespace_server.cli.folders import Entry, find_images, find_one
+from facespace_server.cli.options import AsJson, FaceBox, FalseMatchRate, grouped, numbers
+from facespace_server.cli.output import Exit, count
+
+_COLUMNS = ("file", "outcome", "subject", "distance", "threshold")
+_NO_FACE = Identification(Outcome.NO_FACE, (), 0, 0, None)
+_VERDICTS = {
+    Outcome.UNKNOWN: "unknown: nobody who is enrolled",
+    Outcome.AMBIGUOUS: "ambiguous: too near two people to tell",
+    Outcome.NO_FACE: "no face",
+}
+
+
+class Answer(NamedTuple):
+    """One line of the result: a face, or a file that could not be used."""
+
+    file: str
+    face: Identification | None
+    error: FacespaceError | None = None
+
+    def cells(self) -> tuple[object, ...]:
+        """The values of `_COLUMNS`."""
+        if self.face is None:
+            return self.file, "error", None, None, None
+        face = self.face
+        distance = face.candidates[0].distance if face.candidates else None
+        threshold = None if face.outcome is Outcome.NO_FACE else face.threshold
+        return self.file, face.outcome, face.subject, distance, threshold
+
+    @property
+    def box(self) -> facespace.Box | None:
+        return None if self.face is None else self.face.box
+
+
+@grouped
+def identify(
+    paths: Annotated[list[Path], typer.Argument(help="Images, arrays, or folders of them.")],
+    server: GalleryConnection,
+    all_faces: Annotated[
+        bool, typer.Option("--all-faces", help="Every face in a photo, not only the main one.")
+    ] = False,
+    sequence: Annotated[
+        bool, typer.Option("--sequence", help="All are views of one person: give one answer.")
+    ] = False,
+    top_k: Annotated[int, typer.Option("--top-k", "-k", min=1, help="Candidates to list.")] = 5,
+    false_match_rate: FalseMatchRate = None,
+    box: FaceBox = None,
+    annotate: Annotated[
+        bool, typer.Option("--annotate", help="Write copies with boxes and names drawn on.")
+    ] = False,
+    target: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for the copies, or a file for one.")
+    ] = Path("annotated"),
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV: a row a face.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON: a line a face.")] = False,
+) -> None:
+    """Say who is in each image. A stranger is "unknown"."""
+    if sequence and (all_faces or annotate):
+        raise typer.BadParameter("--sequence goes with neither --all-faces nor --annotate.")
+    if as_csv and as_json:
+        raise typer.BadParameter("Give --csv or --json, not both.")
+    listing = find_images(paths)
+    corners = numbers(box, "--box")
+    pictures = (entry.picture(corners) for entry in listing.entries)
+    unread = [Answer(label, None, InvalidInputError(why)) for label, why in listing.skipped]
+    # Whether each line so far was an error.
+    failed: set[bool] = set()
+
+    with server.open() as gallery:
+        items: Iterable[IdentifiedItem]
+        if sequence:
+            one = gallery.identify_sequence(
+                pictures, top_k=top_k, false_match_rate=false_match_rate
+            )
+            items = [IdentifiedItem(", ".join(map(str, paths)), (one,))]
+        else:
+            items = gallery.identify_many(
+                pictures, top_k=top_k, false_match_rate=false_match_rate, all_faces=all_faces
+            )
+        if annotate:
+            from facespace_server.cli.annotation import annotated
+
+            items = annotated(listing.entries, items, target)
+        answers = _answers(items, listing.entries, unread, failed)
+        if as_json:
+            _print_lines(answers)
+        elif as_csv:
+            _print_csv(answers)
+        else:
+            _print_table(list(answers))
+    if True in failed:
+        raise typer.Exit(Exit.PARTLY_DONE if False in failed else Exit.FAILED)
+
+
+@grouped
+def verify(
+    name: Annotated[str, typer.Argument(help="Who it is meant to be.")],
+    image: Annotated[Path, typer.Argument(help="An image or an array.")],
+    server: GalleryConnection,
+    false_match_rate: FalseMatchRate = None,
+    box: FaceBox = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether an image shows one named person. The exit code is 0 only if it does."""
+    picture = find_one(image).picture(numbers(box, "--box"))
+    with server.open() as gallery:
+        result = gallery.verify(name, picture, false_match_rate=false_match_rate)
+    if as_json:
+        output.print_json({"matched": result.matched} | output.plain(result))
+    elif result.outcome is Outcome.NO_FACE:
+        output.say(f"{image} shows no face.")
+    else:
+        output.say(f"{image} {'matches' if result else 'does not match'} {name}.")
+        output.details({"distance": result.distance, "threshold": result.threshold})
+    if not result:
+        raise typer.Exit(Exit.NO_MATCH)
+
+
+def _answers(
+    items: Iterable[IdentifiedItem], entries: list[Entry], unread: list[Answer], failed: set[bool]
+) -> Iterator[Answer]:
+    failed.update(True for _ in unread)
+    yield from unread
+    stage = f"Identifying {count(len(entries), 'file')}"
+    with output.progress(stage) as advance:
+        for done, item in enumerate(items, 1):
+            advance(stage, done / len(entries))
+            failed.add(item.error is not None)
+            if item.error:
+                yield Answer(item.label, None, item.error)
+            else:
+                yield from (Answer(item.label, face) for face in item.faces or [_NO_FACE])
+
+
+def _print_lines(answers: Iterable[Answer]) -> None:
+    for answer in answers:
+        face = answer.face
+        output.print_json(
+            dict(zip(_COLUMNS, answer.cells(), strict=True))
+            | {
+                "box": answer.box,
+                "candidates": () if face is None else face.candidates,
+                "model_version": None if face is None else face.model_version or None,
+                "error": answer.error,
+            }
+        )
+
+
+def _print_csv(answers: Iterable[Answer]) -> None:
+    rows = ((*a.cells(), *(a.box or [None] * 4), str(a.error or "")) for a in answers)
+    output.write_csv(sys.stdout, (*_COLUMNS, *facespace.Box._fields, "error"), rows)
+
+
+def _print_table(answers: list[Answer]) -> None:
+    answered = [answer for answer in answers if answer.face is not None]
+    if len(answers) == 1 and (face := answers[0].face) is not None:
+        output.say(f"{answers[0].file}: {face.subject or _VERDICTS[face.outcome]}")
+        if face.candidates:
+            rows = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
+            output.say()
+            output.table(("nearest", "distance", "threshold", "matched"), rows)
+    elif any(answer.box for answer in answered):
+        output.table((*_COLUMNS, "box"), ((*a.cells(), a.box) for a in answered))
+    elif answered:
+        output.table(_COLUMNS, (answer.cells() for answer in answered))
+    for answer in answers:
+        if answer.error:
+            output.note(f"Error: {output.about(answer.file, str(answer.error))}")

@@ -1,0 +1,97 @@
+"""`facespace keys`."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from facespace import AuditEvent, Scope
+from facespace_server.cli import output
+from facespace_server.cli.connection import Connection
+from facespace_server.cli.options import AsJson, Yes, grouped
+
+app = typer.Typer(help="Make and revoke access keys, and see what they did.")
+
+_IDS_SHOWN = 5
+
+
+@app.command()
+@grouped
+def create(
+    name: Annotated[str, typer.Argument(help="What the key is for.")],
+    scopes: Annotated[list[Scope], typer.Option("--scope", help="What it may do; repeatable.")],
+    server: Connection,
+    galleries: Annotated[
+        list[str] | None,
+        typer.Option("--gallery", "-g", help="Where it may; repeatable.", show_default="all"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print its secret this once."""
+    with server.client() as client:
+        key = client.create_key(name, scopes, galleries=galleries or ())
+    output.result(key, as_json, key.secret)
+    if not as_json:
+        output.note(f"That is key {key.id}. Keep it now: it cannot be shown again.")
+
+
+@app.command("list")
+@grouped
+def list_keys(server: Connection, as_json: AsJson = False) -> None:
+    """List every key, revoked ones too."""
+    with server.client() as client:
+        keys = client.keys()
+    if as_json:
+        output.print_json({n: v for n, v in output.plain(k).items() if n != "secret"} for k in keys)
+        return
+    output.table(
+        ("key", "name", "scopes", "galleries", "created", "revoked"),
+        (
+            (k.id, k.name, k.scopes, k.galleries or "all", k.create_time, k.revoke_time)
+            for k in keys
+        ),
+    )
+
+
+@app.command()
+@grouped
+def revoke(
+    key_id: Annotated[int, typer.Argument(help="The key's number in `keys list`.")],
+    server: Connection,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Refuse a key from now on."""
+    output.confirm(f"Revoke key {key_id} for good?", yes)
+    with server.client() as client:
+        key = client.revoke_key(key_id)
+    output.result(key, as_json, f"Revoked key {key.id}, {key.name!r}.")
+
+
+@app.command()
+@grouped
+def log(
+    server: Connection,
+    gallery: Annotated[
+        str | None, typer.Option("--gallery", "-g", help="Only this gallery's events.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=0, help="How many events; 0 for all.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show the audit log, newest first. It holds ids and no names."""
+    with server.client() as client:
+        events = list(islice(client.audit_log(gallery), limit or None))
+    if as_json:
+        output.print_json(events)
+        return
+    output.table(
+        ("time", "key", "action", "gallery", "target"),
+        ((e.time, e.key_id or "server", e.action, e.gallery_id, _target(e)) for e in events),
+        empty="Nothing has been done yet.",
+    )
+
+
+def _target(event: AuditEvent) -> str:
+    ids = ", ".join(map(str, event.target_ids[:_IDS_SHOWN]))
+    more = len(event.target_ids) - _IDS_SHOWN
+    return f"{event.target} {ids}{f' and {more:,} more' if more > 0 else ''}".strip()

@@ -1,0 +1,148 @@
+"""`facespace models`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facespace import Model, Rate
+from facespace_server.cli import output, saving
+from facespace_server.cli.connection import GalleryConnection
+from facespace_server.cli.options import AsJson, grouped, numbers
+from facespace_server.cli.output import count
+from facespace_server.cli.runs import watching
+
+app = typer.Typer(help="Inspect models, and roll back to one.")
+
+Version = Annotated[int | None, typer.Argument(help="By default the model that serves.")]
+Target = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+
+
+def quality(model: Model) -> dict[str, object]:
+    """How good a model is, as its training measured."""
+    report = model.report
+    return {
+        "known faces recognised": report.recognition or "unmeasured",
+        "strangers accepted": report.false_match or "unmeasured",
+        "nearest is right": report.rank1 or "unmeasured",
+    }
+
+
+def describe(model: Model, as_json: bool) -> None:
+    if as_json:
+        output.print_json(model)
+        return
+    report = model.report
+    output.details(
+        {
+            "model": f"{model.version} ({'serving' if model.active else 'not serving'})",
+            "recipe": model.chosen,
+            "features": output.dimensions(model.feature_shape),
+            "trained": model.create_time,
+            "gallery then": (count(report.subjects, "subject"), count(report.samples, "sample")),
+            "detector": model.detector,
+            "network": model.network,
+            "threshold": model.threshold,
+            **quality(model),
+            "erasure pending": model.erasure_pending or None,
+        }
+    )
+    output.say()
+    for line in (report.summary, *report.notes):
+        output.say(line)
+    if report.candidates:
+        output.say()
+        rows = ((trial.recipe, trial.errors, trial.trials) for trial in report.candidates)
+        output.table(("candidate", "errors", "trials"), rows)
+
+
+@app.command("list")
+@grouped
+def list_models(server: GalleryConnection, as_json: AsJson = False) -> None:
+    """List the stored models, newest first."""
+    with server.open() as gallery:
+        models = gallery.models()
+    if as_json:
+        output.print_json(models)
+        return
+    output.table(
+        ("model", "serving", "trained", "subjects", "recognised", "strangers accepted", "recipe"),
+        (
+            (
+                *(m.version, m.active, m.create_time, m.report.subjects),
+                *(_share(m.report.recognition), _share(m.report.false_match), m.chosen),
+            )
+            for m in models
+        ),
+        empty="There is no model yet. The first identify trains one, as does `facespace train`.",
+    )
+
+
+@app.command()
+@grouped
+def show(server: GalleryConnection, version: Version = None, as_json: AsJson = False) -> None:
+    """Say what a model is, why it was chosen, and how good it is."""
+    with server.open() as gallery:
+        describe(gallery.model(version), as_json)
+
+
+@app.command()
+@grouped
+def rollback(
+    server: GalleryConnection,
+    version: Annotated[int | None, typer.Argument(help="By default the previous one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put a stored model in service, for everyone now enrolled."""
+    interrupted = "Interrupted; `facespace status` says which model serves."
+    with server.open() as gallery, watching(interrupted) as progress:
+        model = gallery.rollback(version, progress=progress)
+    output.result(model, as_json, f"Model {model.version} now serves: {model.chosen}.")
+
+
+@app.command()
+@grouped
+def eigenfaces(
+    server: GalleryConnection,
+    version: Version = None,
+    target: Target = Path("eigenfaces.png"),
+    number: Annotated[int, typer.Option("--count", min=1, help="How many eigenfaces.")] = 15,
+) -> None:
+    """Draw the mean face and the leading eigenfaces."""
+    with server.open() as gallery:
+        saving.save_array(target, gallery.eigenfaces(version, count=number))
+    output.say(f"Wrote {target}.")
+
+
+@app.command()
+@grouped
+def basis(
+    server: GalleryConnection,
+    version: Version = None,
+    target: Target = Path("basis.npz"),
+    rank: Annotated[str | None, typer.Option(help="A lower rank: 20, or 9x4.")] = None,
+) -> None:
+    """Write the arrays mean, basis_N and spectrum_N, for each projected mode N."""
+    with server.open() as gallery:
+        found = gallery.basis(version, rank=numbers(rank, "--rank"))
+    arrays = {"mean": found.mean}
+    for mode, (vectors, spectrum) in enumerate(zip(found.bases, found.spectra, strict=True)):
+        arrays |= {f"basis_{mode}": vectors, f"spectrum_{mode}": spectrum}
+    saving.save_arrays(target, arrays)
+    output.say(f"Wrote {target}: {', '.join(arrays)}.")
+
+
+@app.command()
+@grouped
+def report(
+    server: GalleryConnection, version: Version = None, target: Target = Path("report.html")
+) -> None:
+    """Write a model's report in pictures, as one HTML page."""
+    with server.open() as gallery, output.progress("Drawing the report", measured=False):
+        page = gallery.report(version)
+    saving.save_bytes(target, page.encode())
+    output.say(f"Wrote {target}. It shows enrolled faces and names.")
+
+
+def _share(rate: Rate | None) -> str | None:
+    return f"{rate.value:.1%}" if rate else None

@@ -1,0 +1,106 @@
+"""`facespace status`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+import facespace
+from facespace import Framing, GalleryInfo, Model, NotFoundError, Run, RunState, ServerInfo
+from facespace_server.cli import output
+from facespace_server.cli.connection import Connection
+from facespace_server.cli.models import quality
+from facespace_server.cli.options import AsJson, grouped
+from facespace_server.cli.output import count
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A gallery, the model that serves it, and its latest run."""
+
+    gallery: GalleryInfo
+    model: Model | None
+    run: Run | None
+
+
+@grouped
+def status(
+    server: Connection,
+    gallery: Annotated[
+        str | None, typer.Option("--gallery", "-g", help="Only this gallery.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what is enrolled, which model serves, how good it is, and what to do next."""
+    with server.client() as client:
+        about = client.server_info()
+        galleries = client.galleries() if gallery is None else [client.gallery(gallery).info()]
+        standings = [_standing(client.gallery(info.name), info) for info in galleries]
+    if as_json:
+        listed = (output.plain(s) | {"advice": list(_advice(s, about))} for s in standings)
+        output.print_json({"address": client.address, "server": about, "galleries": listed})
+        return
+    output.details(
+        {
+            "server": f"facespace {about.version} at {client.address}, on {about.database}",
+            "detector": about.detector,
+            "embedder": about.embedder or "none",
+            "retraining": "automatic" if about.auto_retrain else "only when asked",
+        }
+    )
+    for standing in standings:
+        output.say()
+        _describe(standing)
+        for advice in _advice(standing, about):
+            output.say(f"- {advice}")
+    if not standings:
+        output.say()
+        output.say("Nobody is enrolled. Next: `facespace enroll FOLDER`.")
+
+
+def _standing(gallery: "facespace.Gallery", info: GalleryInfo) -> Standing:
+    model = None
+    with suppress(NotFoundError):  # An erasure can destroy it between the two calls.
+        model = gallery.model(info.model_version) if info.model_version else None
+    return Standing(info, model, next(iter(gallery.runs()), None))
+
+
+def _describe(standing: Standing) -> None:
+    gallery, model = standing.gallery, standing.model
+    output.details(
+        {
+            "gallery": gallery.name,
+            "framing": gallery.framing,
+            "enrolled": (count(gallery.subjects, "subject"), count(gallery.samples, "sample")),
+            "model": f"{model.version}: {model.chosen}" if model else "none yet",
+            **(quality(model) if model else {}),
+        }
+    )
+
+
+def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
+    gallery, model, run = standing.gallery, standing.model, standing.run
+    if run and not run.done:
+        yield f"Run {run.id} is at {run.progress:.0%}. `facespace runs watch` follows it."
+    if run and run.state is RunState.FAILED:
+        yield f"Run {run.id} failed: {run.error}"
+    if gallery.erasure_pending:
+        yield "An erasure is pending: traces of what was deleted are still being removed."
+    if not gallery.samples:
+        yield "Next: `facespace enroll FOLDER`."
+        return
+    if gallery.framing is Framing.PHOTO and not server.embedder:
+        yield "Photos need a network: `facespace networks pull`, restart, then `facespace train`."
+    if model is None:
+        yield "Next: `facespace identify IMAGE`, which trains a first model."
+        return
+    yield from model.report.notes
+    if gallery.pinned:
+        yield "The model was chosen by a rollback, and stays until `facespace train`."
+    elif gallery.framing is Framing.PHOTO and server.embedder and not model.network:
+        yield "The model does not use the server's network. `facespace train` considers it."
+    elif (added := gallery.samples - model.report.samples) > 0:
+        yield f"Training has not seen {count(added, 'sample')}, searchable all the same."
+    yield "Next: `facespace identify IMAGE`, or `facespace models report` to see the model."

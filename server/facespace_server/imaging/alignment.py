@@ -2,9 +2,12 @@
 
 from facespace_server.imaging.faces import Face
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.pixels import resize, warp
+from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, Framing, Layout, Sample
 from facespace_server.imaging.template import onto_template, typical_landmarks
+
+# The size of a detector's box in a typical cropped face, as a share of the crop's.
+CROPPED_FACE = 0.9
 
 
 def align(sample: Sample, layout: Layout, networks: Networks, detector: str | None) -> Array:
@@ -17,10 +20,9 @@ def align(sample: Sample, layout: Layout, networks: Networks, detector: str | No
     landmarks = None if detector == "cascade" else sample.landmarks
     if landmarks is None:
         height, width = sample.pixels.shape[:2]
-        near = Face(*sample.box) if sample.box else Face(0, 0, width, height).surroundings(0.85)
-        face = networks.finder(detector).inspect(sample.pixels, near)
-        if face is None and sample.box is None:
-            return resize(sample.pixels, FACE_SIDE, FACE_SIDE)
-        landmarks = typical_landmarks(near) if face is None else face.landmarks
-    assert landmarks is not None
+        whole = Face(0, 0, width, height)
+        near = Face(*sample.box) if sample.box else whole.surroundings(CROPPED_FACE)
+        landmarks = (networks.finder(detector).inspect(sample.pixels, near) or near).landmarks
+        if landmarks is None:
+            landmarks = typical_landmarks(near)
     return warp(sample.pixels, onto_template(landmarks), FACE_SIDE)

@@ -1,15 +1,17 @@
 """From a file's bytes, or an array, to an upright picture."""
 
+import ctypes
 import io
+import logging
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError, _imaging
 
 from facespace import limits
 from facespace.errors import FacespaceError, InvalidInputError
@@ -36,10 +38,15 @@ KEPT_SIDE = 4000
 # Each scan of a JPEG is a pass over the picture, and can be written in ten bytes. Cameras use ten.
 JPEG_SCANS = 100
 SCAN_HEADER = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
+# Pillow reads these pixel by pixel in Python: text PPM, PPM of odd depth, and run-length BMP.
+SLOW_CODECS, SLOW_VALUES = ("ppm", "ppm_plain", "bmp_rle"), 16_000_000
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-# Pillow warns of odd metadata and large sizes. Callers' files are judged here, not in the log.
+# Callers' files are judged here, so the decoders must not also complain of them in the log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+logging.getLogger("PIL").setLevel(logging.CRITICAL)
+with suppress(AttributeError):  # Not every build of Pillow exposes its libtiff.
+    ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
 
 class Picture(NamedTuple):
@@ -85,15 +92,26 @@ def _read_header(data: bytes, name: str) -> Image.Image:
     limits.check(name, len(data), limits.IMAGE_BYTES, "bytes", "Send a smaller file.")
     if not data:
         raise InvalidInputError(f"{name} is empty. Send the bytes of an image file.")
+    stream = io.BytesIO(data)
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = Image.open(stream, formats=FORMATS)
     except Exception as error:
         raise _refusal(error, name) from error
-    _check_pixels(image.width * image.height, name)
-    if image.info.get("progressive"):
-        scans = len(SCAN_HEADER.findall(data))
+    pixels = image.width * image.height
+    _check_pixels(pixels, name)
+    if image.format in ("JPEG", "MPO") and not _has_one_scan(image, data[: stream.tell()]):
+        scans = sum(1 for _ in SCAN_HEADER.finditer(data))
         limits.check(name, scans, JPEG_SCANS, "scans", "Save it again.")
+    elif image.tile and image.tile[0].codec_name in SLOW_CODECS:
+        remedy = "This kind of file is slow to read: send it as PNG."
+        limits.check(name, pixels * len(image.getbands()), SLOW_VALUES, "values", remedy)
     return image
+
+
+def _has_one_scan(jpeg: Image.Image, header: bytes) -> bool:
+    """Whether the scan that ends `header` is the whole picture, which spares a search for more."""
+    all_three_channels = jpeg.mode == "RGB" and header[-14:-9] == b"\xff\xda\x00\x0c\x03"
+    return all_three_channels and not jpeg.info.get("progressive")
 
 
 def _check_pixels(count: int, name: str) -> None:

@@ -13,6 +13,8 @@ from facespace_server.imaging.pixels import to_grey
 from facespace_server.imaging.portrait import CENTRE, HEIGHT, WIDTH, paint
 from facespace_server.imaging.samples import Array
 
+BENCH = (150, 112, 80)
+
 
 def draw_face(person: int, view: int) -> Array:
     """A cropped face: uint8 (112, 92) grey."""
@@ -31,10 +33,14 @@ def draw_photo(people: Sequence[int], view: int, size: tuple[int, int] = (640, 4
     columns = max(1, min(len(people), math.ceil(math.sqrt(len(people) * 1.5 * width / height))))
     rows = max(1, math.ceil(len(people) / columns))
     scale = min(width / columns / WIDTH, height / rows / HEIGHT)
-    for place, person in enumerate(people):
-        row, column = divmod(place, columns)
-        y = height * (row + 1) / rows - (HEIGHT - CENTRE[1] - 10) * scale
-        _place(canvas, person, rng, width * (column + 0.5) / columns, y, scale)
+    for row in range(rows):
+        floor = height * (row + 1) // rows
+        seated = people[row * columns : (row + 1) * columns]
+        for column, person in enumerate(seated):
+            x = width * (column + 0.5 + (columns - len(seated)) / 2) / columns
+            _place(canvas, person, rng, x, floor - (HEIGHT - CENTRE[1] - 10) * scale, scale)
+        if rows > 1:
+            canvas[floor - int(6 * scale) : floor + int(20 * scale)] = BENCH
     return _expose(canvas, rng)
 
 

@@ -11,7 +11,7 @@ from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
 from facespace_server.imaging.decoding import Picture, opened
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.photos import FIRST_DECODING, leading_faces
+from facespace_server.imaging.photos import leading_faces
 from facespace_server.imaging.samples import FACE_SIDE, Framing, Layout, Source
 from facespace_server.imaging.structure import check_structure
 
@@ -19,7 +19,7 @@ PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))
 CROPPED_SIDE, LARGEST_CROPPED_SIDE = 256, 1024
 TENSOR_MODES, TENSOR_VALUES = 8, 1 << 22
 
-WITNESSES = 9
+WITNESSES, WITNESS_SIDE = 9, 960
 # The share of a picture that the face covers, below which the picture is a scene.
 CROPPED_FILL = 0.38
 # A shadow in a cropped face can pass for a small face, so a scene takes a confident one.
@@ -109,7 +109,7 @@ def _witness(
     refusals = []
     for source in sources:
         try:
-            with opened(source, FIRST_DECODING) as picture:
+            with opened(source, WITNESS_SIDE) as picture:
                 check_structure(picture.pixels, source.name)
                 votes[framing or (Framing.PHOTO if source.box else _vote(picture, networks))] += 1
                 box = source.box

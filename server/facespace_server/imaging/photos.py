@@ -9,7 +9,11 @@ from facespace_server.imaging.pixels import cut, shrink
 from facespace_server.imaging.samples import Array, Box, Capture, Sample, Source
 from facespace_server.imaging.structure import check_structure
 
-FIRST_DECODING = 960
+# Decoding is most of a large photo's cost, so it starts coarse and goes on only for a small face.
+FIRST_DECODING, LAST_DECODING = 480, 1280
+DETAILED = 96
+# A probe that is slow to decode again makes do with less.
+LARGE_PHOTO, ADEQUATE = 4_000_000, 40
 CROWD_LOOK = 2560
 CROWD_DECODING = 4000
 CROWD_FACES = 1_000
@@ -39,22 +43,10 @@ def leading_faces(pixels: Array, detector: Detector) -> list[Face]:
 
 
 def capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Capture:
-    detector = networks.finder()
-    with opened(source, FIRST_DECODING) as picture:
-        if source.box is None:
-            face = _main_face(picture, detector, source.name, enrolling)
-            box = face.box(picture.width, picture.height)
-        else:
-            box = checked_box(source, picture)
-            face = _boxed_face(picture, detector, box, source.name)
-        _check_size(face, source.name, enrolling)
-        # A second decoding is slow: a probe goes without unless its face came out very small.
-        if picture.scale == 1 or face.size * picture.scale >= (96 if enrolling else 48):
-            return Capture(_sample(picture, face, detector), box)
-        side = round(max(picture.width, picture.height) * SAMPLE_SIDE / SAMPLE_SPAN / face.size)
-    del picture
-    with opened(source, side) as picture:
-        return Capture(_sample(picture, face, detector), box)
+    outcome: Capture | int = FIRST_DECODING
+    while isinstance(outcome, int):
+        outcome = _attempt(source, outcome, networks.finder(), enrolling)
+    return outcome
 
 
 def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
@@ -86,13 +78,35 @@ def checked_box(source: Source, picture: Picture) -> Box:
     return Face(*source.box).box(picture.width, picture.height)
 
 
-def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool) -> Face:
+def _attempt(source: Source, side: int, detector: Detector, enrolling: bool) -> Capture | int:
+    """The main face from a decoding at `side`, or else the greater side that it takes."""
+    with opened(source, side) as picture:
+        if source.box is None:
+            box, face = None, _main_face(picture, detector, source.name, enrolling)
+        else:
+            box = checked_box(source, picture)
+            face = _boxed_face(picture, detector, box, source.name)
+        side = int(max(picture.pixels.shape[:2]))
+        if face is None:
+            if picture.scale < 1 and side < LAST_DECODING:
+                return LAST_DECODING
+            raise NoFaceError(
+                f"{source.name} shows no face that could be found. Use a clear, upright photo "
+                "from the front, or pass box=(x, y, width, height)."
+            )
+        hurried = not enrolling and picture.width * picture.height >= LARGE_PHOTO
+        shortfall = (ADEQUATE if hurried else DETAILED) / (face.size * picture.scale)
+        if picture.scale < 1 and shortfall > 1:
+            return int(side * shortfall) + 1
+        _check_size(face, source.name, enrolling)
+        box = box or face.box(picture.width, picture.height)
+        return Capture(_sample(picture, face, detector), box)
+
+
+def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool) -> Face | None:
     faces = [face.moved(1 / picture.scale) for face in leading_faces(picture.pixels, detector)]
     if not faces:
-        raise NoFaceError(
-            f"{name} shows no face that could be found. Use a clear, upright photo from the front, "
-            "or pass box=(x, y, width, height)."
-        )
+        return None
     scores = [prominence(face, picture.width, picture.height) for face in faces]
     rivals = sum(score >= RIVAL * scores[0] for score in scores)
     if enrolling and rivals > 1:

@@ -32,8 +32,8 @@ def shrink(pixels: Array, side: int) -> Array:
     return cv2.resize(pixels, (max(1, round(width * scale)), max(1, round(height * scale))))
 
 
-def warp(pixels: Array, transform: Array, side: int) -> Array:
-    """The square onto which a (2, 3) similarity maps the picture, whose edges repeat outwards."""
+def warp(pixels: Array, transform: Array, side: int, border: int = cv2.BORDER_REPLICATE) -> Array:
+    """The square onto which a (2, 3) similarity maps the picture."""
     zoom = math.hypot(*transform[0, :2])
     x, y = cv2.invertAffineTransform(transform) @ (side / 2, side / 2, 1)
     reach = 0.75 * side / zoom + 1
@@ -44,7 +44,7 @@ def warp(pixels: Array, transform: Array, side: int) -> Array:
     while zoom < 0.6 and min(pixels.shape[:2]) > 1:
         transform = transform @ [[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]
         pixels, zoom = _halve(pixels), 2 * zoom
-    return cv2.warpAffine(pixels, transform, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(pixels, transform, (side, side), borderMode=border)
 
 
 def close_up(
@@ -55,12 +55,13 @@ def close_up(
     tilt: float = 0,
     *,
     mirror: bool = False,
+    border: int = cv2.BORDER_REPLICATE,
 ) -> tuple[Array, Array]:
     """A square view of `centre`, turned back by `tilt`, and the (2, 3) map from it to `pixels`."""
     cos, sin = zoom * math.cos(tilt), zoom * math.sin(tilt)
     turn = np.array([[-cos, -sin] if mirror else [cos, sin], [-sin, cos]])
     transform = np.column_stack([turn, side / 2 - turn @ centre])
-    return warp(pixels, transform, side), cv2.invertAffineTransform(transform)
+    return warp(pixels, transform, side, border), cv2.invertAffineTransform(transform)
 
 
 def _halve(pixels: Array) -> Array:

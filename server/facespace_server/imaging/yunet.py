@@ -32,7 +32,9 @@ class YuNet:
         return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
 
     def inspect(self, pixels: Array, near: Face) -> Face | None:
-        view, back = close_up(pixels, near.centre, CLOSE_UP_FACE / near.size, CLOSE_UP)
+        # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
+        zoom = CLOSE_UP_FACE / near.size
+        view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, border=cv2.BORDER_CONSTANT)
         faces = [face.moved(back[0, 0], *back[:, 2]) for face in self._detect(view)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)

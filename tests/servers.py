@@ -93,7 +93,7 @@ class Postgresql:
         found = shutil.which("pg_ctl") or max(
             Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
         )
-        return found and Path(found).parent
+        return found and Path(found).resolve().parent
 
     def __init__(self):
         self.port = free_port()

@@ -1,5 +1,6 @@
 """The parts put together, for `serve`, the demo, embedded mode and the tests alike."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,8 +26,6 @@ from facespace_store.sqlite import FILE_NAME
 
 __all__ = ["Endpoint", "Service", "Settings", "replace_owner_key", "running"]
 
-_SHORTEST_KEY = 32
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -48,9 +47,9 @@ class Service:
 def running(settings: Settings) -> Iterator[Service]:
     """The service, listening, with every gallery loaded. On the way out it drains."""
     key = settings.first_key
-    if key and (len(key) < _SHORTEST_KEY or not (key.isascii() and key.isprintable())):
+    if key and not re.fullmatch(r"[!-~]{32,}", key):
         raise InvalidInputError(
-            f"The first admin key must be at least {_SHORTEST_KEY} random ASCII characters. "
+            "The first admin key must be one word of at least 32 random ASCII characters. "
             "Make one with `openssl rand -hex 32`."
         )
     networks = Networks(settings.networks and settings.networks.absolute())

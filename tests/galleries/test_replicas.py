@@ -11,7 +11,7 @@ from facespace_server.service import Settings, running
 from tests.people import enroll_vectors, nearest, vector
 from tests.servers import Server, until
 
-KEY = "a key that is long enough to be accepted"
+KEY = "a-key-that-is-long-enough-to-be-accepted"
 PCA = {"method": "pca", "rank": 8}
 
 

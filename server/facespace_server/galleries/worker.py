@@ -84,7 +84,7 @@ def child_worker(check: Callable[[], None] = lambda: None) -> Iterator[Worker]:
         )
         try:
             theirs.close()
-            os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, child.pid, 10)  # Yields to calls, but never starves.
             yield _ChildWorker(ours, check)
         finally:
             child.kill()

@@ -1,14 +1,18 @@
 """From trial strangers' distances to the threshold for any rate and gallery size."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from facespace_server.recognition.tail import Tail
+from facespace_server.recognition.tail import Tail, log_gaps
 from facespace_server.recognition.trials import Trials
 from facespace_subspace import Metric
+
+# A face is far from a subject when this share of strangers would be nearer.
+_FAR_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -17,20 +21,19 @@ class Calibration:
 
     single: Tail
     sequence: Tail
+    far: float  # a face this far from a subject is probably someone else's
     frames: float = 1  # in a trial sequence
     fitted: int = 0  # subjects that the fit has seen
     newcomer_weight: float = 1  # the odds of a subject that it has not seen, beside theirs
     crowding: float = 1  # how many times more samples a subject has than it had in the trials
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> Self:
+    def from_dict(cls, document: Mapping[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
-        tails: dict[str, Any] = {
-            name: Tail(tail["origin"], tuple(tail["log_shares"]), tuple(tail["log_gaps"]))
-            for name, tail in document.items()
-            if isinstance(tail, dict)
-        }
-        return cls(**(document | tails))
+        values = dict(document)
+        for name in ("single", "sequence"):
+            values[name] = Tail.from_dict(values[name])
+        return cls(**values)
 
     def threshold(self, subjects: int, rate: float, frames: int = 1) -> float:
         """The distance within which `rate` of strangers find one of `subjects`."""
@@ -43,24 +46,37 @@ class Calibration:
         sequence = self.sequence.distance(share)
         return min(sequence, single + (sequence - single) * self.frames / frames)
 
-    def verify_threshold(self, rate: float) -> float:
+    def verify_threshold(self, rate: float, subjects: int) -> float:
         """The distance within which `rate` of strangers come to the one subject that they claim."""
-        return self.single.distance(self._share(self.newcomer_weight, rate))
+        weight = self.newcomer_weight if subjects > self.fitted else 1
+        return self.single.distance(self._share(weight, rate))
 
     def _share(self, chances: float, rate: float) -> float:
         return -math.expm1(math.log1p(-rate) / (chances * self.crowding))
 
 
 def calibrate(trials: Trials, origin: float) -> Calibration:
-    made = np.isfinite(trials.strangers)
-    unseen = trials.folds[trials.labels][:, None] == trials.folds
-    single = Tail.fit(trials.strangers[made], origin)
-    sequence = Tail.fit(trials.sequences[np.isfinite(trials.sequences)], origin)
-    near = trials.strangers <= single.distance(0.1)
-    weight = (near[made & unseen].sum() + 1) / (0.1 * (made & unseen).sum() + 1)
-    frames = len(trials.labels) / len(trials.folds)
-    return Calibration(single, sequence, frames, len(trials.folds), max(float(weight), 1.0))
+    single = Tail.fit(trials.strangers[np.isfinite(trials.strangers)], origin)
+    return Calibration(
+        single,
+        Tail.fit(trials.sequences[np.isfinite(trials.sequences)], origin),
+        far=single.distance(_FAR_SHARE),
+        frames=len(trials.labels) / len(trials.folds),
+        fitted=len(trials.folds),
+        newcomer_weight=_newcomer_weight(trials, single),
+    )
 
 
 def least_distance(metric: Metric) -> float:
     return 0.0 if metric.weights is None else -1 / float(metric.weights.min())
+
+
+def _newcomer_weight(trials: Trials, tail: Tail) -> float:
+    """A fit sets apart those it has seen, so two people whom it has not seen look more alike."""
+    together = trials.folds[:, None] == trials.folds
+    made = np.isfinite(trials.strangers)
+    gaps, unseen = log_gaps(trials.strangers[made], tail.origin), together[trials.labels][made]
+    pairs = (together & np.isfinite(trials.sequences)).sum() / 2
+    shift = gaps.mean() - gaps[unseen].mean() if pairs else gaps.std()
+    standard_error = gaps.std() / math.sqrt(max(pairs, 1))
+    return math.exp(np.clip((shift + standard_error) / tail.scale, 0, 20))

@@ -70,10 +70,13 @@ def candidates(
             [embedded] = views("network", detector)
             return [fuse(embedded, view) for view in views("texture", detector)]
         chance = np.random.default_rng(0)
-        return [in_steps(textures, faces(detector))] + [
-            in_steps(lambda some: textures([_jitter(f, chance) for f in some]), faces(detector))
-            for _ in range(min(_COPIES, _COPY_BUDGET // len(samples)))
-        ]
+
+        def jittered(some: Sequence[Array]) -> Floats:
+            return textures([_jitter(face, chance) for face in some], detector)
+
+        originals = in_steps(lambda some: textures(some, detector), faces(detector))
+        copies = min(_COPIES, _COPY_BUDGET // len(samples))
+        return [originals, *(in_steps(jittered, faces(detector)) for _ in range(copies))]
 
     return [
         _of_faces(descriptor, views(descriptor.name, descriptor.detector), recipe)

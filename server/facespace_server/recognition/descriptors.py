@@ -18,6 +18,7 @@ PULL = "`facespace networks pull`"
 
 # Leaves the embedding about twice the say of the texture, whose distances are much shorter.
 _EMBEDDING_WEIGHT = np.float32(0.4)
+_INNER = np.s_[14:-8, 12:-12]
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,10 @@ class Descriptor:
         if self.name == "pixels":
             return self.pixels(faces)
         if self.name == "texture":
-            return textures(faces)
+            return textures(faces, self.detector)
         if self.name == "network":
             return embeddings(faces, networks)
-        return fuse(embeddings(faces, networks), textures(faces))
+        return fuse(embeddings(faces, networks), textures(faces, self.detector))
 
     def pixels(self, faces: Sequence[Array]) -> Array:
         """The faces as one array: grey, unless `colour` is set. Tensors stay as they are."""
@@ -89,8 +90,13 @@ class Descriptor:
         return faces[0][None] if len(faces) == 1 else np.stack(faces)
 
 
-def textures(faces: Sequence[Array]) -> Floats:
-    return texture.describe([to_grey(face) for face in faces])
+def textures(faces: Sequence[Array], detector: str | None) -> Floats:
+    return texture.describe(inner(faces, detector))
+
+
+def inner(faces: Sequence[Array], detector: str | None) -> list[Array]:
+    """The faces in grey, without the background that an aligned face has around it."""
+    return [to_grey(face)[_INNER] if detector else to_grey(face) for face in faces]
 
 
 def embeddings(faces: Sequence[Array], networks: Networks) -> Floats:

@@ -27,6 +27,7 @@ STREAMED_SAMPLES = 100_000
 HELD_SAMPLES = 2_000
 _NAMED_TRIAL_SAMPLES = 1_000
 _HELD_NUMBERS = 1 << 25
+_UNFITTED_SAMPLES = 40
 _FOLDS = 10
 
 
@@ -71,7 +72,7 @@ def by_name(
     read = in_memory(tried, read)
     table = read(tried.ids)
     features = fit.projection(table)
-    if tried.subjects < tiny.FEWEST_SUBJECTS:
+    if tried.subjects < tiny.FEWEST_FOR_TRIALS:
         calibration = tiny.cautious_calibration(features, tried.labels, fit.metric)
         return Fitted(descriptor, fit, calibration, part, tried, features)
 
@@ -93,9 +94,9 @@ def by_choice(
 ) -> Fitted:
     layout = corpus.layout
     part = whole.limited(held(layout))
-    few = part.subjects < tiny.FEWEST_SUBJECTS
+    few = part.subjects < tiny.fewest_subjects(layout, recipe, networks)
     if few and layout.framing is not Framing.TENSOR:
-        return without_fit(corpus, whole.limited(32), recipe, networks)
+        return without_fit(corpus, whole.limited(_UNFITTED_SAMPLES), recipe, networks)
     samples = [sample for batch in part.batches() for sample in corpus.load(batch.ids)]
     options = candidates(samples, layout, recipe, networks, lambda: progress("describing", 0.1))
     if few:
@@ -129,8 +130,10 @@ def by_choice(
 
 def without_fit(corpus: Corpus, part: Part, recipe: Recipe, networks: Networks) -> Fitted:
     descriptor, fit = tiny.unfitted(corpus.layout, recipe, networks)
-    features = fit.projection(descriptor(corpus.load(part.ids), networks))
-    return Fitted(descriptor, fit, tiny.fixed_calibration(descriptor), part, part, features)
+    faces = descriptor.faces(corpus.load(part.ids), networks)
+    features = fit.projection(descriptor.describe(faces, networks))
+    scale = tiny.fixed_scale(descriptor, faces, features, part.labels)
+    return Fitted(descriptor, fit, tiny.fixed_calibration(descriptor, scale), part, part, features)
 
 
 def held(layout: Layout) -> int:

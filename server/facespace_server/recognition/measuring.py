@@ -6,6 +6,7 @@ import numpy as np
 
 from facespace_server.recognition.calibration import Calibration, calibrate
 from facespace_server.recognition.doubts import Doubts, find_doubts
+from facespace_server.recognition.tail import log_gaps
 from facespace_server.recognition.trials import Trials
 from facespace_subspace import Floats, Ints
 
@@ -57,10 +58,8 @@ def _beyond_chance(trials: Trials, origin: float) -> float:
 
     It rests on quartiles, which the wrong labels that it is meant to find cannot move.
     """
-    distances = trials.strangers[np.isfinite(trials.strangers)].astype(np.float64)
-    low, middle, high = np.log(
-        np.maximum(np.quantile(distances, [0.25, 0.5, 0.75]) - origin, 1e-30)
-    )
+    gaps = log_gaps(trials.strangers[np.isfinite(trials.strangers)], origin)
+    low, middle, high = np.quantile(gaps, [0.25, 0.5, 0.75])
     limit = origin + float(np.exp(middle - 3 * (high - low)))
     own = trials.outcomes()[0]
     return min(limit, float(np.quantile(own, 0.9))) if len(own) else limit

@@ -16,8 +16,9 @@ from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe, check_rate
 from facespace_server.recognition.report import Report
 from facespace_server.recognition.sampling import BATCH
-from facespace_server.recognition.tiny import FEWEST_SUBJECTS
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
+
+_SUBJECT_GROWTH = 1.25
 
 
 class Reconstruction(NamedTuple):
@@ -83,17 +84,15 @@ class Model:
         """For a search among `subjects`, by one sample or by a sequence of several `frames`."""
         return self.calibration.threshold(subjects, self._rate(rate), frames)
 
-    def verify_threshold(self, rate: float | None = None) -> float:
-        return self.calibration.verify_threshold(self._rate(rate))
+    def verify_threshold(self, rate: float | None = None, subjects: int = 0) -> float:
+        """For one claimed subject. It tightens once the gallery's `subjects` include newcomers."""
+        return self.calibration.verify_threshold(self._rate(rate), subjects)
 
     def outgrown(self, subjects: int, samples: int) -> bool:
         """Whether a gallery of this size deserves a new fit. Each one puts the next further off."""
         then = self.report
-        if self.provisional and subjects > then.subjects:
-            fitted_on_them = self.fit.projection.subspace or self.fit.projection.discriminant
-            if fitted_on_them or subjects >= FEWEST_SUBJECTS:
-                return True
-        return subjects >= max(1.5 * then.subjects, 1) or samples >= max(2 * then.samples, 1)
+        growth = 1 if self.provisional else _SUBJECT_GROWTH
+        return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
     def reconstruct(
         self, sample: Sample, networks: Networks, rank: tuple[int, ...] | None = None

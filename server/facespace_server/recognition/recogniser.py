@@ -16,8 +16,6 @@ from facespace_subspace import Floats, class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
 _DECISIVE = 3
-# A face is far from its subject when this share of strangers would be nearer.
-_FAR = 0.05
 
 
 class Outcome(StrEnum):
@@ -112,7 +110,7 @@ class Recogniser:
         return self._bar(rate, len(samples)).decide(hits, top_k)
 
     def verify(self, subject_id: int, sample: Sample, rate: float | None = None) -> Decision:
-        threshold = self.model.verify_threshold(rate)
+        threshold = self.model.verify_threshold(rate, self.subjects)
         hits = self._nearest_of(subject_id, self.model.features([sample], self.networks))
         if not hits:
             raise NotFoundError("That subject has no samples to verify against. Enrol one first.")
@@ -127,7 +125,7 @@ class Recogniser:
             if other and other.distance <= self._usual_bar.threshold:
                 advice.append(Advice("matches_other", position, other.subject_id, other.distance))
         if subject_id is not None:
-            far = self.model.verify_threshold(max(_FAR, self.model.recipe.false_match_rate))
+            far = max(self.model.calibration.far, self._usual_bar.threshold)
             advice += [
                 Advice("far_from_own", position, subject_id, hit.distance)
                 for position, hit in enumerate(self._nearest_of(subject_id, features))

@@ -80,9 +80,9 @@ def _notes(fitted: Fitted, whole: Part) -> Iterator[str]:
     if result is None:
         kind = "cautious" if chosen.method != "auto" or fitted.title else "fixed"
         yield (
-            f"The data is too thin to measure any rate: calibration needs {tiny.FEWEST_SUBJECTS} "
-            f"subjects, and the gallery has {whole.subjects}. Until then the threshold is a {kind} "
-            "one, and the false match and recognition rates are unmeasured."
+            f"The data is too thin to calibrate on: {whole.subjects} subject"
+            f"{'s' * (whole.subjects > 1)}. Until there are more, the threshold is a {kind} one, "
+            "and the false match and recognition rates are unmeasured."
         )
         if chosen.method != "auto":
             yield "It may refuse most known faces. The default recipe suits a tiny gallery better."

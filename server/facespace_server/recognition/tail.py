@@ -1,22 +1,27 @@
-"""How near a stranger comes to one subject: a distribution, with its rare end extended."""
+"""How near strangers come to one subject: a distribution, with its rare end extended."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from facespace_subspace import Floats
-
-_TOP = 0.03
+# The power law is fitted to this share of the distances, or to this many if that is more.
+_NEAREST_SHARE, _NEAREST_COUNT = 0.08, 20
+# Look-alikes are rare, so a few subjects' tail is often thinner than the population's by luck.
+# It is taken to be at least this long, in standard deviations.
+_LEAST_SCALE = 0.6
+_KNOTS = 12
 
 
 @dataclass(frozen=True)
 class Tail:
     """Of strangers, a share of exp(log_shares[i]) comes within origin + exp(log_gaps[i]).
 
-    Both ascend. Below the first point the share falls as a power of the gap, which is the law
-    that the smallest of many distances follows (Weibull's; Gumbel's on a log scale).
+    Both ascend. Below the first points the share falls as a power of the gap, which is the law
+    that the least of many distances follows (Weibull's, or Gumbel's on a log scale).
     """
 
     origin: float  # the least distance that the metric can give
@@ -24,29 +29,42 @@ class Tail:
     log_gaps: tuple[float, ...]
 
     @classmethod
-    def through(cls, distance: float, share: float, power: float, origin: float = 0.0) -> Self:
-        """The power law by which `share` of strangers come within `distance`."""
-        gap, reach = math.log(max(distance - origin, 1e-30)), -math.log(share)
-        return cls(origin, (-reach, 0.0), (gap, gap + reach / power))
+    def through(cls, gaps: Mapping[float, float], origin: float = 0.0) -> Self:
+        """The tail with these gaps at these ascending shares."""
+        logs = log_gaps(list(gaps.values()), 0)
+        return cls(origin, tuple(map(math.log, gaps)), tuple(logs.tolist()))
 
     @classmethod
-    def fit(cls, distances: Floats, origin: float) -> Self:
-        gaps = np.sort(np.log(np.maximum(distances.astype(np.float64) - origin, 1e-30)))
-        count = min(len(gaps) - 1, max(10, round(_TOP * len(gaps))))
-        share, scale = count / len(gaps), max(gaps[count] - gaps[:count].mean(), 1e-6)
-        shares = np.geomspace(share, 1, 12)
+    def fit(cls, distances: ArrayLike, origin: float) -> Self:
+        gaps = np.sort(log_gaps(distances, origin))
+        count = min(len(gaps) // 2, max(_NEAREST_COUNT, round(_NEAREST_SHARE * len(gaps))))
+        scale = max(gaps[count] - gaps[:count].mean(), _LEAST_SCALE * gaps.std(), 1e-6)
+        shares = np.geomspace(count / len(gaps), 1, _KNOTS)
         body = np.quantile(gaps, shares)
         return cls(
             origin,
-            (math.log(share) - 1, *np.log(shares).tolist()),
+            (math.log(shares[0]) - 1, *np.log(shares).tolist()),
             (float(body[0] - scale), *body.tolist()),
         )
 
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> Self:
+        return cls(document["origin"], tuple(document["log_shares"]), tuple(document["log_gaps"]))
+
+    @property
+    def scale(self) -> float:
+        """The step in the log of a gap that makes the far tail e times likelier."""
+        return (self.log_gaps[1] - self.log_gaps[0]) / (self.log_shares[1] - self.log_shares[0])
+
     def distance(self, share: float) -> float:
         """The distance within which this `share` of strangers come."""
-        shares, gaps, wanted = self.log_shares, self.log_gaps, math.log(max(share, 1e-300))
-        if wanted < shares[0]:
-            gap = gaps[0] + (wanted - shares[0]) * (gaps[1] - gaps[0]) / (shares[1] - shares[0])
-        else:
-            gap = float(np.interp(wanted, shares, gaps))
-        return self.origin + math.exp(gap)
+        wanted = math.log(max(share, 1e-300))
+        beyond = min(wanted - self.log_shares[0], 0) * self.scale
+        return self.origin + math.exp(np.interp(wanted, self.log_shares, self.log_gaps) + beyond)
+
+
+def log_gaps(distances: ArrayLike, origin: float) -> NDArray[np.float64]:
+    """The logs of `distances` above `origin`. Exact copies are held to a finite way below the rest."""
+    gaps = np.asarray(distances, np.float64) - origin
+    logs: NDArray[np.float64] = np.log(np.maximum(gaps, max(1e-6 * np.median(gaps), 1e-30)))
+    return logs

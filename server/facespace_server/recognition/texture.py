@@ -6,6 +6,7 @@ its channels: Gabor magnitudes at five scales, and gradient directions.
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,20 +36,37 @@ _BLOCK = 8  # faces whose filter responses fit in a core's cache
 
 def describe(faces: Sequence[Array]) -> Floats:
     """The (n, WIDTH) textures of grey faces of any size, coarsest coordinates first."""
-    places, channels, chosen = _coordinates()
-    textures = np.empty((len(faces), WIDTH), np.float32)
+    return _coordinates(faces, _waves().even[:WIDTH])
+
+
+def asymmetry(faces: Sequence[Array]) -> Floats:
+    """For each face, the energy that `describe` drops because a mirror would reverse it."""
+    odd = _coordinates(faces, _waves().odd)
+    return np.vecdot(odd, odd)
+
+
+class _Waves(NamedTuple):
+    places: Floats  # (cells, cells)
+    channels: Floats  # (channels, channels)
+    even: Ints  # the products of the two that a mirror leaves alone, the strongest first
+    odd: Ints  # those that change sign in it
+
+
+def _coordinates(faces: Sequence[Array], chosen: Ints) -> Floats:
+    waves = _waves()
+    rows = np.empty((len(faces), len(chosen)), np.float32)
     for start in range(0, len(faces), _BLOCK):
         logs = np.stack([_log_intensity(face) for face in faces[start : start + _BLOCK]])
         gradients = _shares(_gradient_cells(logs)) * np.float32(_GRADIENT_WEIGHT)
         cells = np.concatenate([_shares(_gabor_cells(logs)), gradients], axis=2)
-        spectrum = (places @ cells @ channels).reshape(len(logs), -1)
-        textures[start : start + _BLOCK] = spectrum[:, chosen]
-    return textures
+        spectrum = (waves.places @ cells @ waves.channels).reshape(len(logs), -1)
+        rows[start : start + _BLOCK] = spectrum.take(chosen, axis=1)
+    return rows
 
 
 @cache
-def _coordinates() -> tuple[Floats, Floats, Ints]:
-    """Smooth bases over the cells and over the channels, and which of their products to keep.
+def _waves() -> _Waves:
+    """Smooth bases over the cells and over the channels.
 
     Neighbouring cells, scales and directions are alike, so slow waves hold most of a texture.
     A wave that changes sign in a mirror is dropped: it says more about pose and light than about
@@ -64,8 +82,13 @@ def _coordinates() -> tuple[Floats, Floats, Ints]:
     energy = np.outer(np.outer(line_energy, line_energy), channel_energy).ravel()
     parity = np.kron(np.tile((-1) ** np.arange(GRID), GRID), channel_parity)
     # Rounding settles ties by position, so that every machine picks the same order.
-    chosen = np.argsort(-(energy * parity).round(9), kind="stable")[:WIDTH]
-    return np.kron(line, line).astype(np.float32), channels.T.astype(np.float32), chosen
+    order = np.argsort(-energy.round(9), kind="stable")
+    return _Waves(
+        np.kron(line, line).astype(np.float32),
+        channels.T.astype(np.float32),
+        order[parity[order] > 0],
+        order[parity[order] < 0],
+    )
 
 
 def _cosines(size: int) -> tuple[Array, Array]:

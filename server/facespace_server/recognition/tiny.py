@@ -1,63 +1,109 @@
-"""Thresholds for a gallery with too few subjects to try any as strangers."""
+"""Thresholds for a gallery with too few subjects to try some of them as strangers."""
 
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from facespace_server.imaging import Framing, Layout, Networks
+from facespace_server.imaging.samples import Array
 from facespace_server.recognition import texture
 from facespace_server.recognition.calibration import Calibration, least_distance
-from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.descriptors import Descriptor, inner
 from facespace_server.recognition.discriminant import RANK
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.tail import Tail
 from facespace_subspace import Floats, Ints, Metric
 
-FEWEST_SUBJECTS = 4
+# Trials need this many subjects, and beat a fixed threshold only from the second number on.
+FEWEST_FOR_TRIALS, FEWEST_TO_BEAT_FIXED = 4, 8
 
 SFACE = "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79"
 MOBILEFACENET = "4a27bfe40207221a2c82ccde932d3b96e792c8919c1844863787a73643c84ec5"
 
-_TAILS = {
-    None: Tail.through(0.0125, share=0.003, power=12),
-    MOBILEFACENET: Tail.through(0.45, share=0.003, power=12),
-    SFACE: Tail.through(0.5, share=0.003, power=12),
+# For texture (None) and each known embedder: the cosine distance within which a share of
+# strangers come to one subject, and the distance that is far. Each errs towards refusing.
+_FIXED = {
+    None: ({0.001: 0.0086, 0.01: 0.0102, 0.05: 0.012, 0.5: 0.018}, 0.017),
+    MOBILEFACENET: ({0.001: 0.42, 0.01: 0.5, 0.05: 0.58, 0.5: 0.82}, 0.58),
+    # Not measured. OpenCV's own threshold for one-to-one checks is a distance of 0.637.
+    SFACE: ({0.001: 0.48, 0.01: 0.56, 0.05: 0.63, 0.5: 0.85}, 0.68),
 }
+# Textures' distances are as listed when their faces have at least this asymmetry.
+_USUAL_ASYMMETRY = 0.018
+# The share of strangers that a cautious threshold is taken to let through to one subject.
+_CAUTIOUS_SHARE = 0.003
 
 
 def unfitted(layout: Layout, recipe: Recipe, networks: Networks) -> tuple[Descriptor, Fit]:
-    """Faces' descriptors as they are: any fit to so few people would make strangers match."""
-    embedder = networks.embedder
-    known = embedder is not None and embedder.sha256 in _TAILS
-    wanted = recipe.descriptor in ("network", "fused") or (
-        recipe.descriptor is None and layout.framing is Framing.PHOTO
-    )
-    name = "network" if known and wanted else "texture"
-    Descriptor.choose(recipe.descriptor or name, layout, networks)
-    descriptor = Descriptor.choose(name, layout, networks)
-    size = embedder.width if embedder and descriptor.network else texture.WIDTH
+    """Faces' descriptors as they are: a fit to so few people would make strangers match."""
+    # An embedder's threshold holds only for faces that a detector could find.
+    name = recipe.descriptor or ("network" if layout.framing is Framing.PHOTO else "texture")
+    if recipe.descriptor:
+        Descriptor.choose(name, layout, networks)  # refuses one that needs an absent network
+    embedder, size = networks.embedder, texture.WIDTH
+    if name in ("network", "fused") and embedder and embedder.sha256 in _FIXED:
+        name, size = "network", embedder.width
+    else:
+        name = "texture"
     projection = Projection((size,), kept=np.arange(min(size, RANK + 1)))
-    return descriptor, Fit(replace(recipe, descriptor=name), projection, Metric("cosine"))
+    fit = Fit(replace(recipe, descriptor=name), projection, Metric("cosine"))
+    return Descriptor.choose(name, layout, networks), fit
 
 
-def fixed_calibration(descriptor: Descriptor) -> Calibration:
-    tail = _TAILS[descriptor.network]
-    return Calibration(tail, tail)
+def fewest_subjects(layout: Layout, recipe: Recipe, networks: Networks) -> int:
+    """How many subjects a gallery needs before `recipe` is fitted and calibrated by trials."""
+    if recipe.method != "auto" or layout.framing is Framing.TENSOR:
+        return FEWEST_FOR_TRIALS
+    wanted = recipe.descriptor or ("network" if networks.embedder else "texture")
+    served = unfitted(layout, recipe, networks)[0].name == wanted
+    return FEWEST_TO_BEAT_FIXED if served else FEWEST_FOR_TRIALS
+
+
+def fixed_calibration(descriptor: Descriptor, scale: float = 1) -> Calibration:
+    distances, far = _FIXED[descriptor.network]
+    tail = Tail.through({share: scale * distance for share, distance in distances.items()})
+    return Calibration(tail, tail, scale * far)
+
+
+def fixed_scale(
+    descriptor: Descriptor, faces: Sequence[Array], features: Floats, labels: Ints
+) -> float:
+    """How much nearer than usual these faces lie: noise or a plain border brings all together.
+
+    The signs of it are the distances between subjects, and between each face and its mirror image.
+    """
+    scales = [1.0]
+    _, others = _neighbours(features, labels, Metric("cosine"))
+    if len(others):
+        # One pair of subjects can be well short of the median by chance.
+        scales.append(float(np.median(others)) / (0.8 * _FIXED[descriptor.network][0][0.5]))
+    if descriptor.network is None:
+        asymmetry = np.median(texture.asymmetry(inner(faces, descriptor.detector)))
+        scales.append(float(asymmetry) / _USUAL_ASYMMETRY)
+    return max(min(scales), 0.5)
 
 
 def cautious_calibration(features: Floats, labels: Ints, metric: Metric) -> Calibration:
-    """For features of any kind, from how far apart the few enrolled samples lie."""
-    origin = least_distance(metric)
-    gaps = metric.distances(features, features).astype(np.float64) - origin
+    """For features of any kind, judged only by how far apart the enrolled samples lie."""
+    own, others = _neighbours(features, labels, metric)
+    # Strangers spread evenly over the features would come within a gap by this power of it.
+    power = min(features.shape[1] / (2 if metric.name == "cosine" else 1), 6)
+    spread = float(np.median(others if len(others) else own if len(own) else [0]))
+    gap = spread * _CAUTIOUS_SHARE ** (1 / power)
+    if len(own) and len(others):
+        gap = min(float(np.quantile(own, 0.9)), 0.5 * spread)
+    top = gap / _CAUTIOUS_SHARE ** (1 / power)
+    tail = Tail.through({_CAUTIOUS_SHARE: gap, 1: top}, least_distance(metric))
+    return Calibration(tail, tail, far=tail.origin + (2 * spread or sys.float_info.max))
+
+
+def _neighbours(features: Floats, labels: Ints, metric: Metric) -> tuple[Array, Array]:
+    """How far each sample is from the nearest of its own subject, and of any other, if any."""
+    gaps = metric.distances(features, features).astype(np.float64) - least_distance(metric)
     np.fill_diagonal(gaps, np.inf)
     same = labels[:, None] == labels
-    own, other = np.where(same, gaps, np.inf).min(axis=1), np.where(same, np.inf, gaps).min(axis=1)
-    own, other = own[np.isfinite(own)], other[np.isfinite(other)]
-    power = min(features.shape[1], 4)
-    if len(own) and len(other):
-        gap = min(np.quantile(own, 0.9), 0.6 * np.median(other))
-    else:
-        gap = np.median([*own, *other] or [0]) * 0.003 ** (1 / power)
-    tail = Tail.through(origin + float(gap), 0.003, power, origin)
-    return Calibration(tail, tail)
+    own, others = np.where(same, gaps, np.inf).min(axis=1), np.where(same, np.inf, gaps).min(axis=1)
+    return own[np.isfinite(own)], others[np.isfinite(others)]

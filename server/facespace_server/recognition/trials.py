@@ -45,10 +45,10 @@ def run_trials(labels: Ints, refit: Refit, most_folds: int, *, means: bool = Fal
     sizes = np.bincount(labels)
     count, starts = len(sizes), np.cumsum(sizes) - sizes
     # Two to a fold where possible: they show how alike two people look when neither was fitted.
-    fold_count = min(most_folds, count // 2 if count >= 6 else count)
+    fold_count = min(most_folds, max(count // 2, 3))
     folds = np.random.default_rng(0).permutation(count) % fold_count
     turns = np.arange(len(labels)) - starts[labels]
-    held_in = (folds[labels] + 1 + (turns + labels) % max(fold_count - 1, 1)) % fold_count
+    held_in = (folds[labels] + 1 + (turns + labels) % (fold_count - 1)) % fold_count
     held_in[sizes[labels] == 1] = -1
 
     strangers, known = np.full((2, len(labels), count), np.inf, np.float32)

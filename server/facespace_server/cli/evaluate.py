@@ -1,0 +1,75 @@
+"""`facespace evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facespace_server.cli import output, saving
+from facespace_server.cli.evaluate_options import Comparison, Protocol
+from facespace_server.cli.options import (
+    DEFAULT_DATA,
+    AsJson,
+    Data,
+    FramingName,
+    NamePattern,
+    NetworksFolder,
+    grouped,
+    networks_folder,
+)
+
+
+@grouped
+def evaluate(
+    folder: Annotated[
+        Path, typer.Argument(help="A folder with a folder for each person, or a labelled .npz.")
+    ],
+    protocol: Protocol,
+    comparison: Comparison,
+    name_pattern: NamePattern = None,
+    framing: FramingName = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row for each probe and recipe.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML page of figures.")
+    ] = None,
+    data: Data = DEFAULT_DATA,
+    networks: NetworksFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare recipes on your own faces: by default auto, PCA, Fisherfaces, 2DPCA, BDPCA, MPCA."""
+    named, ranks = comparison.named(), comparison.ranks()
+    protocol.check()
+    if framing not in (None, "photo", "cropped", "tensor"):
+        raise typer.BadParameter(f"{framing!r} is not photo, cropped or tensor.")
+    for target in filter(None, (csv, report)):
+        if target.is_dir() or not target.parent.is_dir():
+            raise typer.BadParameter(f"Cannot write {target}. Name a file in a folder that exists.")
+
+    from facespace_server.cli import evaluate_input, evaluate_output
+    from facespace_server.imaging import Framing, Networks
+    from facespace_server.recognition.evaluation.faces import gather
+    from facespace_server.recognition.evaluation.study import run_study
+
+    found = Networks(networks_folder(data, networks))
+    gallery, probe_sets, skipped = evaluate_input.list_items(folder, protocol, name_pattern)
+    with output.progress("Reading") as advance:
+        faces = gather(gallery, probe_sets, Framing(framing) if framing else None, found, advance)
+        plan = evaluate_input.plan_of(faces, protocol)
+        study = run_study(faces, plan, named, ranks, comparison.false_match_rate, found, advance)
+
+    if as_json:
+        output.print_json(evaluate_output.document(study, skipped))
+    else:
+        evaluate_output.show(study, skipped)
+    if csv:
+        saving.save_bytes(csv, evaluate_output.spreadsheet(study))
+        output.note(f"Wrote {csv}.")
+    if report:
+        from facespace_server.report import render_study
+
+        with output.progress("Drawing the report", measured=False):
+            page = render_study(study, found, folder.resolve().name)
+        saving.save_bytes(report, page.encode(errors="replace"))
+        output.note(f"Wrote {report}. It shows faces and names.")

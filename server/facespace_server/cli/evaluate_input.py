@@ -1,0 +1,52 @@
+"""From the command line of `facespace evaluate` to the samples and their splits."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from facespace_server.cli.evaluate_options import Kind, Protocol
+from facespace_server.cli.folders import Entry, Listing, Skipped, find_images, find_people
+from facespace_server.recognition.evaluation import splits
+from facespace_server.recognition.evaluation.faces import Faces, Item
+
+_REPEATS = 5
+
+
+def list_items(
+    folder: Path, protocol: Protocol, name_pattern: str | None
+) -> tuple[list[Item], dict[str, list[Item]], list[Skipped]]:
+    """The gallery, the probe sets, and the files that could not be listed."""
+    gallery = find_people([folder], name_pattern)
+    sets = {str(path): find_people([path], name_pattern) for path in protocol.probes or ()}
+    if protocol.strangers:
+        sets[splits.STRANGERS] = find_images([protocol.strangers])
+    skipped = [each for listing in (gallery, *sets.values()) for each in listing.skipped]
+    return _items(gallery), {name: _items(listing) for name, listing in sets.items()}, skipped
+
+
+def plan_of(faces: Faces, protocol: Protocol) -> splits.Plan:
+    if protocol.probes:
+        plan = splits.given(faces)
+    elif protocol.kind is Kind.RANDOM:
+        repeats, seed = protocol.repeats or _REPEATS, protocol.seed or 0
+        plan = splits.random_k(faces, protocol.enroll, repeats, seed)
+    elif protocol.kind is Kind.LEAVE_ONE_OUT:
+        plan = splits.leave_one_out(faces)
+    else:
+        plan = splits.first_k(faces, protocol.enroll)
+    if not protocol.open_set:
+        plan = replace(plan, open=())
+    if protocol.sequences:
+        plan = splits.in_sequences(plan)
+    return splits.limited(plan, protocol.max_probes)
+
+
+def _items(listing: Listing) -> list[Item]:
+    return [Item(entry.subject, entry.label, entry.read, _clip(entry)) for entry in listing.entries]
+
+
+def _clip(entry: Entry) -> str:
+    """The .npz file, or else the folder, that holds a sample."""
+    archive, bracket, _ = entry.label.rpartition("[")
+    return (
+        archive if bracket and archive.lower().endswith(".npz") else str(Path(entry.label).parent)
+    )

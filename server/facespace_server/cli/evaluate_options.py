@@ -1,0 +1,158 @@
+"""The options of `facespace evaluate`: how to split the faces, and what to compare on them."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from facespace_server.cli.options import numbers
+from facespace_server.cli.recipes import RecipeFlags
+from facespace_server.recognition.recipe import METHODS, Recipe
+
+MOST_RANKS = 500
+
+_READERS: dict[str, Any] = {
+    "descriptor": str,
+    "rank": lambda text: numbers(text, "--recipe"),
+    "energy": float,
+    "iterations": int,
+    "keep": int,
+    "metric": str,
+    "p": float,
+    "false_match_rate": float,
+}
+_SWITCHES = [field.name for field in fields(Recipe) if field.default is False]
+
+
+class Kind(StrEnum):
+    FIRST = "first"
+    RANDOM = "random"
+    LEAVE_ONE_OUT = "leave-one-out"
+
+
+def _split(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Split", **settings)
+
+
+def _recipe(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Recipe", **settings)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    split: Annotated[
+        Kind | None, _split(help="Which of a person's samples are enrolled.", show_default="first")
+    ] = None
+    enroll: Annotated[
+        int | None, _split("--enroll", "-k", min=1, help="How many of them.", show_default="half")
+    ] = None
+    repeats: Annotated[
+        int | None, _split(min=1, max=1000, help="Random splits to draw.", show_default="5")
+    ] = None
+    seed: Annotated[int | None, _split(help="Of the random splits.", show_default="0")] = None
+    probes: Annotated[
+        list[Path] | None,
+        _split(metavar="FOLDER", help="Enrol everything, and search for these; repeatable."),
+    ] = None
+    strangers: Annotated[
+        Path | None, _split(metavar="FOLDER", help="Images of people who are not enrolled.")
+    ] = None
+    sequences: Annotated[
+        bool, _split("--sequences", help="A person's probes in one folder or .npz are one probe.")
+    ] = False
+    open_set: Annotated[bool, _split(help="Measure how strangers are refused.")] = True
+    max_probes: Annotated[int, _split(min=1, help="Past this many a split, take a sample.")] = 2000
+
+    @property
+    def kind(self) -> Kind:
+        return self.split or (Kind.RANDOM if self._is_seeded else Kind.FIRST)
+
+    @property
+    def _is_seeded(self) -> bool:
+        return self.repeats is not None or self.seed is not None
+
+    def check(self) -> None:
+        """Refuse an option that would have no effect."""
+        if self.probes and (self.split or self.enroll or self._is_seeded):
+            clash = (
+                "--probes is a split already. Leave out --split, --enroll, --repeats and --seed."
+            )
+        elif self._is_seeded and self.kind is not Kind.RANDOM:
+            clash = "--repeats and --seed belong to --split random."
+        elif self.kind is Kind.LEAVE_ONE_OUT and (self.enroll or self.sequences):
+            clash = "Leave-one-out enrols all but one sample. Leave out --enroll and --sequences."
+        elif self.strangers and not self.open_set:
+            clash = "--strangers are for the open set. Leave out --no-open-set."
+        else:
+            return
+        raise typer.BadParameter(clash)
+
+
+@dataclass(frozen=True)
+class Comparison(RecipeFlags):
+    method: Annotated[  # type: ignore[assignment]
+        list[str] | None,
+        _recipe(
+            help=f"With the options below; repeatable: {', '.join(METHODS)}.",
+            autocompletion=lambda: list(METHODS),
+        ),
+    ] = None
+    recipe: Annotated[
+        list[str] | None,
+        _recipe(help="A whole recipe, such as 'bdpca rank=18x4 p=0.125'; repeatable."),
+    ] = None
+    sweep: Annotated[
+        str | None, _recipe(metavar="RANKS", help="Try these too: 1-10, 10-100:10 or 9x4,18x4.")
+    ] = None
+
+    def named(self) -> list[Recipe]:
+        """The recipes that were asked for, if any."""
+        options = self.options()
+        del options["method"], options["recipe"], options["sweep"]
+        plain = Recipe(false_match_rate=self.false_match_rate)
+        recipes = [Recipe(method, **options) for method in self.method or ()]
+        if not recipes and (default := Recipe(**options)) != plain:
+            recipes = [default]
+        recipes += (_read_recipe(text, plain) for text in self.recipe or ())
+        if self.sweep is not None and {recipe.method for recipe in recipes} == {"auto"}:
+            raise typer.BadParameter("auto has no rank to sweep. Name a --method, such as pca.")
+        return list(dict.fromkeys(recipes))
+
+    def ranks(self) -> list[tuple[int, ...]]:
+        """The ranks to sweep."""
+        ranks: list[tuple[int, ...]] = []
+        for part in self.sweep.split(",") if self.sweep is not None else ():
+            if span := re.fullmatch(r"(\d{1,9})-(\d{1,9})(?::0*([1-9]\d{0,8}))?", part.strip()):
+                steps = range(int(span[1]), int(span[2]) + 1, int(span[3] or 1))
+                some: list[tuple[int, ...]] = [(step,) for step in steps[: MOST_RANKS + 1]]
+            else:
+                some = [numbers(part, "--sweep") or ()]
+            ranks += some
+            if not some or min(map(min, some)) < 1 or len(ranks) > MOST_RANKS:
+                raise typer.BadParameter(
+                    f"{self.sweep!r} must name 1 to {MOST_RANKS} ranks, each from 1 up, "
+                    "as 1-10, 10-100:10 or 9x4,18x4 do.",
+                    param_hint="--sweep",
+                )
+        return ranks
+
+
+def _read_recipe(text: str, plain: Recipe) -> Recipe:
+    """The inverse of `str(recipe)`."""
+    method, *words = text.split() or [""]
+    options: dict[str, Any] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        name = name.replace("-", "_")
+        try:
+            options[name] = True if name in _SWITCHES and not equals else _READERS[name](value)
+        except (KeyError, ValueError):
+            choices = ", ".join([*(f"{name}=..." for name in _READERS), *_SWITCHES])
+            raise typer.BadParameter(
+                f"Cannot read {word!r}. A recipe is a method, then any of {choices}.",
+                param_hint="--recipe",
+            ) from None
+    return replace(plain, method=method, **options)

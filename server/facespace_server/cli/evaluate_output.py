@@ -1,0 +1,212 @@
+"""An evaluation as tables, as JSON and as CSV."""
+
+import io
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+from facespace_server.cli import output
+from facespace_server.cli.folders import Skipped
+from facespace_server.cli.output import count, dimensions
+from facespace_server.recognition.evaluation.answers import Answer, by_group, rank_rate
+from facespace_server.recognition.evaluation.comparison import Result
+from facespace_server.recognition.evaluation.study import Study
+from facespace_server.recognition.evaluation.sweeps import Point, Sweep
+from facespace_server.recognition.evaluation.uncalibrated import Losses
+from facespace_server.recognition.report import Rate
+
+_SHOWN = 10
+_CSV_COLUMNS = (
+    *("recipe", "set", "probe", "frames", "subject", "known", "nearest", "nearest_sample"),
+    *("distance", "rank", "correct", "outcome", "threshold", "refusal"),
+)
+
+
+def show(study: Study, skipped: Sequence[Skipped]) -> None:
+    layout, results = study.faces.layout, study.results
+    people = count(len({face.subject_id for face in study.faces.gallery}), "person", "people")
+    output.say(
+        f"{count(len(study.faces.gallery), 'sample')} of {people} "
+        f"({layout.framing}, {dimensions(layout.shape)}): {study.plan.description}."
+    )
+    _section(
+        "Is the right person the nearest, or among the nearest five? (95% intervals)",
+        ("recipe", "correct", "rank-1", "rank-5"),
+        [(str(r.recipe), _correct(r.answers), _rate(r.rank(1)), _rate(r.rank(5))) for r in results],
+    )
+    if results[0].spread is not None:
+        groups = list(by_group(results[0].answers))
+        _section(
+            "Rank-1 of each repeat or probe set, of which the rates above are means",
+            ("recipe", *groups[:_SHOWN], "deviation"),
+            [(str(r.recipe), *_by_group(r)[:_SHOWN], f"{r.spread:.1%}") for r in results],
+        )
+    if study.plan.open:
+        _section(
+            "At the threshold that each model chose, with strangers among the probes",
+            ("recipe", "strangers accepted", "known accepted"),
+            [
+                (str(r.recipe), _rate(r.strangers_accepted), _rate(r.known_accepted))
+                for r in results
+            ],
+        )
+    _section(
+        "Size, normalised reconstruction error and time",
+        ("recipe", "features", "training error", "test error", "training", "a probe"),
+        [
+            (str(r.recipe), dimensions(r.feature_shape), *_losses(r.losses), *_times(r))
+            for r in results
+        ],
+    )
+    for sweep in study.sweeps:
+        _section(
+            f"{sweep.recipe} by rank. The best is optimistic: these same probes chose it.",
+            (
+                "rank",
+                "features",
+                "correct",
+                "rank-1",
+                "rank-5",
+                "training error",
+                "test error",
+                " ",
+            ),
+            [_sweep_row(sweep, point) for point in sweep.points],
+        )
+    for note in study.notes:
+        output.note(note)
+    refusals = [output.about(label, why) for label, why in _refused(study)]
+    _list("Refused {}; each refused probe counts as an error:", refusals)
+    copies = [
+        f"{label} repeats {original}{'' if same else ', which is under another name'}."
+        for label, original, same in study.faces.copies
+    ]
+    _list("Left out {}, so that no face is both enrolled and searched for:", copies)
+    _list("Skipped {}:", [output.about(label, why) for label, why in skipped])
+
+
+def document(study: Study, skipped: Sequence[Skipped]) -> dict[str, Any]:
+    return {
+        "framing": study.faces.layout.framing,
+        "shape": study.faces.layout.shape,
+        "subjects": len({face.subject_id for face in study.faces.gallery}),
+        "samples": len(study.faces.gallery),
+        "split": study.plan.description,
+        "results": [_result(result) for result in study.results],
+        "sweeps": [
+            {
+                "recipe": str(sweep.recipe),
+                "points": [_point(point) for point in sweep.points],
+                "optimistic_best": _point(sweep.best),
+            }
+            for sweep in study.sweeps
+        ],
+        "notes": study.notes,
+        "refused": _refused(study),
+        "copies": study.faces.copies,
+        "skipped": skipped,
+    }
+
+
+def spreadsheet(study: Study) -> bytes:
+    file = io.StringIO()
+    output.write_csv(file, _CSV_COLUMNS, _probe_rows(study))
+    # Without the mark, Excel reads names in the local code page.
+    return file.getvalue().encode("utf-8-sig")
+
+
+def _probe_rows(study: Study) -> Iterator[tuple[object, ...]]:
+    names, labels = study.faces.names, {face.id: face.label for face in study.faces}
+    gallery = {face.subject_id for face in study.faces.gallery}
+    for result in study.results:
+        strangers = [each for each in result.open_answers if each.probe.subject_id not in gallery]
+        for answer in result.answers + strangers:
+            (group, frames), hit = answer.probe, answer.nearest
+            yield (
+                *(str(result.recipe), group, frames[0].label, len(frames)),
+                *(names[answer.probe.subject_id], int(answer.known)),
+                *(
+                    (names[hit.subject_id], labels[hit.sample_id], hit.distance)
+                    if hit
+                    else [""] * 3
+                ),
+                *(answer.rank, int(answer.within(1)) if answer.known else None),
+                *(answer.outcome, answer.threshold, "" if hit else frames[0].refusal),
+            )
+
+
+def _result(result: Result) -> dict[str, Any]:
+    return {
+        "recipe": str(result.recipe),
+        "chosen": str(result.chosen),
+        "probes": len(result.answers),
+        "correct": sum(answer.within(1) for answer in result.answers),
+        "rank1": result.rank(1),
+        "rank5": result.rank(5),
+        "rank1_deviation": result.spread,
+        "sets": {
+            name: {"rank1": rank_rate(answers, 1), "rank5": rank_rate(answers, 5)}
+            for name, answers in by_group(result.answers).items()
+            if name
+        },
+        "strangers_accepted": result.strangers_accepted,
+        "known_accepted": result.known_accepted,
+        "feature_shape": result.feature_shape,
+        "features": prod(result.feature_shape),
+        "training_error": result.losses.training,
+        "test_error": result.losses.test,
+        "training_seconds": result.training_seconds,
+        "probe_seconds": result.probe_seconds,
+    }
+
+
+def _point(point: Point) -> dict[str, Any]:
+    facts = {name: value for name, value in vars(point).items() if name != "losses"}
+    return facts | {"training_error": point.losses.training, "test_error": point.losses.test}
+
+
+def _sweep_row(sweep: Sweep, point: Point) -> tuple[object, ...]:
+    return (
+        *(dimensions(point.rank), point.features, f"{point.correct:,}/{point.probes:,}"),
+        *(_rate(point.rank1), _rate(point.rank5), *_losses(point.losses)),
+        "best (optimistic)" if point is sweep.best else " ",
+    )
+
+
+def _refused(study: Study) -> list[Skipped]:
+    return [Skipped(face.label, face.refusal) for face in study.faces if face.refusal]
+
+
+def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    output.say()
+    output.say(title)
+    output.table(columns, rows)
+
+
+def _list(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        output.note(heading.format(count(len(lines), "file")))
+    for line in lines[:_SHOWN]:
+        output.note(f"  {line}")
+    if len(lines) > _SHOWN:
+        output.note(f"  and {len(lines) - _SHOWN:,} more, which --json lists.")
+
+
+def _correct(answers: Sequence[Answer]) -> str:
+    return f"{sum(answer.within(1) for answer in answers):,}/{len(answers):,}"
+
+
+def _by_group(result: Result) -> list[str]:
+    return [f"{rank_rate(each, 1).value:.1%}" for each in by_group(result.answers).values()]
+
+
+def _rate(rate: Rate | None) -> str | None:
+    return f"{rate.value:6.1%} ({100 * rate.low:.1f}-{100 * rate.high:.1f})" if rate else None
+
+
+def _losses(losses: Losses) -> list[str | None]:
+    return [None if loss is None else f"{loss:.4f}" for loss in losses]
+
+
+def _times(result: Result) -> tuple[str, str]:
+    return f"{result.training_seconds:.2f} s", f"{1000 * result.probe_seconds:.2f} ms"

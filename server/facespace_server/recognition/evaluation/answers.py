@@ -1,0 +1,78 @@
+"""What each probe was told, and the rates that follow."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from facespace_server.recognition.evaluation.faces import Face
+from facespace_server.recognition.evaluation.splits import Probe, Split
+from facespace_server.recognition.index import Hit
+from facespace_server.recognition.recogniser import Outcome
+from facespace_server.recognition.report import Rate
+from facespace_server.recognition.sampling import BATCH
+
+DEEPEST_RANK = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A refused probe has no `nearest`. A search with no threshold has no `outcome`."""
+
+    probe: Probe
+    known: bool
+    nearest: Hit | None
+    rank: int | None  # of the right subject, from 1; None past DEEPEST_RANK
+    outcome: Outcome | None
+    threshold: float | None
+
+    @property
+    def accepted(self) -> bool:
+        return self.outcome is Outcome.MATCH
+
+    def within(self, rank: int) -> bool:
+        return self.rank is not None and self.rank <= rank
+
+
+Verdict = tuple[Outcome | None, list[Hit], float | None]
+Search = Callable[[list[list[Face]]], Iterable[Verdict]]
+"""Gives an outcome, the nearest subjects and a threshold for the frames of each of some probes."""
+
+
+def ask(
+    search: Search, split: Split, advance: Callable[[float], None] = lambda done: None
+) -> Iterator[Answer]:
+    """An answer for each probe, in order. `advance` is told the share done."""
+    known = split.subject_ids
+    for start in range(0, len(split.probes), BATCH):
+        advance(start / len(split.probes))
+        probes = split.probes[start : start + BATCH]
+        usable = [[face for face in probe.frames if face.sample] for probe in probes]
+        verdicts = iter(search([frames for frames in usable if frames]) if any(usable) else ())
+        for probe, frames in zip(probes, usable, strict=True):
+            outcome, hits, threshold = next(verdicts) if frames else (Outcome.NO_FACE, [], None)
+            ranks = {hit.subject_id: rank for rank, hit in enumerate(hits, 1)}
+            nearest, subject_id = next(iter(hits), None), probe.subject_id
+            yield Answer(
+                probe, subject_id in known, nearest, ranks.get(subject_id), outcome, threshold
+            )
+
+
+def by_group(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
+    groups = defaultdict(list)
+    for answer in answers:
+        groups[answer.probe.group].append(answer)
+    return groups
+
+
+def rate(answers: Sequence[Answer], holds: Callable[[Answer], bool]) -> Rate:
+    """The mean, over the groups, of the share of `answers` for which something `holds`."""
+    share = fmean(fmean(map(holds, group)) for group in by_group(answers).values())
+    # Searching for the same face again, in another split, is no new evidence.
+    trials = len({answer.probe.frames[0] for answer in answers})
+    return replace(Rate.of(round(share * trials), trials), value=share)
+
+
+def rank_rate(answers: Sequence[Answer], rank: int) -> Rate:
+    """How often the right subject is among the first `rank`. A refused probe is an error."""
+    return rate(answers, lambda answer: answer.within(rank))

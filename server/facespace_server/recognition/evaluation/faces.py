@@ -1,0 +1,162 @@
+"""Labelled faces, captured once and held for every split and recipe."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from facespace import limits
+from facespace.errors import InvalidInputError, NoFaceError
+from facespace_server.imaging import Framing, Layout, Networks, Sample, Source, capture, settle
+from facespace_server.imaging.samples import Array
+from facespace_server.recognition.corpus import Corpus
+
+Progress = Callable[[str, float], None]
+
+HELD_BYTES = 4 << 30
+_WITNESSES = 16
+_CHUNK = 64
+
+
+class Item(NamedTuple):
+    """An image or array that is yet to be read. A person's items of one `clip` are a sequence."""
+
+    subject: str
+    label: str
+    read: Callable[[], bytes | Array]
+    clip: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """`sample` is None when even Identify refuses it; `refusal` is set when Enroll does."""
+
+    id: int
+    subject_id: int
+    label: str
+    sample: Sample | None
+    refusal: str = ""
+    clip: str = ""
+
+
+class Copy(NamedTuple):
+    """A file that was left out, because it repeats an earlier one."""
+
+    label: str
+    original: str
+    same_subject: bool
+
+
+@dataclass(frozen=True)
+class Faces:
+    """The faces to split, and any sets of faces that are only ever probes. No two are identical."""
+
+    layout: Layout
+    names: Mapping[int, str]
+    gallery: list[Face]
+    probe_sets: Mapping[str, list[Face]]
+    copies: Sequence[Copy] = ()
+
+    def __iter__(self) -> Iterator[Face]:
+        return chain(self.gallery, *self.probe_sets.values())
+
+
+def samples_of(faces: Iterable[Face]) -> list[Sample]:
+    return [face.sample for face in faces if face.sample]
+
+
+def corpus_of(layout: Layout, faces: Sequence[Face]) -> Corpus:
+    """The gallery that enrolling `faces` would leave, in ascending order of sample id."""
+    kept = sorted((face for face in faces if not face.refusal), key=lambda face: face.id)
+    if not kept:
+        raise InvalidInputError(f"Nothing could be enrolled. {faces[0].refusal}")
+    samples = {face.id: face.sample for face in kept if face.sample}
+    return Corpus(
+        layout,
+        np.array([face.id for face in kept], np.int64),
+        np.array([face.subject_id for face in kept], np.int64),
+        lambda ids: [samples[sample_id] for sample_id in ids.tolist()],
+    )
+
+
+def gather(
+    gallery: Sequence[Item],
+    probe_sets: Mapping[str, Sequence[Item]],
+    framing: Framing | None,
+    networks: Networks,
+    progress: Progress = lambda stage, done: None,
+) -> Faces:
+    """Capture every item, in the layout that a gallery would take from the first of them."""
+    layout = _settle(gallery[:_WITNESSES], framing, networks)
+    items = [item for each in (gallery, *probe_sets.values()) for item in each]
+    names = dict.fromkeys(item.subject for item in items)
+    subject_ids = {name: number for number, name in enumerate(names)}
+
+    def face_of(number: int) -> Face:
+        item = items[number]
+        sample, refusal = _capture(item, layout, networks, enrolling=number < len(gallery))
+        return Face(number, subject_ids[item.subject], item.label, sample, refusal, item.clip)
+
+    faces: list[Face] = []
+    # Only a photo's capture spends long enough outside the interpreter's lock to share out.
+    with ThreadPoolExecutor(os.cpu_count() if layout.framing is Framing.PHOTO else 1) as threads:
+        for start in range(0, len(items), _CHUNK):
+            progress("Reading", start / len(items))
+            chunk = list(threads.map(face_of, range(len(items))[start : start + _CHUNK]))
+            _check_room(chunk, len(items))
+            faces += chunk
+
+    copies: list[Copy] = []
+    enrolled: dict[bytes, Face] = {}
+    originals, sets, start = _distinct(faces[: len(gallery)], enrolled, copies), {}, len(gallery)
+    for name, each in probe_sets.items():
+        sets[name] = _distinct(faces[start : start + len(each)], dict(enrolled), copies)
+        start += len(each)
+    return Faces(layout, dict(enumerate(names)), originals, sets, copies)
+
+
+def _settle(first: Sequence[Item], framing: Framing | None, networks: Networks) -> Layout:
+    sources = []
+    for item in first:
+        with suppress(InvalidInputError):  # Capturing it will say so again.
+            sources.append(Source(item.read(), item.label))
+    return settle(sources or [Source(first[0].read())], framing, None, networks)
+
+
+def _capture(
+    item: Item, layout: Layout, networks: Networks, *, enrolling: bool
+) -> tuple[Sample | None, str]:
+    try:
+        source = Source(item.read(), item.label)
+        return capture(source, layout, networks, enrolling=enrolling).sample, ""
+    except InvalidInputError as error:
+        # A photo whose face is small, or has a rival, cannot be enrolled but can be a probe.
+        if enrolling and layout.framing is Framing.PHOTO and not isinstance(error, NoFaceError):
+            return _capture(item, layout, networks, enrolling=False)[0], str(error)
+        return None, str(error)
+
+
+def _check_room(some: Sequence[Face], count: int) -> None:
+    held = sum(sample.pixels.nbytes for sample in samples_of(some)) * count // len(some)
+    remedy = "Evaluate a part of them."
+    limits.check(f"Holding {count:,} samples", held, HELD_BYTES, "bytes", remedy)
+
+
+def _distinct(faces: Sequence[Face], seen: dict[bytes, Face], copies: list[Copy]) -> list[Face]:
+    """The faces whose pixels are not yet in `seen`. The others are added to `copies`."""
+    kept = []
+    for face in faces:
+        first = face
+        if face.sample:
+            first = seen.setdefault(hashlib.sha256(face.sample.pixels.tobytes()).digest(), face)
+        if first is face:
+            kept.append(face)
+        else:
+            copies.append(Copy(face.label, first.label, first.subject_id == face.subject_id))
+    return kept

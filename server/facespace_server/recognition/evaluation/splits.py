@@ -1,0 +1,184 @@
+"""Which faces are enrolled, and which are searched for."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from facespace.errors import InvalidInputError, TooLargeError
+from facespace_server.recognition.evaluation.faces import Face, Faces
+
+STRANGERS = "(strangers)"
+"""The key, among a `Faces`' probe sets, of one that adds strangers to any kind of split."""
+
+EXACT_ROUNDS = 400
+MOST_ROUNDS = 100
+ROTATIONS = 4
+
+
+class Probe(NamedTuple):
+    """One face, or a sequence of them. A rate is the mean of its values for each `group`."""
+
+    group: str
+    frames: tuple[Face, ...]
+
+    @property
+    def subject_id(self) -> int:
+        return self.frames[0].subject_id
+
+
+@dataclass(frozen=True)
+class Split:
+    enrolled: list[Face]
+    probes: list[Probe]
+    sequences: bool = False
+
+    @property
+    def subject_ids(self) -> set[int]:
+        return {face.subject_id for face in self.enrolled}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All the probes of `closed` are of enrolled people. Those of `open` include strangers."""
+
+    description: str
+    closed: list[Split]
+    open: Sequence[Split] = ()
+    calibrated: bool = True  # False where a threshold for every split would take too long
+    notes: tuple[str, ...] = ()
+
+
+def first_k(faces: Faces, k: int | None) -> Plan:
+    """Enrol each person's first `k` faces, or their first half."""
+    split = _cut(_people(faces.gallery), k, "")
+    return _plan(faces, f"each person's first {k or 'half'} enrolled", [split], split)
+
+
+def random_k(faces: Faces, k: int | None, repeats: int, seed: int) -> Plan:
+    """Enrol `k` of each person's faces, or half, drawn anew for each of the `repeats`."""
+    chance, people = random.Random(seed), _people(faces.gallery)
+    splits = [
+        _cut([chance.sample(own, len(own)) for own in people], k, str(repeat + 1))
+        for repeat in range(repeats)
+    ]
+    description = f"a random {k or 'half'} of each person's enrolled, {repeats} times, seed {seed}"
+    return _plan(faces, description, splits, splits[0])
+
+
+def leave_one_out(faces: Faces) -> Plan:
+    """Search for each face among all the others, with a fit that has not seen it."""
+
+    def without(left: list[Face]) -> Split:
+        absent = set(left)
+        enrolled = [face for face in faces.gallery if face not in absent]
+        return Split(enrolled, [Probe("", (face,)) for face in left])
+
+    people = [own for own in _people(faces.gallery) if len(own) > 1]
+    rounds = [[face] for own in people for face in own]
+    notes = []
+    if len(faces.gallery) > EXACT_ROUNDS:
+        most = max(map(len, people), default=0)
+        if most > MOST_ROUNDS:
+            raise TooLargeError(
+                f"Leave-one-out would take {most:,} fits of {len(faces.gallery):,} samples for each "
+                f"recipe, and the limit is {MOST_ROUNDS}. Use a random split."
+            )
+        rounds = [[own[turn] for own in people if turn < len(own)] for turn in range(most)]
+        notes.append(
+            f"Past {EXACT_ROUNDS} samples, a fit for each would take too long, so each of "
+            f"{most} fits leaves out one sample of every person."
+        )
+    lasts = without([own[-1] for own in people])
+    plan = _plan(faces, "leave-one-out", [without(left) for left in rounds], lasts)
+    return replace(plan, calibrated=False, notes=tuple(notes))
+
+
+def given(faces: Faces) -> Plan:
+    """Enrol the whole gallery, and search for the probe sets. A new name there is a stranger."""
+    probes = [Probe(name, (face,)) for name, each in faces.probe_sets.items() for face in each]
+    split = Split(faces.gallery, probes)
+    known = split.subject_ids
+    closed = Split(faces.gallery, [probe for probe in probes if probe.subject_id in known])
+    if not closed.probes:
+        raise InvalidInputError(
+            "No probe is a new sample of anyone in the gallery. Give people the same names in "
+            "both, and probes that are not copies of enrolled files."
+        )
+    description = "all enrolled, with the probes given"
+    if len(closed.probes) < len(probes):
+        return Plan(description, [closed], [split])
+    return _plan(faces, description, [closed], closed)
+
+
+def in_sequences(plan: Plan) -> Plan:
+    """Join the probes that share a group, a person and a clip."""
+
+    def joined(split: Split) -> Split:
+        clips = defaultdict(list)
+        for group, [face] in split.probes:
+            clips[group, face.subject_id, face.clip].append(face)
+        probes = [Probe(group, tuple(frames)) for (group, _, _), frames in clips.items()]
+        return Split(split.enrolled, probes, sequences=True)
+
+    return replace(plan, closed=list(map(joined, plan.closed)), open=list(map(joined, plan.open)))
+
+
+def limited(plan: Plan, most: int) -> Plan:
+    """Keep a repeatable sample of at most `most` probes in a split, or in all of the rounds."""
+    share = most if plan.calibrated else max(most // len(plan.closed), 1)
+
+    def sampled(split: Split, limit: int) -> Split:
+        places = random.Random(0).sample(range(len(split.probes)), min(len(split.probes), limit))
+        return replace(split, probes=[split.probes[place] for place in sorted(places)])
+
+    closed = [sampled(split, share) for split in plan.closed]
+    opened = [sampled(split, most) for split in plan.open]
+    before, after = (sum(len(s.probes) for s in each) for each in (plan.closed, closed))
+    note = f"A sample of {after:,} of the {before:,} probes was searched for, to bound the time."
+    notes = (*plan.notes, note) if after < before else plan.notes
+    return replace(plan, closed=closed, open=opened, notes=notes)
+
+
+def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> Plan:
+    """Add the open-set splits to `closed`, which are made from `base`."""
+    if not base.probes:
+        raise InvalidInputError(
+            f"With {description}, no sample is left to search for. Someone needs a sample that "
+            "is not enrolled: add more, or enrol fewer."
+        )
+    if STRANGERS in faces.probe_sets:
+        strangers = [Probe(STRANGERS, (face,)) for face in faces.probe_sets[STRANGERS]]
+        return Plan(description, closed, [Split(base.enrolled, base.probes + strangers)])
+    people = sorted(base.subject_ids)
+    if len(people) < 2:
+        raise InvalidInputError(
+            f"Every sample is of {faces.names[people[0]]!r}, so no answer could be wrong. "
+            "Add a second person, or some strangers."
+        )
+    turns = range(min(ROTATIONS, len(people)))
+    return Plan(description, closed, [_rotation(base, set(people[t::ROTATIONS]), t) for t in turns])
+
+
+def _rotation(base: Split, absent: set[int], turn: int) -> Split:
+    """`base` without some people, all of whose faces become strangers' probes."""
+    probes = [Probe(str(turn), frames) for _, frames in base.probes]
+    probes += [Probe(str(turn), (face,)) for face in base.enrolled if face.subject_id in absent]
+    return Split([face for face in base.enrolled if face.subject_id not in absent], probes)
+
+
+def _people(faces: Iterable[Face]) -> list[list[Face]]:
+    people = defaultdict(list)
+    for face in faces:
+        people[face.subject_id].append(face)
+    return list(people.values())
+
+
+def _cut(people: list[list[Face]], k: int | None, group: str) -> Split:
+    split = Split([], [])
+    for own in people:
+        count = k or (len(own) + 1) // 2
+        split.enrolled.extend(own[:count])
+        split.probes.extend(Probe(group, (face,)) for face in own[count:])
+    return split

@@ -1,0 +1,84 @@
+"""A named method at many ranks, for the price of one fit a split."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facespace.errors import InvalidInputError
+from facespace_server.recognition.evaluation.answers import Answer, ask, rank_rate
+from facespace_server.recognition.evaluation.faces import corpus_of
+from facespace_server.recognition.evaluation.splits import Plan
+from facespace_server.recognition.evaluation.uncalibrated import Losses, Workbench
+from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.report import Rate
+from facespace_subspace import Ints
+
+Rank = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Point:
+    rank: Rank
+    features: int
+    probes: int
+    correct: int
+    rank1: Rate
+    rank5: Rate
+    losses: Losses
+
+
+@dataclass(frozen=True)
+class Sweep:
+    recipe: Recipe  # with no rank or energy
+    points: list[Point]
+
+    @property
+    def best(self) -> Point:
+        """Optimistic, since it is chosen on the very probes that measure it."""
+        return max(self.points, key=lambda point: (point.rank1.value, -point.features))
+
+
+def sweep(
+    bench: Workbench,
+    plan: Plan,
+    recipe: Recipe,
+    ranks: Sequence[Rank],
+    advance: Callable[[float], None] = lambda done: None,
+) -> Sweep:
+    """A lone number in `ranks` stands for every mode. A rank too high for the data is lowered."""
+    recipe, modes = replace(recipe, rank=None, energy=None), bench.modes(recipe.method)
+    for rank in ranks:
+        if len(rank) not in (1, modes):
+            raise InvalidInputError(
+                f"{recipe.method} projects {modes} mode{'s' * (modes > 1)} here, so it cannot "
+                f"sweep the rank {'x'.join(map(str, rank))}. Give plain numbers, such as 1-10."
+            )
+    wanted = np.array([np.broadcast_to(rank, modes) for rank in ranks])
+    highest = replace(recipe, rank=_as_rank(wanted.max(axis=0)))
+    widths: dict[Rank, int] = {}
+    answers: defaultdict[Rank, list[Answer]] = defaultdict(list)
+    losses: defaultdict[Rank, list[Losses]] = defaultdict(list)
+    for done, split in enumerate(plan.closed):
+        corpus = corpus_of(bench.descriptor.layout, split.enrolled)
+        whole = bench.fit(highest, corpus, lenient=True)
+        limit = np.array(whole.chosen.rank)
+        possible = list(widths or dict.fromkeys(map(_as_rank, np.minimum(wanted, limit))))
+        for step, rank in enumerate(possible):
+            advance((done + step / len(possible)) / len(plan.closed))
+            fit = bench.truncate(whole, _as_rank(np.minimum(rank, limit)), corpus)
+            widths.setdefault(rank, fit.projection.width)
+            answers[rank] += ask(bench.search(fit, corpus, split.sequences), split)
+            losses[rank].append(bench.losses(fit, split, len(plan.closed)))
+    return Sweep(recipe, [_point(r, widths[r], answers[r], losses[r]) for r in widths])
+
+
+def _point(rank: Rank, features: int, answers: list[Answer], losses: list[Losses]) -> Point:
+    correct = sum(answer.within(1) for answer in answers)
+    rates = rank_rate(answers, 1), rank_rate(answers, 5)
+    return Point(rank, features, len(answers), correct, *rates, Losses.mean(losses))
+
+
+def _as_rank(counts: Ints) -> Rank:
+    return tuple(counts.tolist())

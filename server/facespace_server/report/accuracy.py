@@ -1,0 +1,118 @@
+"""The figures of how well methods do on samples that they were not fitted on."""
+
+from facespace_server.recognition.evaluation.answers import DEEPEST_RANK
+from facespace_server.recognition.evaluation.sweeps import Sweep
+from facespace_server.report import charts
+from facespace_server.report.evidence import Evidence
+from facespace_server.report.figure import Figure, Key, NoFigureError, count, spell
+
+_TITLES = {"pca": "PCA", "2dpca": "2DPCA", "bdpca": "BDPCA", "mpca": "MPCA"}
+_WIDE_GAP = 0.05
+_NEARLY_ALL = 0.99
+
+
+def overfitting(evidence: Evidence) -> Figure:
+    curves = [
+        (_title(sweep), [(p.features, p.losses.training, p.losses.test) for p in sweep.points])
+        for sweep in evidence.sweeps
+    ]
+    curves = [(title, sorted(points)) for title, points in curves if None not in points[0]]
+    if not curves:
+        raise NoFigureError("None of the methods that were swept works on pixels.")
+    legend, gaps = [], []
+    with charts.chart("Numbers kept for each sample", "Detail lost") as axes:
+        for number, (title, points) in enumerate(curves):
+            sizes, training, test = zip(*points, strict=True)
+            axes.plot(sizes, training, "--", color=charts.colour(number), linewidth=1.3)
+            axes.plot(sizes, test, marker="o", color=charts.colour(number))
+            legend.append(Key(title, charts.colour(number)))
+            gaps.append((test[-1] - training[-1], title, training[-1], test[-1]))
+        axes.set_ylim(bottom=0)
+        charts.percentages(axes.yaxis)
+        charts.counts_across(axes, max(points[-1][0] for _, points in curves))
+        picture = charts.svg(axes)
+
+    (gap, title, seen, unseen), (least, steadiest, _, _) = max(gaps), min(gaps)
+    other = f", or use {steadiest}, whose gap is smallest" if least < gap - _WIDE_GAP / 2 else ""
+    advice = (
+        f"It has learnt those samples by heart: enrol more{other}."
+        if gap > _WIDE_GAP
+        else "The gap is small, so there are enough samples to fit on."
+    )
+    return Figure(
+        f"At its largest, {title} loses {seen:.0%} of the samples that it was fitted on, and "
+        f"{unseen:.0%} of new ones. {advice}",
+        "The normalised reconstruction error: lower is more faithful, and a gap between a method's "
+        f"two lines is overfitting. {evidence.trial(swept=True)}",
+        picture,
+        [*legend, Key("new samples", charts.FAINT), Key("fitted samples", charts.FAINT, "dashed")],
+    )
+
+
+def accuracy_by_rank(evidence: Evidence) -> Figure:
+    sweeps, legend = evidence.sweeps, []
+    if not sweeps:
+        raise NoFigureError("None of the classic methods can be fitted to these samples.")
+    with charts.chart("Rank: components kept in a mode", "Nearest is right") as axes:
+        for number, sweep in enumerate(sweeps):
+            points = sorted((max(point.rank), point.rank1.value) for point in sweep.points)
+            axes.plot(*zip(*points, strict=True), marker="o", color=charts.colour(number))
+            legend.append(Key(_title(sweep), charts.colour(number)))
+        axes.set_ylim(0, 1.03)
+        charts.percentages(axes.yaxis)
+        charts.counts_across(axes, max(max(p.rank) for sweep in sweeps for p in sweep.points))
+        picture = charts.svg(axes)
+
+    leader = max(sweeps, key=lambda sweep: (sweep.best.rank1.value, -sweep.best.features))
+    best, result = leader.best, evidence.results[0]
+    own = result.rank(1)
+    advice = "Keep it."
+    if best.rank1.value > own.high:
+        advice = f"Confirm the lead with `facespace evaluate`, then train {_title(leader)}."
+    elif best.rank1.value > own.value:
+        advice = "That is within chance, so there is no need to change."
+    return Figure(
+        f"The best of these is {_title(leader)} at rank {spell(best.rank)}, with "
+        f"{best.rank1.value:.1%}. The recipe `{result.recipe}` has {own.value:.1%}. {advice}",
+        "The classic methods, each fitted once and cut to every rank. The best point is optimistic, "
+        f"because the same searches picked it. {evidence.trial(swept=True)}",
+        picture,
+        legend,
+    )
+
+
+def shortlists(evidence: Evidence) -> Figure:
+    results, legend = evidence.results, []
+    ranks = range(1, min(DEEPEST_RANK, evidence.subjects) + 1)
+    curves = [[result.rank(k).value for k in ranks] for result in results]
+    with charts.chart("Length of the shortlist", "Right person is on it") as axes:
+        for number, (result, shares) in enumerate(zip(results, curves, strict=True)):
+            axes.plot(ranks, shares, marker="o", color=charts.colour(number), zorder=99 - number)
+            legend.append(Key(str(result.recipe), charts.colour(number)))
+        lowest = min(min(shares[0] for shares in curves), 0.95)
+        axes.set_ylim(lowest - 0.1 * (1 - lowest), 1 + 0.05 * (1 - lowest))
+        charts.percentages(axes.yaxis)
+        charts.whole_numbers(axes.xaxis)
+        picture = charts.svg(axes)
+
+    shares = curves[0]
+    length = next(k for k in ranks if shares[k - 1] >= min(_NEARLY_ALL, shares[-1]))
+    advice = (
+        "A longer shortlist would add little: one candidate is enough."
+        if length == 1
+        else f"Where someone checks the answer, ask for `top_k={length}`: that list holds the "
+        f"right person {shares[length - 1]:.1%} of the time."
+    )
+    searches = count(len(results[0].answers), "search", "searches")
+    return Figure(
+        f"With `{results[0].recipe}`, the right person comes first in {shares[0]:.1%} of "
+        f"{searches}. {advice}",
+        f"The rank-k curve, which ignores the threshold. {evidence.trial(swept=False)}",
+        picture,
+        legend,
+    )
+
+
+def _title(sweep: Sweep) -> str:
+    method, *options = str(sweep.recipe).split()
+    return " ".join([_TITLES[method], *options])

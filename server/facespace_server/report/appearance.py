@@ -1,0 +1,123 @@
+"""The figures of what a basis looks like, and of what it keeps."""
+
+import numpy as np
+
+from facespace_server.imaging import Framing
+from facespace_server.recognition.eigenfaces import draw_sheet
+from facespace_server.report import charts
+from facespace_server.report.evidence import Evidence
+from facespace_server.report.figure import Figure, Key, NoFigureError, Picture, count, spell
+from facespace_server.report.pictures import png, tensor_png
+from facespace_subspace import Floats, Subspace, reconstruction_error
+
+_EIGENFACES = 19
+_DRAWN_NUMBERS = 1 << 23
+_STEPS = 5
+_ENOUGH = 0.9
+
+
+def eigenfaces(evidence: Evidence) -> Figure:
+    basis = _drawable(evidence)
+    shown = min(_EIGENFACES, _DRAWN_NUMBERS // basis.mean.size)
+    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
+    share = _kept(evidence, basis.truncate([1] * len(basis.rank)))
+    advice = (
+        "If it looks like a lamp to one side, or a turned head, then light or pose differs more "
+        "than the people do: enrol each person under several of each."
+        if is_face
+        else "If it shows how samples were taken rather than whose they are, even that out first."
+    )
+    origin = (
+        "The model compares samples by these patterns."
+        if evidence.is_own_basis
+        else "These describe the gallery; the model compares samples by other features."
+    )
+    return Figure(
+        f"The strongest pattern accounts for {share:.0%} of how the samples differ. {advice}",
+        f"The average comes first, then the ways to differ from it, strongest first. {origin}",
+        png(draw_sheet(basis, shown, colour=is_face and basis.mean.ndim == 3)),
+    )
+
+
+def spectrum(evidence: Evidence) -> Figure:
+    basis = evidence.basis
+    spectra = {mode: each for mode, each in enumerate(basis.spectra) if each is not None}
+    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
+    legend = []
+    with charts.chart("Component", "Variance, beside the strongest") as axes:
+        for mode, variances in spectra.items():
+            # What lies below this is rounding, and would flatten the rest of the curve.
+            shares = (variances / (variances[0] or 1)).clip(1e-6)[:1000]
+            axes.plot(np.arange(len(shares)) + 1, shares, color=charts.colour(mode), marker=".")
+            name = ("down", "across", "colour")[mode] if is_face else f"mode {mode + 1}"
+            legend.append(Key(name, charts.colour(mode)))
+        axes.set_yscale("log")
+        axes.set_yticks([], minor=True)
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        charts.counts_across(axes, min(max(map(len, spectra.values())), 1000))
+        picture = charts.svg(axes)
+
+    low, high = 1, max(basis.rank)
+    while low < high:
+        middle = (low + high) // 2
+        enough = _kept(evidence, _at(basis, middle)) >= _ENOUGH
+        low, high = (low, middle) if enough else (middle + 1, high)
+    smaller = _at(basis, low)
+    share = _kept(evidence, smaller)
+    advice = (
+        "A higher rank adds size, and mostly fine detail."
+        if share >= _ENOUGH
+        else "Raise the rank only if accuracy, below, is still climbing."
+    )
+    return Figure(
+        f"Rank {spell(smaller.rank)} keeps {share:.0%} of how the samples differ. {advice}",
+        "Each point is one pattern's strength. The steeper the fall, the fewer patterns are needed.",
+        picture,
+        legend if len(basis.spectra) > 1 else (),
+    )
+
+
+def reconstructions(evidence: Evidence) -> Figure:
+    basis, sample = _drawable(evidence), evidence.pixels[0].astype(np.float32)
+    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
+    low, high = (0, 255) if is_face else (float(sample.min()), float(sample.max()))
+
+    def draw(array: Floats) -> str:
+        return png(array) if is_face else tensor_png(array, low, high)
+
+    ladder = np.unique(np.geomspace(1, max(basis.rank), _STEPS).round().astype(int)).tolist()
+    columns, losses = [], []
+    for step in (_at(basis, rank) for rank in ladder):
+        [copy] = step.reconstruct(step.project([sample]))
+        losses.append((reconstruction_error(step, [sample]), spell(step.rank)))
+        residual = draw(sample - copy + (low + high) / 2)
+        columns.append(
+            [
+                Picture(draw(copy), f"rank {losses[-1][1]}"),
+                Picture(residual, f"{losses[-1][0]:.0%} lost"),
+            ]
+        )
+    columns.append([Picture(draw(sample), "original")])
+    loss, rank = next((each for each in losses if each[0] <= 1 - _ENOUGH), losses[-1])
+    return Figure(
+        f"At rank {rank}, this sample comes back with {loss:.0%} of its difference from the "
+        "average lost. Features can be turned back into a likeness, so guard the model and its "
+        "backups as you would the originals.",
+        "Above, an enrolled sample rebuilt from more and more patterns. Below, the residual: what "
+        "each leaves out, where plain grey is nothing.",
+        columns=columns,
+    )
+
+
+def _drawable(evidence: Evidence) -> Subspace:
+    if len(evidence.corpus.layout.shape) < 2:
+        raise NoFigureError("The samples are vectors, which make no picture.")
+    return evidence.basis
+
+
+def _at(basis: Subspace, rank: int) -> Subspace:
+    return basis.truncate([min(rank, most) for most in basis.rank])
+
+
+def _kept(evidence: Evidence, basis: Subspace) -> float:
+    return 1 - reconstruction_error(basis, evidence.pixels)

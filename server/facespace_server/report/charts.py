@@ -1,0 +1,77 @@
+"""Charts in one style. No caller's text goes into them: names and legends stay in the HTML."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib.style
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from facespace_server.report.pictures import data_url
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+INK, FAINT = "#1c2430", "#667085"
+
+_STYLE = {
+    "figure.figsize": (5.4, 3.3),
+    "figure.constrained_layout.use": True,
+    "font.size": 10.5,
+    "axes.edgecolor": "#c5cbd6",
+    "axes.labelcolor": FAINT,
+    "axes.labelpad": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": "#e9ecf1",
+    "xtick.color": "#c5cbd6",
+    "xtick.labelcolor": FAINT,
+    "ytick.labelcolor": FAINT,
+    "ytick.major.size": 0,
+    "ytick.minor.size": 0,
+    "lines.linewidth": 2,
+    "lines.markersize": 4,
+    "svg.hashsalt": "facespace",  # The same data then give the same bytes.
+}
+
+
+@contextmanager
+def chart(across: str, up: str) -> Iterator[Axes]:
+    with matplotlib.style.context(["default", _STYLE]):
+        yield Figure().add_subplot(xlabel=across, ylabel=up)
+
+
+def svg(axes: Axes) -> str:
+    file, figure = io.BytesIO(), axes.figure
+    assert isinstance(figure, Figure)
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return data_url("image/svg+xml", file.getvalue())
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def percentages(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+
+
+def whole_numbers(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def counts_across(axes: Axes, highest: int) -> None:
+    """An axis from 1, on which the first few counts have as much room as the many after them."""
+    axes.set_xscale("log")
+    steps = (1, 2, 5) if highest <= 500 else (1,)
+    marks = [step * 10**power for power in range(8) for step in steps]
+    marks = [mark for mark in marks if mark <= highest]
+    axes.set_xticks(marks, [f"{mark:,}" for mark in marks])
+    axes.set_xticks([], minor=True)

@@ -1,0 +1,115 @@
+"""The figures of where the model draws the line between people."""
+
+import numpy as np
+
+from facespace_server.imaging import Framing, align
+from facespace_server.recognition.evaluation.faces import Face, samples_of
+from facespace_server.report import charts
+from facespace_server.report.evidence import Evidence
+from facespace_server.report.figure import Figure, Key, NoFigureError, Pair, Picture, count
+from facespace_server.report.pictures import png, tensor_png
+
+_PAIRS = 6
+_BINS = 44
+_WELL = 0.9
+
+
+def distances(evidence: Evidence) -> Figure:
+    model, report = evidence.model, evidence.model.report
+    if not report.stranger_distances or report.false_match is None:
+        raise NoFigureError(
+            "There were too few people to try any as strangers, so the threshold is a cautious "
+            "one. Enrol a few more, and train again."
+        )
+    threshold = model.threshold(evidence.subjects)
+    everything = [*report.known_distances, *report.stranger_distances, threshold]
+    edges = np.histogram_bin_edges(everything, _BINS).tolist()
+    groups = {"enrolled people": report.known_distances, "strangers": report.stranger_distances}
+    legend = []
+    with charts.chart("Distance: further left is more alike", "Share of searches") as axes:
+        for colour, (name, values) in zip(charts.COLOURS, groups.items(), strict=False):
+            if values:
+                shares = np.histogram(values, edges)[0] / len(values)
+                axes.stairs(shares, edges, fill=True, color=colour, alpha=0.55)
+                legend.append(Key(name, colour, "area"))
+        axes.axvline(threshold, color=charts.INK, linestyle="--", linewidth=1.5)
+        axes.locator_params("x", nbins=6)
+        charts.percentages(axes.yaxis)
+        picture = charts.svg(axes)
+
+    if report.recognition is None:
+        known, advice = "", "Enrol a second sample of some people, to learn how many it recognises."
+    else:
+        known = (
+            f", and {report.recognition.value:.1%} of searches for enrolled people the right one"
+        )
+        advice = (
+            "For fewer strangers, at the price of more retries, lower `false_match_rate`."
+            if report.recognition.value >= _WELL
+            else "To recognise more, enrol more varied samples, or raise `false_match_rate` if a "
+            "wrong name does little harm."
+        )
+    textbook = (
+        f" The textbook threshold, {report.textbook_threshold:.4g}, would name "
+        f"{np.mean(np.less_equal(report.stranger_distances, report.textbook_threshold)):.0%} of "
+        "these strangers."
+        if report.textbook_threshold is not None
+        else ""
+    )
+    return Figure(
+        f"In the training's trials, {report.false_match.value:.1%} of strangers were given a "
+        f"name{known}. {advice}",
+        "A search to the left of the line is given a name, and one to the right is unknown. The "
+        f"less the two hills overlap, the better.{textbook}",
+        picture,
+        [*legend, Key(f"threshold, {threshold:.4g}", charts.INK, "dashed")],
+    )
+
+
+def look_alikes(evidence: Evidence) -> Figure:
+    model, faces = evidence.model, evidence.faces.gallery
+    owners = np.array([face.subject_id for face in faces])
+    if len(set(owners)) < 2:
+        raise NoFigureError("It takes two people. Enrol another.")
+    features = model.features(samples_of(faces), evidence.networks)
+    ones, others = np.nonzero(owners[:, None] < owners)
+    gaps = model.metric.distances(features, features)[ones, others]
+    order = np.argsort(gaps, kind="stable")
+    subjects = np.column_stack([owners[ones], owners[others]])[order]
+    nearest = order[np.sort(np.unique(subjects, axis=0, return_index=True)[1])]
+
+    threshold = model.threshold(evidence.subjects)
+    close = int((gaps[nearest] <= threshold).sum())
+    finding = (
+        f"{count(close, 'pair')} of people could pass for each other. If a pair is one person, "
+        "merge the two; if a sample is under the wrong name, delete it. `facespace galleries "
+        "audit` lists both kinds."
+        if close
+        else f"No two people are within the threshold of {threshold:.4g}. Look over these pairs "
+        "anyway: if one is the same person under two names, merge them."
+    )
+    scope = (
+        f" Only {len(faces):,} of the {len(evidence.corpus.sample_ids):,} samples were compared."
+        if len(faces) < len(evidence.corpus.sample_ids)
+        else ""
+    )
+    pairs = [
+        Pair(
+            _portrait(evidence, faces[ones[place]]),
+            _portrait(evidence, faces[others[place]]),
+            f"distance {gaps[place]:.4g}",
+            bool(gaps[place] <= threshold),
+        )
+        for place in nearest[:_PAIRS]
+    ]
+    guide = f"The people whom the model finds most alike, each by their nearest sample.{scope}"
+    return Figure(finding, guide, pairs=pairs)
+
+
+def _portrait(evidence: Evidence, face: Face) -> Picture:
+    model, name = evidence.model, evidence.names[face.subject_id]
+    [sample] = samples_of([face])
+    pixels = align(sample, model.layout, evidence.networks, model.detector)
+    if model.layout.framing is not Framing.TENSOR:
+        return Picture(png(pixels), name)
+    return Picture(tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else "", name)

@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 STUBS ?= client
 
-.PHONY: run demo test soak lint stubs check-stubs bench
+.PHONY: run demo test soak lint stubs check-stubs bench accuracy
 
 run: .venv/.synced
 	-$(BIN)/facespace networks pull
@@ -24,6 +24,15 @@ lint: .venv/.synced check-stubs
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The peers are installed beside the environment, so that nothing else can come to depend on them.
+bench: .venv/.synced
+	$(UV) pip install --quiet --python $(BIN)/python --target .tools/peers --no-deps \
+		pykale==0.2.1 tensorly==0.10.0 dlib-bin==20.0.1.post1 face-recognition-models==0.3.0
+	PYTHONPATH=.tools/peers $(BIN)/python -m benchmarks $(ARGS)
+
+accuracy: .venv/.synced
+	$(BIN)/python -m benchmarks.accuracy
 
 # An old generator, in an environment of its own: stubs refuse a runtime older than their generator.
 stubs: $(UV)

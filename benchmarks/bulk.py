@@ -8,11 +8,12 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, seconds
-from benchmarks.serving import drawn_files, fill, peak_megabytes, serving
+from benchmarks.serving import drawn_files, fill, serving
 from facespace_server.galleries.stored import load_model
 from facespace_server.imaging import Networks, Source, capture
 from facespace_store import galleries, open_store
 from facespace_store.store import chunks
+from tests.servers import peak_megabytes
 
 FACES = 100_000
 

@@ -10,9 +10,10 @@ import faiss
 import numpy as np
 
 from benchmarks.measure import Row, race, seconds
-from benchmarks.serving import fill, peak_megabytes, serving
+from benchmarks.serving import fill, serving
 from benchmarks.vectors import CLUSTERED, RANDOM, Vectors
 from facespace import Gallery
+from tests.servers import peak_megabytes
 
 PROBES = 25
 

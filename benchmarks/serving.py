@@ -1,7 +1,6 @@
 """A fresh `facespace serve` process to measure, and faces to fill it with."""
 
 import io
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,7 +42,3 @@ def drawn_files(people: int, views: int = 5) -> Iterator[tuple[str, bytes]]:
                 file, "PPM"
             )
             yield f"p{person}", file.getvalue()
-
-
-def peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1.024e-3

@@ -1,6 +1,7 @@
 """Real servers and real databases, for the tests and the benchmarks."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -29,16 +30,20 @@ def until(condition, seconds=120):
     return result
 
 
+def peak_megabytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
 class Server:
     """A `facespace serve` process, which keeps its port across restarts."""
 
-    def __init__(self, data, *options, env=None, prefix=()):
+    def __init__(self, data, *options, env=None):
         self.data = Path(data)
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.options = [str(option) for option in options]
         self.env = env or {}
-        self.prefix = list(prefix)
         self.log = self.data.with_name(f"{self.data.name}.log")
         self.process = None
 
@@ -54,7 +59,7 @@ class Server:
         command = [*FACESPACE, "serve", "--data", self.data, "--port", str(self.port)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.prefix, *command, *self.options], stderr=log, env=os.environ | self.env
+                [*command, *self.options], stderr=log, env=os.environ | self.env
             )
 
     def wait_until_ready(self):

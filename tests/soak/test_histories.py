@@ -77,13 +77,13 @@ class History(RuleBasedStateMachine):
             del self.samples[sample_id]
 
     @precondition(names)
-    @rule(number=PICK, target=NAMES)
-    def merge_or_rename(self, number, target):
-        if (name := self.pick(number)) != target:
-            merging = target in self.names()
-            (self.gallery.merge_subjects if merging else self.gallery.rename_subject)(name, target)
+    @rule(number=PICK, other=NAMES)
+    def merge_or_rename(self, number, other):
+        if (name := self.pick(number)) != other:
+            merging = other in self.names()
+            (self.gallery.merge_subjects if merging else self.gallery.rename_subject)(name, other)
             for sample_id, (owner, value) in self.samples.items():
-                self.samples[sample_id] = target if owner == name else owner, value
+                self.samples[sample_id] = other if owner == name else owner, value
 
     @rule(activate=st.booleans())
     def train(self, activate):

@@ -1,9 +1,7 @@
 import io
 import random
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 from PIL import Image
@@ -11,7 +9,7 @@ from PIL import Image
 from facespace import errors
 from facespace_server.imaging.drawn import draw_face, draw_photo
 from tests.people import enroll_staff, face
-from tests.servers import until
+from tests.servers import peak_megabytes, until
 
 
 def test_mixed_calls_leave_memory_where_it_was_after_warm_up(server, rounds):
@@ -60,6 +58,4 @@ def test_many_large_images_at_once_stay_within_bounded_memory(server, rounds):
         callers = rounds(12, 64)
         with ThreadPoolExecutor(callers) as threads:
             assert all(r.box for r in threads.map(staff.identify, [file.getvalue()] * callers))
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    # Each picture is 243 MB when decoded.
-    assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 2 << 20
+    assert peak_megabytes(server.process.pid) < 1_500  # Each picture decodes to 243 MB.

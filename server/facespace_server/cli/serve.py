@@ -1,15 +1,19 @@
 """`facespace serve`."""
 
+import ctypes
 import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
+
+_M_ARENA_MAX = -8
 
 
 def _option(variable: str, text: str, **more: Any) -> Any:
@@ -50,10 +54,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
-    # Calls are what runs in parallel, one thread each. The libraries read these as they load.
-    os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    os.umask(0o077)
+    _claim_the_process()
 
     from facespace_server import logs, service
     from facespace_server.directory import KEY_FILE
@@ -81,3 +82,14 @@ def serve(
         while not stop.wait(0.2):  # A signal that lands on another thread wakes no endless wait.
             pass
         logs.log("draining")
+
+
+def _claim_the_process() -> None:
+    """Settings for the whole process, which an embedded server leaves to its host."""
+    os.umask(0o077)
+    # Calls are what runs in parallel, one thread each. The libraries read these as they load.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # With glibc's arena for each thread, every thread would keep the memory of its largest image.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -79,7 +79,7 @@ def child_worker(check: Callable[[], None] = lambda: None) -> Iterator[Worker]:
             command,
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env=os.environ | {"OMP_NUM_THREADS": threads, "OPENCV_FOR_THREADS_NUM": threads},
+            env=os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads),
             process_group=0,  # Ctrl-C is the server's to handle.
         )
         try:

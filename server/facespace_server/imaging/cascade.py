@@ -64,9 +64,7 @@ class Cascade:
         faces = []
         for tilt in TILTS[1], TILTS[-2]:
             view, back = close_up(pixels, (width / 2, height / 2), zoom, side * 5 // 4, tilt)
-            for face in self._detect(to_grey(view)):
-                x, y = back @ (*face.centre, 1)
-                faces.append(_square(x, y, face.size / zoom, 1))
+            faces += [face.mapped(back) for face in self._detect(to_grey(view))]
         return faces
 
     def _detect(self, grey: Array) -> list[Face]:

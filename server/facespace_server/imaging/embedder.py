@@ -18,7 +18,11 @@ class Embedder:
         self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))
         trial = self._forward(np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
         self.width = int(trial.size)
-        if self.width < 2 or trial.shape not in ((1, self.width), (1, self.width, 1, 1)) or not np.isfinite(trial).all():
+        if (
+            self.width < 2
+            or trial.shape not in ((1, self.width), (1, self.width, 1, 1))
+            or not np.isfinite(trial).all()
+        ):
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
 
     def embed(self, faces: Array) -> Floats:

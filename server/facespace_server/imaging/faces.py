@@ -31,15 +31,17 @@ class Face:
 
     def moved(self, scale: float, x: float = 0, y: float = 0) -> "Face":
         """The face in a picture that was scaled, and then shifted by (x, y)."""
-        points = self.landmarks
-        return Face(
-            self.x * scale + x,
-            self.y * scale + y,
-            self.width * scale,
-            self.height * scale,
-            self.confidence,
-            None if points is None else (points * scale + (x, y)).astype(np.float32),
-        )
+        return self.mapped(np.array([[scale, 0, x], [0, scale, y]]))
+
+    def mapped(self, similarity: Array) -> "Face":
+        """The face under a (2, 3) rotation, scaling and shift. Its box stays square to the axes."""
+        turn, shift = similarity[:, :2], similarity[:, 2]
+        x, y = (turn @ self.centre + shift).tolist()
+        scale = math.hypot(*turn[0])
+        width, height, points = self.width * scale, self.height * scale, self.landmarks
+        if points is not None:
+            points = (points @ turn.T + shift).astype(np.float32)
+        return Face(x - width / 2, y - height / 2, width, height, self.confidence, points)
 
     def surroundings(self, span: float) -> "Face":
         """The square around the face that is `span` times its size."""

@@ -1,6 +1,8 @@
 """The YuNet face detector (Wu, Peng and Yu 2023)."""
 
+import math
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,16 +11,27 @@ from facespace_server.imaging.faces import Face, distinct
 from facespace_server.imaging.pixels import close_up, shrink
 from facespace_server.imaging.pool import Pool
 from facespace_server.imaging.samples import Array
+from facespace_server.imaging.tilt import edge_tilt, landmark_tilt
 
 CONFIDENCE = 0.6
-# A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
-CLOSE_UP, CLOSE_UP_FACE = 128, 72
 TILE, TILE_OVERLAP = 480, 96
-CANVASES = (CLOSE_UP, 160, 320, TILE)
+
+
+class CloseUp(NamedTuple):
+    side: int
+    face: int
+    tilt_shown: float  # YuNet's landmarks follow a leaning head only on a large face
+
+
+QUICK, CAREFUL = CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
+# The quick estimate is noisy, and an embedder forgives a slight lean.
+SUSPECT, LEVEL, TURNS = math.radians(13), math.radians(8), 3
+# A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
+CANVASES = (QUICK.side, CAREFUL.side, TILE)
 
 
 class YuNet:
-    looks: tuple[int, ...] = (160, 320, TILE, 1280)
+    looks: tuple[int, ...] = (*CANVASES, 1280)
     sees_landmarks = True
     smallest = 12
 
@@ -32,10 +45,26 @@ class YuNet:
         return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
 
     def inspect(self, pixels: Array, near: Face) -> Face | None:
+        face, turn = self._look(pixels, near, QUICK, 0), 0.0
+        if face:
+            turn = (landmark_tilt(face) / QUICK.tilt_shown + edge_tilt(pixels, face)) / 2
+            if abs(turn) < SUSPECT:
+                return face
+        # The head may lean. Turn a larger view of it until it is level.
+        for _ in range(TURNS):
+            if (closer := self._look(pixels, face or near, CAREFUL, turn)) is None:
+                break
+            face, left = closer, (landmark_tilt(closer) - turn) / CAREFUL.tilt_shown
+            if abs(left) < LEVEL:
+                break
+            turn += left
+        return face
+
+    def _look(self, pixels: Array, near: Face, how: CloseUp, turn: float) -> Face | None:
+        zoom = how.face / near.size
         # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
-        zoom = CLOSE_UP_FACE / near.size
-        view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, border=cv2.BORDER_CONSTANT)
-        faces = [face.moved(back[0, 0], *back[:, 2]) for face in self._detect(view)]
+        view, back = close_up(pixels, near.centre, zoom, how.side, turn, border=cv2.BORDER_CONSTANT)
+        faces = [face.mapped(back) for face in self._detect(view)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)
 

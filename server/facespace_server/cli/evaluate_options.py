@@ -93,13 +93,13 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Comparison(RecipeFlags):
-    method: Annotated[  # type: ignore[assignment]
+    method: Annotated[
         list[str] | None,
         _recipe(
             help=f"With the options below; repeatable: {', '.join(METHODS)}.",
             autocompletion=lambda: list(METHODS),
         ),
-    ] = None
+    ] = None  # type: ignore[assignment]
     recipe: Annotated[
         list[str] | None,
         _recipe(help="A whole recipe, such as 'bdpca rank=18x4 p=0.125'; repeatable."),

@@ -3,12 +3,13 @@
 import io
 from collections.abc import Iterator, Sequence
 from math import prod
+from pathlib import Path
 from typing import Any
 
 from facespace_server.cli import output
 from facespace_server.cli.folders import Skipped
 from facespace_server.cli.output import count, dimensions
-from facespace_server.recognition.evaluation.answers import Answer, by_group, rank_rate
+from facespace_server.recognition.evaluation.answers import Score
 from facespace_server.recognition.evaluation.comparison import Result
 from facespace_server.recognition.evaluation.study import Study
 from facespace_server.recognition.evaluation.sweeps import Point, Sweep
@@ -32,14 +33,13 @@ def show(study: Study, skipped: Sequence[Skipped]) -> None:
     _section(
         "Is the right person the nearest, or among the nearest five? (95% intervals)",
         ("recipe", "correct", "rank-1", "rank-5"),
-        [(str(r.recipe), _correct(r.answers), _rate(r.rank(1)), _rate(r.rank(5))) for r in results],
+        [(str(result.recipe), *_score_cells(result.score)) for result in results],
     )
-    if results[0].spread is not None:
-        groups = list(by_group(results[0].answers))
+    if len(groups := list(results[0].score.groups)) > 1:
         _section(
-            "Rank-1 of each repeat or probe set, of which the rates above are means",
-            ("recipe", *groups[:_SHOWN], "deviation"),
-            [(str(r.recipe), *_by_group(r)[:_SHOWN], f"{r.spread:.1%}") for r in results],
+            "Rank-1 of each repeat or probe set. The rates above are their means.",
+            ("recipe", *(Path(group).name for group in groups[:_SHOWN]), "deviation"),
+            [(str(result.recipe), *_group_cells(result.score)) for result in results],
         )
     if study.plan.open:
         _section(
@@ -120,7 +120,7 @@ def _probe_rows(study: Study) -> Iterator[tuple[object, ...]]:
     gallery = {face.subject_id for face in study.faces.gallery}
     for result in study.results:
         strangers = [each for each in result.open_answers if each.probe.subject_id not in gallery]
-        for answer in result.answers + strangers:
+        for answer in (*result.score.answers, *strangers):
             (group, frames), hit = answer.probe, answer.nearest
             yield (
                 *(str(result.recipe), group, frames[0].label, len(frames)),
@@ -139,38 +139,33 @@ def _result(result: Result) -> dict[str, Any]:
     return {
         "recipe": str(result.recipe),
         "chosen": str(result.chosen),
-        "probes": len(result.answers),
-        "correct": sum(answer.within(1) for answer in result.answers),
-        "rank1": result.rank(1),
-        "rank5": result.rank(5),
-        "rank1_deviation": result.spread,
-        "sets": {
-            name: {"rank1": rank_rate(answers, 1), "rank5": rank_rate(answers, 5)}
-            for name, answers in by_group(result.answers).items()
-            if name
-        },
+        **_score(result.score),
+        "rank1_deviation": result.score.deviation,
+        "sets": {name: _score(score) for name, score in result.score.groups.items() if name},
         "strangers_accepted": result.strangers_accepted,
         "known_accepted": result.known_accepted,
         "feature_shape": result.feature_shape,
         "features": prod(result.feature_shape),
-        "training_error": result.losses.training,
-        "test_error": result.losses.test,
+        "reconstruction_error": result.losses,
         "training_seconds": result.training_seconds,
         "probe_seconds": result.probe_seconds,
     }
 
 
 def _point(point: Point) -> dict[str, Any]:
-    facts = {name: value for name, value in vars(point).items() if name != "losses"}
-    return facts | {"training_error": point.losses.training, "test_error": point.losses.test}
+    size = {"rank": point.rank, "features": point.features}
+    return size | _score(point.score) | {"reconstruction_error": point.losses}
+
+
+def _score(score: Score) -> dict[str, Any]:
+    counts = {"probes": len(score.answers), "correct": score.correct}
+    return counts | {"rank1": score.rank(1), "rank5": score.rank(5)}
 
 
 def _sweep_row(sweep: Sweep, point: Point) -> tuple[object, ...]:
-    return (
-        *(dimensions(point.rank), point.features, f"{point.correct:,}/{point.probes:,}"),
-        *(_rate(point.rank1), _rate(point.rank5), *_losses(point.losses)),
-        "best (optimistic)" if point is sweep.best else " ",
-    )
+    mark = "best (optimistic)" if point is sweep.best else " "
+    cells = *_score_cells(point.score), *_losses(point.losses)
+    return dimensions(point.rank), point.features, *cells, mark
 
 
 def _refused(study: Study) -> list[Skipped]:
@@ -192,12 +187,13 @@ def _list(heading: str, lines: Sequence[str]) -> None:
         output.note(f"  and {len(lines) - _SHOWN:,} more, which --json lists.")
 
 
-def _correct(answers: Sequence[Answer]) -> str:
-    return f"{sum(answer.within(1) for answer in answers):,}/{len(answers):,}"
+def _score_cells(score: Score) -> tuple[str | None, ...]:
+    return f"{score.correct:,}/{len(score.answers):,}", _rate(score.rank(1)), _rate(score.rank(5))
 
 
-def _by_group(result: Result) -> list[str]:
-    return [f"{rank_rate(each, 1).value:.1%}" for each in by_group(result.answers).values()]
+def _group_cells(score: Score) -> list[str]:
+    shares = [group.rank(1).value for group in score.groups.values()]
+    return [f"{share:.1%}" for share in (*shares[:_SHOWN], score.deviation)]
 
 
 def _rate(rate: Rate | None) -> str | None:

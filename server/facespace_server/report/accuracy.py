@@ -24,8 +24,7 @@ def overfitting(evidence: Evidence) -> Figure:
         for number, (title, points) in enumerate(curves):
             sizes, training, test = zip(*points, strict=True)
             axes.plot(sizes, training, "--", color=charts.colour(number), linewidth=1.3)
-            axes.plot(sizes, test, marker="o", color=charts.colour(number))
-            legend.append(Key(title, charts.colour(number)))
+            legend.append(charts.curve(axes, number, title, sizes, test))
             gaps.append((test[-1] - training[-1], title, training[-1], test[-1]))
         axes.set_ylim(bottom=0)
         charts.percentages(axes.yaxis)
@@ -33,15 +32,15 @@ def overfitting(evidence: Evidence) -> Figure:
         picture = charts.svg(axes)
 
     (gap, title, seen, unseen), (least, steadiest, _, _) = max(gaps), min(gaps)
-    other = f", or use {steadiest}, whose gap is smallest" if least < gap - _WIDE_GAP / 2 else ""
+    other = f", or prefer {steadiest}, whose gap is smallest" if least < gap - _WIDE_GAP / 2 else ""
     advice = (
-        f"It has learnt those samples by heart: enrol more{other}."
+        f"It has learnt those samples by heart. To use it, enrol more{other}."
         if gap > _WIDE_GAP
         else "The gap is small, so there are enough samples to fit on."
     )
     return Figure(
-        f"At its largest, {title} loses {seen:.0%} of the samples that it was fitted on, and "
-        f"{unseen:.0%} of new ones. {advice}",
+        f"At its largest, {title} loses {seen:.0%} of the detail in the samples that it was "
+        f"fitted on, and {unseen:.0%} in new ones. {advice}",
         "The normalised reconstruction error: lower is more faithful, and a gap between a method's "
         f"two lines is overfitting. {evidence.trial(swept=True)}",
         picture,
@@ -55,27 +54,26 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
         raise NoFigureError("None of the classic methods can be fitted to these samples.")
     with charts.chart("Rank: components kept in a mode", "Nearest is right") as axes:
         for number, sweep in enumerate(sweeps):
-            points = sorted((max(point.rank), point.rank1.value) for point in sweep.points)
-            axes.plot(*zip(*points, strict=True), marker="o", color=charts.colour(number))
-            legend.append(Key(_title(sweep), charts.colour(number)))
+            points = sorted((max(point.rank), point.score.rank(1).value) for point in sweep.points)
+            legend.append(charts.curve(axes, number, _title(sweep), *zip(*points, strict=True)))
         axes.set_ylim(0, 1.03)
         charts.percentages(axes.yaxis)
         charts.counts_across(axes, max(max(p.rank) for sweep in sweeps for p in sweep.points))
         picture = charts.svg(axes)
 
-    leader = max(sweeps, key=lambda sweep: (sweep.best.rank1.value, -sweep.best.features))
+    leader = max(sweeps, key=lambda sweep: (sweep.best.score.rank(1).value, -sweep.best.features))
     best, result = leader.best, evidence.results[0]
-    own = result.rank(1)
+    own, lead = result.score.rank(1), best.score.rank(1).value
     advice = "Keep it."
-    if best.rank1.value > own.high:
+    if lead > own.high:
         advice = f"Confirm the lead with `facespace evaluate`, then train {_title(leader)}."
-    elif best.rank1.value > own.value:
+    elif lead > own.value:
         advice = "That is within chance, so there is no need to change."
     return Figure(
         f"The best of these is {_title(leader)} at rank {spell(best.rank)}, with "
-        f"{best.rank1.value:.1%}. The recipe `{result.recipe}` has {own.value:.1%}. {advice}",
-        "The classic methods, each fitted once and cut to every rank. The best point is optimistic, "
-        f"because the same searches picked it. {evidence.trial(swept=True)}",
+        f"{lead:.1%}. The recipe `{result.recipe}` has {own.value:.1%}. {advice}",
+        "The classic methods, each fitted once and cut to every rank. The best point is "
+        f"optimistic, because the same searches picked it. {evidence.trial(swept=True)}",
         picture,
         legend,
     )
@@ -83,16 +81,20 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
 
 def shortlists(evidence: Evidence) -> Figure:
     results, legend = evidence.results, []
+    scores = {str(result.recipe): result.score for result in results}
+    if evidence.study is None:
+        scores |= {f"{_title(s)} at its best rank": s.best.score for s in evidence.sweeps}
     ranks = range(1, min(DEEPEST_RANK, evidence.subjects) + 1)
-    curves = [[result.rank(k).value for k in ranks] for result in results]
+    curves = [[score.rank(k).value for k in ranks] for score in scores.values()]
     with charts.chart("Length of the shortlist", "Right person is on it") as axes:
-        for number, (result, shares) in enumerate(zip(results, curves, strict=True)):
-            axes.plot(ranks, shares, marker="o", color=charts.colour(number), zorder=99 - number)
-            legend.append(Key(str(result.recipe), charts.colour(number)))
+        for number, (title, shares) in enumerate(zip(scores, curves, strict=True)):
+            # Each method keeps the colour that it has in the other figures.
+            legend.append(charts.curve(axes, number - (not evidence.study), title, ranks, shares))
+        axes.lines[0].set_zorder(3)
         lowest = min(min(shares[0] for shares in curves), 0.95)
         axes.set_ylim(lowest - 0.1 * (1 - lowest), 1 + 0.05 * (1 - lowest))
         charts.percentages(axes.yaxis)
-        charts.whole_numbers(axes.xaxis)
+        axes.set_xticks([k for k in ranks if k == 1 or k % 5 == 0 or len(ranks) <= 10])
         picture = charts.svg(axes)
 
     shares = curves[0]
@@ -103,7 +105,7 @@ def shortlists(evidence: Evidence) -> Figure:
         else f"Where someone checks the answer, ask for `top_k={length}`: that list holds the "
         f"right person {shares[length - 1]:.1%} of the time."
     )
-    searches = count(len(results[0].answers), "search", "searches")
+    searches = count(len(results[0].score.answers), "search", "searches")
     return Figure(
         f"With `{results[0].recipe}`, the right person comes first in {shares[0]:.1%} of "
         f"{searches}. {advice}",

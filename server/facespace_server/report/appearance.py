@@ -6,7 +6,7 @@ from facespace_server.imaging import Framing
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.report import charts
 from facespace_server.report.evidence import Evidence
-from facespace_server.report.figure import Figure, Key, NoFigureError, Picture, count, spell
+from facespace_server.report.figure import Figure, Key, NoFigureError, Picture, spell
 from facespace_server.report.pictures import png, tensor_png
 from facespace_subspace import Floats, Subspace, reconstruction_error
 
@@ -69,9 +69,11 @@ def spectrum(evidence: Evidence) -> Figure:
         if share >= _ENOUGH
         else "Raise the rank only if accuracy, below, is still climbing."
     )
+    if not evidence.is_own_basis:
+        advice = "If you train `pca`, that is a rank to start from. This model does not use it."
     return Figure(
         f"Rank {spell(smaller.rank)} keeps {share:.0%} of how the samples differ. {advice}",
-        "Each point is one pattern's strength. The steeper the fall, the fewer patterns are needed.",
+        "Each point is one pattern's strength. The steeper the fall, the fewer are needed.",
         picture,
         legend if len(basis.spectra) > 1 else (),
     )

@@ -1,7 +1,7 @@
 """Charts in one style. No caller's text goes into them: names and legends stay in the HTML."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib.style
@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from facespace_server.report.figure import Key
 from facespace_server.report.pictures import data_url
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2430")
 INK, FAINT = "#1c2430", "#667085"
 
 _STYLE = {
-    "figure.figsize": (5.4, 3.3),
+    "figure.figsize": (4.9, 3.2),
     "figure.constrained_layout.use": True,
     "font.size": 10.5,
     "axes.edgecolor": "#c5cbd6",
@@ -58,13 +59,16 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
+def curve(axes: Axes, number: int, title: str, xs: Sequence[float], ys: Sequence[float]) -> Key:
+    """Neighbours differ in weight, so that one shows from under another where they agree."""
+    width, size = ((2.6, 5.5), (1.4, 3))[number % 2]
+    axes.plot(xs, ys, marker="o", color=colour(number), linewidth=width, markersize=size)
+    return Key(title, colour(number))
+
+
 def percentages(axis: Axis) -> None:
     axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-
-
-def whole_numbers(axis: Axis) -> None:
-    axis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def counts_across(axes: Axes, highest: int) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, stdev
 
 from facespace_server.recognition.evaluation.faces import Face
 from facespace_server.recognition.evaluation.splits import Probe, Split
@@ -58,7 +58,7 @@ def ask(
             )
 
 
-def by_group(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
+def _by_group(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
     groups = defaultdict(list)
     for answer in answers:
         groups[answer.probe.group].append(answer)
@@ -67,12 +67,33 @@ def by_group(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
 
 def rate(answers: Sequence[Answer], holds: Callable[[Answer], bool]) -> Rate:
     """The mean, over the groups, of the share of `answers` for which something `holds`."""
-    share = fmean(fmean(map(holds, group)) for group in by_group(answers).values())
+    share = fmean(fmean(map(holds, group)) for group in _by_group(answers).values())
     # Searching for the same face again, in another split, is no new evidence.
     trials = len({answer.probe.frames[0] for answer in answers})
     return replace(Rate.of(round(share * trials), trials), value=share)
 
 
-def rank_rate(answers: Sequence[Answer], rank: int) -> Rate:
-    """How often the right subject is among the first `rank`. A refused probe is an error."""
-    return rate(answers, lambda answer: answer.within(rank))
+@dataclass(frozen=True)
+class Score:
+    """The answers to some probes of enrolled people. A refused probe is an error."""
+
+    answers: Sequence[Answer]
+
+    @property
+    def correct(self) -> int:
+        return sum(answer.within(1) for answer in self.answers)
+
+    def rank(self, k: int) -> Rate:
+        """How often the right subject is among the nearest `k`."""
+        return rate(self.answers, lambda answer: answer.within(k))
+
+    @property
+    def groups(self) -> dict[str, "Score"]:
+        """The score of each repeat, or probe set."""
+        return {name: Score(answers) for name, answers in _by_group(self.answers).items()}
+
+    @property
+    def deviation(self) -> float | None:
+        """Of rank-1, between the groups."""
+        shares = [group.rank(1).value for group in self.groups.values()]
+        return stdev(shares) if len(shares) > 1 else None

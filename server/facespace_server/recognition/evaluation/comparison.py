@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+from statistics import fmean
 from time import perf_counter
 from typing import NamedTuple
 
 from facespace_server.imaging import Layout, Networks
-from facespace_server.recognition.evaluation.answers import Answer, ask, by_group, rank_rate, rate
+from facespace_server.recognition.evaluation.answers import Answer, Score, ask, rate
 from facespace_server.recognition.evaluation.faces import Faces, corpus_of
 from facespace_server.recognition.evaluation.served import served_search
 from facespace_server.recognition.evaluation.splits import Plan, Split
@@ -24,20 +24,11 @@ class Result:
     recipe: Recipe
     chosen: Recipe
     feature_shape: tuple[int, ...]
-    answers: list[Answer]  # of the closed splits
+    score: Score  # of the closed splits
     open_answers: list[Answer]
     losses: Losses
     training_seconds: float  # a split
     probe_seconds: float  # a probe
-
-    def rank(self, k: int) -> Rate:
-        return rank_rate(self.answers, k)
-
-    @property
-    def spread(self) -> float | None:
-        """The standard deviation of rank-1 between the repeats, or the probe sets."""
-        shares = [rank_rate(group, 1).value for group in by_group(self.answers).values()]
-        return stdev(shares) if len(shares) > 1 else None
 
     @property
     def strangers_accepted(self) -> Rate | None:
@@ -108,7 +99,7 @@ def evaluate(
         recipe=replace(recipe, rank=first.chosen.rank) if recipe.rank else recipe,
         chosen=first.chosen,
         feature_shape=first.feature_shape,
-        answers=[answer for each in closed for answer in each.answers],
+        score=Score([answer for each in closed for answer in each.answers]),
         open_answers=[answer for each in opened for answer in each.answers],
         losses=Losses.mean([each.losses for each in closed]),
         training_seconds=fmean(each.training_seconds for each in closed),

@@ -82,8 +82,8 @@ def leave_one_out(faces: Faces) -> Plan:
         most = max(map(len, people), default=0)
         if most > MOST_ROUNDS:
             raise TooLargeError(
-                f"Leave-one-out would take {most:,} fits of {len(faces.gallery):,} samples for each "
-                f"recipe, and the limit is {MOST_ROUNDS}. Use a random split."
+                f"Leave-one-out would take {most:,} fits of {len(faces.gallery):,} samples for "
+                f"each recipe, and the limit is {MOST_ROUNDS}. Use a random split."
             )
         rounds = [[own[turn] for own in people if turn < len(own)] for turn in range(most)]
         notes.append(

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from facespace.errors import InvalidInputError
-from facespace_server.recognition.evaluation.answers import Answer, ask, rank_rate
+from facespace_server.recognition.evaluation.answers import Answer, Score, ask
 from facespace_server.recognition.evaluation.faces import corpus_of
 from facespace_server.recognition.evaluation.splits import Plan
 from facespace_server.recognition.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Rate
 from facespace_subspace import Ints
 
 Rank = tuple[int, ...]
@@ -22,10 +22,7 @@ Rank = tuple[int, ...]
 class Point:
     rank: Rank
     features: int
-    probes: int
-    correct: int
-    rank1: Rate
-    rank5: Rate
+    score: Score
     losses: Losses
 
 
@@ -34,10 +31,10 @@ class Sweep:
     recipe: Recipe  # with no rank or energy
     points: list[Point]
 
-    @property
+    @cached_property
     def best(self) -> Point:
         """Optimistic, since it is chosen on the very probes that measure it."""
-        return max(self.points, key=lambda point: (point.rank1.value, -point.features))
+        return max(self.points, key=lambda point: (point.score.rank(1).value, -point.features))
 
 
 def sweep(
@@ -71,13 +68,8 @@ def sweep(
             widths.setdefault(rank, fit.projection.width)
             answers[rank] += ask(bench.search(fit, corpus, split.sequences), split)
             losses[rank].append(bench.losses(fit, split, len(plan.closed)))
-    return Sweep(recipe, [_point(r, widths[r], answers[r], losses[r]) for r in widths])
-
-
-def _point(rank: Rank, features: int, answers: list[Answer], losses: list[Losses]) -> Point:
-    correct = sum(answer.within(1) for answer in answers)
-    rates = rank_rate(answers, 1), rank_rate(answers, 5)
-    return Point(rank, features, len(answers), correct, *rates, Losses.mean(losses))
+    points = [Point(r, widths[r], Score(answers[r]), Losses.mean(losses[r])) for r in widths]
+    return Sweep(recipe, points)
 
 
 def _as_rank(counts: Ints) -> Rank:

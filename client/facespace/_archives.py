@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from facespace._requests import build, request_id
+from facespace._requests import build, cause, request_id
 from facespace.errors import InvalidInputError
 from facespace.v1.admin_pb2 import BackupRequest, RestoreRequest
 
@@ -84,6 +84,11 @@ def downloading(target: Archive, gallery: str | None) -> Iterator[Download]:
             yield Download(target, gallery)
             return
         path = Path(target)
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            with path.open("wb") as device:
+                yield Download(device, gallery)
+            return
+        path = path.resolve()
         with tempfile.TemporaryDirectory(prefix=".facespace-", dir=path.parent) as folder:
             partial = Path(folder, "partial")
             partial.touch(0o600)
@@ -114,6 +119,7 @@ def _explained(archive: Archive, verb: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         name = archive if is_path else "The archive"
-        raise InvalidInputError(f"{name} cannot be {verb}: {cause}. Check the file.") from error
+        raise InvalidInputError(
+            f"{name} cannot be {verb}: {cause(error)}. Check the path."
+        ) from error

@@ -14,6 +14,7 @@ from facespace._bulk import EnrollItem
 from facespace._images import ImageInput, Images
 from facespace._models import Basis, Model, Progress, Rank, RecipeOptions, Run
 from facespace._records import Erasure, Finding, GalleryInfo, Sample, Subject
+from facespace._requests import Call
 from facespace._results import (
     EnrolledItem,
     Enrollment,
@@ -155,9 +156,7 @@ class AsyncGallery:
     async def train(
         self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]
     ) -> Model:
-        return await self._see_through(
-            await self.start_training(activate=activate, **recipe), progress
-        )
+        return await self._see_through(admin.train(self.name, activate, recipe), progress)
 
     async def start_training(
         self, *, activate: bool = True, **recipe: Unpack[RecipeOptions]
@@ -165,9 +164,7 @@ class AsyncGallery:
         return await self._transport.call(admin.train(self.name, activate, recipe))
 
     async def rollback(self, version: int | None = None, *, progress: Progress = None) -> Model:
-        return await self._see_through(
-            await self._transport.call(admin.rollback(self.name, version)), progress
-        )
+        return await self._see_through(admin.rollback(self.name, version), progress)
 
     async def wait(self, run_id: int, *, progress: Progress = None) -> Model:
         while True:
@@ -201,12 +198,14 @@ class AsyncGallery:
     async def report(self, version: int | None = None) -> str:
         return await self._transport.call(admin.report(self.name, version))
 
-    async def _see_through(self, run: Run, progress: Progress) -> Model:
+    async def _see_through(self, start: Call[Run], progress: Progress) -> Model:
+        run = None
         try:
+            run = await self._transport.call(start)
             return await self.wait(run.id, progress=progress)
         except FacespaceError:
             raise
         except BaseException:
             with suppress(FacespaceError):
-                await self.cancel_run(run.id)
+                await self.cancel_run((run or await self._transport.call(start)).id)
             raise

@@ -65,21 +65,18 @@ class AsyncTransport:
                 return
 
     async def bulk(self, bulk: Bulk[T]) -> AsyncIterator[T]:
-        attempts = Attempts(self._link, SLOW)
-        while True:
-            answered = False
-            try:
-                async with aclosing(self._stream(bulk, attempts)) as stream:
-                    async for results in stream:
-                        answered = True
-                        for result in results:
-                            yield result
-                return
-            except grpc.RpcError as failure:
-                if answered:
-                    attempts = Attempts(self._link, SLOW)
-                else:
-                    await asyncio.sleep(attempts.pause_after(failure))
+        while await asyncio.to_thread(bulk.read_ahead):
+            attempts, answered = Attempts(self._link, SLOW), False
+            while not answered:
+                try:
+                    async with aclosing(self._stream(bulk, attempts)) as stream:
+                        async for results in stream:
+                            answered = True
+                            for result in results:
+                                yield result
+                except grpc.RpcError as failure:
+                    if not answered:
+                        await asyncio.sleep(attempts.pause_after(failure))
 
     async def backup(self, download: Download) -> int:
         attempts = Attempts(self._link, TRANSFER)
@@ -107,15 +104,12 @@ class AsyncTransport:
 
     async def _stream(self, bulk: Bulk[T], attempts: Attempts) -> AsyncGenerator[list[T], None]:
         outbox: asyncio.Queue[Message | None] = asyncio.Queue()
-        for request in bulk.unanswered():
-            outbox.put_nowait(request)
+        bulk.start_again()
         stream = self._start(bulk.method, _drain(outbox), attempts)
         try:
-            while True:
-                async for request in _in_thread(bulk.read_ahead()):
+            while await asyncio.to_thread(bulk.read_ahead):
+                for request in bulk.unsent():
                     outbox.put_nowait(request)
-                if bulk.done:
-                    return
                 reply = await stream.read() if bulk.awaits_reply else None
                 self._link.reached |= reply is not None
                 yield bulk.answer(reply)

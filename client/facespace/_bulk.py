@@ -4,6 +4,7 @@ import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
@@ -49,30 +50,31 @@ class Bulk(Generic[T]):
         self.method = method
         self._batches = batches
         self._unanswered: deque[Batch[T]] = deque()
-
-    @property
-    def done(self) -> bool:
-        """Whether everything is answered. It is only meaningful after `read_ahead`."""
-        return not self._unanswered
+        self._sent = 0
 
     @property
     def awaits_reply(self) -> bool:
         return self._unanswered[0].request is not None
 
-    def unanswered(self) -> list[Message]:
-        """The requests that a new stream has to begin with."""
-        return [batch.request for batch in self._unanswered if batch.request is not None]
+    def read_ahead(self) -> bool:
+        """Read items until there are enough batches to keep the server busy; False at the end."""
+        self._unanswered.extend(islice(self._batches, _READ_AHEAD - len(self._unanswered)))
+        return bool(self._unanswered)
 
-    def read_ahead(self) -> Iterator[Message]:
-        """Read items until enough batches are in flight to keep the server busy."""
-        while len(self._unanswered) < _READ_AHEAD and (batch := next(self._batches, None)):
-            self._unanswered.append(batch)
-            if batch.request is not None:
-                yield batch.request
+    def start_again(self) -> None:
+        """Count what is unanswered as unsent, for a new stream."""
+        self._sent = 0
+
+    def unsent(self) -> list[Message]:
+        """The requests to send now."""
+        batches = list(self._unanswered)[self._sent :]
+        self._sent = len(self._unanswered)
+        return [batch.request for batch in batches if batch.request is not None]
 
     def answer(self, reply: Message | None) -> list[T]:
         """Settle the oldest batch."""
         batch = self._unanswered.popleft()
+        self._sent -= 1
         answers = iter(() if reply is None else batch.read(reply))
         return [next(answers) if slot is None else slot for slot in batch.slots]
 

@@ -1,6 +1,7 @@
 """What a failed call means: which error it is, and whether and when to try again."""
 
 import random
+import re
 import time
 from typing import Any
 
@@ -16,6 +17,11 @@ _PATIENCE_UNREACHED = 1.0
 _PATIENCE = 30.0
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 0.5
+
+# gRPC tells the causes of UNAVAILABLE apart only in its words.
+_UNKNOWN_HOST = re.compile("(?i)errors? resolving|resolution|resolver")
+_NOT_CONNECTED = re.compile(f"{_UNKNOWN_HOST.pattern}|failed to connect|all backends")
+_NO_ANSWER = re.compile("(?i)refused|timed out|timeout|unreachable|no route|cannot assign")
 
 
 class Link:
@@ -34,7 +40,7 @@ class Link:
 class Attempts:
     """The attempts at one call, which share its deadline."""
 
-    __slots__ = ("_deadline", "_failing_since", "_link", "_pause", "_timeout")
+    __slots__ = ("_deadline", "_details", "_failing_since", "_link", "_pause", "_timeout")
 
     def __init__(self, link: Link, default_timeout: float) -> None:
         self._link = link
@@ -42,6 +48,7 @@ class Attempts:
         self._deadline = time.monotonic() + self._timeout
         self._failing_since: float | None = None
         self._pause = _FIRST_PAUSE
+        self._details = ""
 
     def remaining(self) -> float:
         """The time that the next attempt has."""
@@ -89,7 +96,11 @@ class Attempts:
             return errors.UnavailableError(f"{settings.address} is overloaded. Try again soon.")
         # A server that is stopping cancels the calls that it has not begun.
         if status in ("UNAVAILABLE", "CANCELLED"):
-            return errors.UnavailableError(self._unreachable(details))
+            self._link.reached |= not _NOT_CONNECTED.search(details)
+            # Of a name's several addresses, one that refuses says less than one that fails at TLS.
+            if not (self._details and _NO_ANSWER.search(details)):
+                self._details = details
+            return errors.UnavailableError(self._unreachable(self._details))
         if status == "UNIMPLEMENTED":
             return errors.FacespaceError(
                 f"{settings.address} does not know this call. "
@@ -102,9 +113,9 @@ class Attempts:
         address, details = settings.address, details.lower()
         if self._link.reached:
             return f"The server at {address} has stopped answering. Check that it is running."
-        if "resolv" in details or "dns" in details:
+        if _UNKNOWN_HOST.search(details):
             return f"The host of {address} is not known. Check the address."
-        if any(sign in details for sign in ("refused", "timed out", "timeout", "unreachable")):
+        if _NO_ANSWER.search(details):
             return (
                 f"No server answers at {address}. Start one with `facespace serve`, "
                 "or name the right address (FACESPACE_ADDRESS)."

@@ -13,6 +13,7 @@ from facespace._bulk import EnrollItem
 from facespace._images import ImageInput, Images
 from facespace._models import Basis, Model, Progress, Rank, RecipeOptions, Run
 from facespace._records import Erasure, Finding, GalleryInfo, Sample, Subject
+from facespace._requests import Call
 from facespace._results import (
     EnrolledItem,
     Enrollment,
@@ -174,7 +175,7 @@ class Gallery:
         self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]
     ) -> Model:
         """Train a model and wait for it. Interrupting the wait cancels the run."""
-        return self._see_through(self.start_training(activate=activate, **recipe), progress)
+        return self._see_through(admin.train(self.name, activate, recipe), progress)
 
     def start_training(self, *, activate: bool = True, **recipe: Unpack[RecipeOptions]) -> Run:
         """Start what `train` does, and return at once."""
@@ -182,7 +183,7 @@ class Gallery:
 
     def rollback(self, version: int | None = None, *, progress: Progress = None) -> Model:
         """Put a stored model in service, by default the previous one, for everyone now enrolled."""
-        return self._see_through(self._transport.call(admin.rollback(self.name, version)), progress)
+        return self._see_through(admin.rollback(self.name, version), progress)
 
     def wait(self, run_id: int, *, progress: Progress = None) -> Model:
         """Return a run's model when it ends, or raise its error. `progress` sees it meanwhile."""
@@ -225,12 +226,15 @@ class Gallery:
         """Return a model's report as one HTML page. It shows enrolled faces and names."""
         return self._transport.call(admin.report(self.name, version))
 
-    def _see_through(self, run: Run, progress: Progress) -> Model:
+    def _see_through(self, start: Call[Run], progress: Progress) -> Model:
+        run = None
         try:
+            run = self._transport.call(start)
             return self.wait(run.id, progress=progress)
         except FacespaceError:
             raise
         except BaseException:
             with suppress(FacespaceError):
-                self.cancel_run(run.id)
+                # If the start was cut short, its request id gives the same run again.
+                self.cancel_run((run or self._transport.call(start)).id)
             raise

@@ -12,7 +12,7 @@ from numbers import Number
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from facespace import limits
-from facespace._requests import build
+from facespace._requests import build, cause
 from facespace.errors import InvalidInputError
 from facespace.v1.media_pb2 import Array, Box, Image
 
@@ -26,6 +26,7 @@ Images: TypeAlias = "ImageInput | Iterable[ImageInput]"
 
 _BYTES = (bytes, bytearray, memoryview)
 _PATHS = (str, os.PathLike)
+_FILES = (*_PATHS, *_BYTES)
 _TIFF_MODES = ("1", "LA", "RGBA", "CMYK", "LAB", "I", "F", "I;16", "I;16B", "I;16L")
 
 
@@ -74,7 +75,7 @@ def each(images: Any, *, stacked: bool) -> Iterator[ImageInput]:
     elif isinstance(images, list | tuple):
         several = not (images and isinstance(images[0], Number))
     else:
-        single = isinstance(images, (*_PATHS, *_BYTES, Mapping)) or hasattr(images, "read")
+        single = isinstance(images, (*_FILES, Mapping)) or hasattr(images, "read")
         several = isinstance(images, Iterable) and not single
     return iter(images if several else [images])
 
@@ -103,8 +104,13 @@ def _content(image: Any, name: str) -> bytes | Array:
         if hasattr(image, "read"):
             return _read_file(image, name)
     except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise InvalidInputError(f"{name} cannot be read: {cause}. Pass an image file.") from error
+        raise InvalidInputError(
+            f"{name} cannot be read: {cause(error)}. Pass an image file."
+        ) from error
+    if isinstance(image, list | tuple) and any(isinstance(i, _FILES) for i in image[:1]):
+        raise InvalidInputError(
+            "This takes one image, not several. Use identify_many or identify_sequence."
+        )
     if isinstance(image, list | tuple) or hasattr(image, "__array__"):
         from facespace.arrays import to_message
 

@@ -57,6 +57,11 @@ def build(kind: Callable[P, M], *args: P.args, **fields: P.kwargs) -> M:
         raise _blame(kind, fields) from error
 
 
+def cause(error: Exception) -> str:
+    """Why a file could not be used, without the errno and the path that OSError adds."""
+    return getattr(error, "strerror", None) or str(error).rstrip(".")
+
+
 def request_id() -> str:
     return secrets.token_hex(16)
 

@@ -14,6 +14,7 @@ from typing import TypeAlias
 import grpc
 
 from facespace import limits
+from facespace._requests import cause
 from facespace.errors import InvalidInputError, UnavailableError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -89,12 +90,13 @@ def settle(
             "(FACESPACE_ALLOW_PLAINTEXT=1)."
         )
 
-    options = _CHANNEL_OPTIONS
-    if not tls:
-        return Settings(address, key, _timeout(timeout), _target(endpoints), None, options)
-    name = str(server_name or _variable("SERVER_NAME") or endpoints[0][0])
-    named = (*options, ("grpc.ssl_target_name_override", name))
-    return Settings(address, key, _timeout(timeout), _target(endpoints), _tls(*files), named)
+    options: tuple[tuple[str, int | str], ...] = _CHANNEL_OPTIONS
+    # A list of addresses is numeric by the time that gRPC sees it, and has no name to check.
+    name = server_name or _variable("SERVER_NAME") or (len(endpoints) > 1 and endpoints[0][0])
+    if tls and name:
+        options += (("grpc.ssl_target_name_override", str(name)),)
+    credentials = _tls(*files) if tls else None
+    return Settings(address, key, _timeout(timeout), _target(endpoints), credentials, options)
 
 
 def is_loopback(address: str) -> bool:
@@ -153,15 +155,14 @@ def _tls(ca_cert: PemFile, client_key: PemFile, client_cert: PemFile) -> grpc.Ch
 def _pem(path: PemFile) -> bytes | None:
     if not path:
         return None
+    if "-----BEGIN" in str(path):
+        raise InvalidInputError("A TLS certificate or key was given as text. Name its file.")
     try:
         data = Path(path).read_bytes()
     except (OSError, TypeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or "it is not a path"
         raise InvalidInputError(
-            f"The TLS file {str(path)[:200]!r} cannot be read: {cause}. Name a PEM file."
-            if isinstance(path, os.PathLike) or "-----BEGIN" not in str(path)
-            else "A TLS certificate or key was given as its contents. Name its file instead."
-        ) from None
+            f"{path} cannot be read: {cause(error)}. Name a PEM file."
+        ) from error
     if b"-----BEGIN" not in data:
         raise InvalidInputError(f"{path} holds no certificate or key. Name a PEM file.")
     return data

@@ -57,22 +57,19 @@ class Transport:
                 return
 
     def bulk(self, bulk: Bulk[T]) -> Iterator[T]:
-        attempts = Attempts(self._link, SLOW)
-        while True:
-            answered = False
-            try:
-                with closing(self._stream(bulk, attempts)) as stream:
-                    for results in stream:
-                        answered = True
-                        yield from results
-                return
-            except grpc.RpcError as failure:
-                # A stream that made progress is opened again at once, whatever ended it: so the
-                # deadline bounds the wait for a reply, and not the length of the whole job.
-                if answered:
-                    attempts = Attempts(self._link, SLOW)
-                else:
-                    time.sleep(attempts.pause_after(failure))
+        # A stream that made progress is opened again at once, whatever ended it. So the deadline
+        # bounds the wait for a reply, and neither the whole job nor the caller's own pauses.
+        while bulk.read_ahead():
+            attempts, answered = Attempts(self._link, SLOW), False
+            while not answered:
+                try:
+                    with closing(self._stream(bulk, attempts)) as stream:
+                        for results in stream:
+                            answered = True
+                            yield from results
+                except grpc.RpcError as failure:
+                    if not answered:
+                        time.sleep(attempts.pause_after(failure))
 
     def backup(self, download: Download) -> int:
         attempts = Attempts(self._link, TRANSFER)
@@ -100,15 +97,12 @@ class Transport:
     def _stream(self, bulk: Bulk[T], attempts: Attempts) -> Generator[list[T], None, None]:
         # The caller's items are read here, in its own thread: gRPC's would swallow their errors.
         outbox: SimpleQueue[Message | None] = SimpleQueue()
-        for request in bulk.unanswered():
-            outbox.put(request)
+        bulk.start_again()
         stream = self._start(bulk.method, iter(outbox.get, None), attempts)
         try:
-            while True:
-                for request in bulk.read_ahead():
+            while bulk.read_ahead():
+                for request in bulk.unsent():
                     outbox.put(request)
-                if bulk.done:
-                    return
                 reply = next(stream) if bulk.awaits_reply else None
                 self._link.reached |= reply is not None
                 yield bulk.answer(reply)

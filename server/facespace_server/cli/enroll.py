@@ -97,7 +97,7 @@ def enroll_listing(
     """Stream a listing to the server, with a progress bar."""
     tally = Tally(gallery.name, list(listing.skipped), listing.ignored)
     items = ((entry.subject, entry.picture(), notes) for entry in listing.entries)
-    stage = f"Enrolling {count(len(listing.entries), 'file')}"
+    stage = f"Enrolling {count(len(listing.entries), 'image')}"
     try:
         with output.progress(stage) as advance:
             for done, item in enumerate(gallery.enroll_many(items, framing=framing), 1):
@@ -126,7 +126,7 @@ def summarise(tally: Tally) -> None:
         names = ", ".join(sorted({path.name for path in tally.ignored})[:5])
         output.note(f"Ignored {count(len(tally.ignored), 'file')} of other kinds, such as {names}.")
     if tally.skipped:
-        output.note(f"Skipped {count(len(tally.skipped), 'file')}:")
+        output.note(f"Skipped {len(tally.skipped):,}:")
     for label, why in tally.skipped[:_SHOWN]:
         output.note(f"  {output.about(label, why)}")
     if len(tally.skipped) > _SHOWN:

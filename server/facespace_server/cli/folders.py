@@ -24,6 +24,7 @@ _SIGNATURE = re.compile(
     rb"|.{4}ftyp(hei[cx]|hevc|m[is]f1|avi[fs])",
     re.DOTALL,
 )
+_NAMELESS = re.compile(r"(img|dscn?|pxl)?[\d _-]+", re.IGNORECASE)
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
@@ -70,7 +71,9 @@ def find_images(paths: Iterable[Path], subject: str = "") -> Listing:
     paths, listing = list(paths), Listing()
     for path in paths:
         for file in _walk(path, listing) if path.is_dir() else [path]:
-            listing.entries.extend(Entry(subject, x, y) for x, _, y in _samples(file, listing))
+            listing.entries.extend(
+                Entry(subject, label, content) for label, _, content in _samples(file, listing)
+            )
     return _not_empty(listing, paths)
 
 
@@ -183,16 +186,18 @@ def _name_reader(pattern: str) -> Callable[[str], str | None]:
 
 
 def _advice(files: list[Path], pattern: str | None) -> str:
-    suggestion = _suggestion([_SUFFIX.sub("", file.name) for file in files[:100]])
-    example = files[0].name
-    option = f"--name-pattern '{suggestion}', which reads {example} as "
-    option += f"{_name_reader(suggestion)(example)!r}"
+    stems, first = [_SUFFIX.sub("", file.name) for file in files[:100]], files[0]
+    if pattern is None and (len(files) == 1 or all(map(_NAMELESS.fullmatch, stems))):
+        return (
+            f"Nothing says who is in {first}. For one person, pass --name NAME; "
+            "for several, name a folder that has a folder for each."
+        )
+    suggestion = _suggestion(stems)
+    name = _name_reader(suggestion)(first.name)
+    option = f"--name-pattern '{suggestion}', which reads {first.name} as {name!r}"
     if pattern is not None:
         return f"No file's name fits {pattern!r}. Try {option}."
-    return (
-        f"{files[0]} is in no person's folder, so it has no name. Make a folder for each person, "
-        f"or pass {option}; to enrol one person, pass --name."
-    )
+    return f"{first} is in no person's folder. Make a folder for each person, or pass {option}."
 
 
 def _suggestion(stems: list[str]) -> str:

@@ -1,7 +1,9 @@
 """`facespace identify` and `facespace verify`."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -11,7 +13,7 @@ import facespace
 from facespace import FacespaceError, Identification, IdentifiedItem, InvalidInputError, Outcome
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.folders import Entry, find_images, find_one
+from facespace_server.cli.folders import find_images, find_one
 from facespace_server.cli.options import AsJson, FaceBox, FalseMatchRate, grouped, numbers
 from facespace_server.cli.output import Exit, count
 
@@ -76,8 +78,7 @@ def identify(
     corners = numbers(box, "--box")
     pictures = (entry.picture(corners) for entry in listing.entries)
     unread = [Answer(label, None, InvalidInputError(why)) for label, why in listing.skipped]
-    # Whether each line so far was an error.
-    failed: set[bool] = set()
+    tally: Counter[str] = Counter()
 
     with server.open() as gallery:
         items: Iterable[IdentifiedItem]
@@ -94,15 +95,18 @@ def identify(
             from facespace_server.cli.annotation import annotated
 
             items = annotated(listing.entries, items, target)
-        answers = _answers(items, listing.entries, unread, failed)
+        # Lines that scroll by on the terminal show progress well enough, and would break a bar.
+        scrolling = (as_csv or as_json) and sys.stdout.isatty()
+        found = _answers(items, len(listing.entries), hidden=scrolling)
+        answers = _counted(chain(unread, found), tally)
         if as_json:
             _print_lines(answers)
         elif as_csv:
             _print_csv(answers)
         else:
             _print_table(list(answers))
-    if True in failed:
-        raise typer.Exit(Exit.PARTLY_DONE if False in failed else Exit.FAILED)
+    if tally["errors"]:
+        raise typer.Exit(Exit.PARTLY_DONE if tally["faces"] else Exit.FAILED)
 
 
 @grouped
@@ -129,20 +133,21 @@ def verify(
         raise typer.Exit(Exit.NO_MATCH)
 
 
-def _answers(
-    items: Iterable[IdentifiedItem], entries: list[Entry], unread: list[Answer], failed: set[bool]
-) -> Iterator[Answer]:
-    failed.update(True for _ in unread)
-    yield from unread
-    stage = f"Identifying {count(len(entries), 'file')}"
-    with output.progress(stage) as advance:
+def _answers(items: Iterable[IdentifiedItem], total: int, *, hidden: bool) -> Iterator[Answer]:
+    stage = f"Identifying {count(total, 'image')}"
+    with output.progress(stage, hidden=hidden) as advance:
         for done, item in enumerate(items, 1):
-            advance(stage, done / len(entries))
-            failed.add(item.error is not None)
+            advance(stage, done / total)
             if item.error:
                 yield Answer(item.label, None, item.error)
             else:
                 yield from (Answer(item.label, face) for face in item.faces or [_NO_FACE])
+
+
+def _counted(answers: Iterable[Answer], tally: Counter[str]) -> Iterator[Answer]:
+    for answer in answers:
+        tally["errors" if answer.error else "faces"] += 1
+        yield answer
 
 
 def _print_lines(answers: Iterable[Answer]) -> None:

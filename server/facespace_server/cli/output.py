@@ -129,9 +129,9 @@ def write_csv(file: Any, columns: Sequence[str], rows: Iterable[Sequence[object]
 
 
 @contextmanager
-def progress(stage: str, *, measured: bool = True) -> Iterator[Advance]:
+def progress(stage: str, *, measured: bool = True, hidden: bool = False) -> Iterator[Advance]:
     """Show a bar on a terminal. Yields `advance(stage, share done from 0 to 1)`."""
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield lambda stage, share: None
         return
     from rich import progress as bars
@@ -144,7 +144,7 @@ def progress(stage: str, *, measured: bool = True) -> Iterator[Advance]:
         bars.TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
-        redirect_stdout=sys.stdout.isatty(),
+        redirect_stdout=False,
     ) as bar:
         task = bar.add_task(printable(stage), total=1 if measured else None)
         yield lambda stage, share: bar.update(task, description=printable(stage), completed=share)

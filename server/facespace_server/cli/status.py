@@ -91,9 +91,9 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
     if not gallery.samples:
         yield "Next: `facespace enroll FOLDER`."
         return
-    if gallery.framing is Framing.PHOTO and not server.embedder:
-        yield "Photos need a network: `facespace networks pull`, restart, then `facespace train`."
     if model is None:
+        if gallery.framing is Framing.PHOTO and not server.embedder:
+            yield "Unposed photos need a network, which `facespace networks pull` fetches."
         yield "Next: `facespace identify IMAGE`, which trains a first model."
         return
     yield from model.report.notes

@@ -1,0 +1,132 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.servers import FACESPACE, free_port
+
+
+def test_status_says_what_to_do_next(run, people):
+    assert "facespace enroll" in run("status").out
+    run("enroll", "people")
+    assert "trains a first model" in run("status").out
+    run("train")
+    assert "4 subjects, 12 samples" in run("status").out
+    [standing] = run("status", "--json").json["galleries"]
+    assert (standing["model"]["version"], standing["run"]["state"]) == (1, "succeeded")
+
+
+def test_models_are_trained_listed_exported_and_rolled_back(run, enrolled):
+    assert "pca descriptor=pixels rank=5" in run("train", "--method", "pca", "--rank", 5).out
+    started = run("train", "--method", "2dpca", "--rank", 3, "--no-wait", "--json").json
+    assert run("runs", "watch", "--json").json["version"] == 2
+    assert run("runs", "cancel", started["id"], "--json").json["state"] == "succeeded"
+    assert not run("train", "--no-activate", "--json").json["active"]
+    assert run("models", "rollback").out.startswith("Model 1 now serves")
+    assert [m["active"] for m in run("models", "list", "--json").json] == [False, False, True]
+    assert "2 (not serving)" in run("models", "show", 2).out
+    assert run("models", "basis").code == run("models", "eigenfaces").code == 0
+    assert np.load("basis.npz")["basis_0"].shape == (112 * 92, 5)
+    assert Image.open("eigenfaces.png").width > 92
+    assert Path("basis.npz").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_report_is_one_page(run, enrolled):
+    run("train")
+    assert run("models", "report").code == 0
+    assert "<html" in Path("report.html").read_text()
+
+
+def test_a_training_that_cannot_be_done_says_why(run, enrolled):
+    assert run("train", "--rank", "many").code == 2
+    done = run("train", "--method", "pca", "--rank", 500)
+    assert (done.code, done.out, done.err.count("\n")) == (1, "", 1)
+    assert "failed" in run("runs", "list").out
+    assert run("runs", "watch").code == 1
+
+
+def test_subjects_and_samples_are_curated(run, enrolled):
+    run("subjects", "rename", "Ada", "Zoë")
+    run("subjects", "metadata", "Zoë", "desk=7", "team=a")
+    run("subjects", "metadata", "Zoë", "desk=", "floor=2")
+    run("subjects", "merge", "Grace", "Zoë", "--yes")
+    subject = run("subjects", "show", "Zoë", "--json").json
+    assert (subject["samples"], subject["metadata"]) == (6, {"team": "a", "floor": "2"})
+    sample = run("samples", "list", "Zoë", "--json").json[0]
+    assert sample["label"] in run("samples", "show", sample["id"], "-o", "face.png").out
+    assert Image.open("face.png").tobytes() == Image.open(sample["label"]).tobytes()
+    assert run("samples", "delete", sample["id"], "--yes", "--json").json["samples"] == 1
+    assert run("subjects", "delete", "Zoë", "--yes", "--json").json["samples"] == 5
+    assert [s["name"] for s in run("subjects", "list", "--json").json] == ["Alan", "Edsger"]
+
+
+@pytest.mark.parametrize(
+    "command", ["galleries", "subjects", "samples", "models", "runs", "keys", "networks"]
+)
+def test_each_list_is_a_table_or_json_of_the_same_length(run, enrolled, command):
+    run("train")
+    assert len(run(command, "list").out.splitlines()[1:]) == len(
+        run(command, "list", "--json").json
+    )
+
+
+def test_nothing_is_destroyed_without_consent(run, enrolled, client):
+    key = client.create_key("kiosk", ["identify"])
+    run("backup", "archive")
+    before = client.galleries(), client.keys(), Path("archive").stat().st_ino
+    for command in (
+        "subjects delete Ada",
+        "subjects merge Ada Alan",
+        "samples delete 1",
+        "galleries delete default",
+        f"keys revoke {key.id}",
+        "restore archive --replace",
+        "backup archive",
+    ):
+        done = run(*command.split())
+        assert (done.code, done.err.endswith("Pass --yes.\n")) == (1, True)
+    assert (client.galleries(), client.keys(), Path("archive").stat().st_ino) == before
+
+
+def test_a_gallery_is_made_audited_backed_up_and_restored(run, people):
+    made = run("galleries", "create", "lab", "--framing", "cropped", "--shape", "56x46", "--json")
+    assert made.json["shape"] == [56, 46]
+    shutil.copy("people/Ada/0.png", "people/Alan/stray.png")
+    run("enroll", "people", "-g", "lab")
+    assert "Ada" in run("galleries", "audit", "lab").out
+    before = run("identify", "people", "-g", "lab", "--json").out
+    assert run("backup", "archive", "--json").json["bytes"] == Path("archive").stat().st_size
+    assert run("restore", "archive").code == 1
+    assert run("galleries", "delete", "lab", "--yes").code == 0
+    assert run("restore", "archive").out == "Restored 'lab'.\n"
+    assert run("identify", "people", "-g", "lab", "--json").out == before
+
+
+def test_an_archive_goes_through_pipes(run, enrolled):
+    archive = subprocess.check_output([*FACESPACE, "backup", "-"])
+    command = [*FACESPACE, "restore", "-", "--replace", "--yes"]
+    assert subprocess.check_output(command, input=archive) == b"Restored 'default'.\n"
+
+
+def test_a_secret_is_shown_once_and_alone(run, enrolled):
+    secret = run("keys", "create", "kiosk", "--scope", "identify", "-g", "default").out.strip()
+    assert run("identify", "people/Ada/0.png", "--key", secret).code == 0
+    assert run("subjects", "list", "--key", secret).code == 1
+    kiosk = run("keys", "list", "--json").json[-1]
+    assert (kiosk["galleries"], "secret" in kiosk) == (["default"], False)
+    assert run("keys", "revoke", kiosk["id"], "--yes").code == 0
+    assert run("identify", "people/Ada/0.png", "--key", secret).code == 1
+    assert [e["action"] for e in run("keys", "log", "--limit", 1, "--json").json] == ["revoke_key"]
+    assert "subject 1, 2, 3, 4" in run("keys", "log").out
+
+
+def test_a_pull_that_reaches_no_hub_fails_in_one_line(tmp_path):
+    env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "no_proxy": "127.0.0.1"}
+    command = [*FACESPACE, "networks", "pull", "--data", tmp_path]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert str(tmp_path / "networks") in done.stderr

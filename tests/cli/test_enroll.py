@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+from tests.people import face, vector
+
+
+def test_a_bad_file_stops_nothing_and_a_second_run_adds_nothing(run, people, client):
+    Path("people/Ada/broken.jpg").write_bytes(b"not a picture")
+    Path("people/README.md").write_text("Staff")
+    first = run("enroll", "people")
+    assert (first.code, first.out) == (3, "Enrolled 12 faces of 4 people in 'default' (cropped).\n")
+    assert "people/Ada/broken.jpg is not an image" in first.err
+    assert "README.md" in first.err
+    second = json.loads(run("enroll", "people", "--json").out)
+    assert (second["enrolled"], second["duplicates"], len(second["skipped"])) == (0, 12, 1)
+    assert client.gallery().info().samples == 12
+
+
+def test_when_nothing_can_be_enrolled_it_fails(run, enrolled):
+    Path("bad/Ada").mkdir(parents=True)
+    Path("bad/Ada/1.jpg").write_bytes(b"")
+    assert run("enroll", "bad").code == 1
+    assert run("enroll", "absent").err == "Error: absent: No such file or directory.\n"
+
+
+def test_one_person_is_enrolled_by_name(run, save, enrolled, client):
+    photo = save("tony.png", face("Tony"))
+    assert run("enroll", photo, "--name", "Tony", "--metadata", "desk=a=7", "--new").code == 0
+    assert client.gallery().subject("Tony").metadata == {"desk": "a=7"}
+    assert run("enroll", photo, "--name", "Tony", "--new").code == 1
+    client.gallery().train()
+    assert "Warning" in run("enroll", "people/Ada/0.png", "--name", "Augusta").err
+    assert run("enroll", "people/Ada", "--name", "Ada", "--json").json["duplicates"] == 3
+    assert run("enroll", "people", "--new").code == 2
+
+
+def test_a_flat_folder_goes_into_the_gallery_of_the_variable(run, save, client, monkeypatch):
+    monkeypatch.setenv("FACESPACE_GALLERY", "flat")
+    for name in ("Ada", "Alan"):
+        save(f"flat/{name}_1.png", face(name))
+    assert "--name-pattern '{name}_*'" in run("enroll", "flat").err
+    assert run("enroll", "flat", "--name-pattern", "{name}_*").code == 0
+    assert [subject.name for subject in client.gallery("flat").subjects()] == ["Ada", "Alan"]
+
+
+def test_tensors_are_enrolled_identified_and_reconstructed(run):
+    labels = [person for person in range(5) for _ in range(3)]
+    np.savez("table.npz", rows=[vector(p, i) for i, p in enumerate(labels)], labels=labels)
+    np.save("probe.npy", vector(3, 99))
+    assert run("enroll", "table.npz", "--json").json["framing"] == "tensor"
+    assert run("identify", "probe.npy", "--json").json["candidates"][0]["subject"] == "3"
+    assert run("reconstruct", "probe.npy").code == 0
+    assert np.load("probe-reconstructed.npy").shape == (16,)
+    assert "Name a .npy file" in run("reconstruct", "probe.npy", "-o", "a.png").err
+    Path("broken.npy").write_bytes(b"junk")
+    assert run("identify", "broken.npy", "probe.npy").code == 3

@@ -1,58 +1,126 @@
-"""An immutable index of features."""
+"""An immutable index of features, and how each version is derived from the last."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from facespace_server.recognition.index.rows import Hit, Rows
-from facespace_subspace import Floats, Ints, Metric, sequence_distances
+from facespace_server.recognition.index.search import Search
+from facespace_server.recognition.index.segment import Segment, live_subject_ids
+from facespace_server.recognition.index.sequences import search_sequence
+from facespace_server.recognition.index.sketch import Sketch
+from facespace_subspace import Floats, Ints, Metric
+
+# A segment is large enough that a scan dwarfs the cost of starting it, and small enough to seal
+# or rewrite in the course of a write.
+SEGMENT_ROWS = 1 << 16
+SEGMENT_VALUES = 1 << 23
+WASTE = 8  # a segment is rewritten once more than one row in this many is dead
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Index:
+    """Any number of threads may read a version while one writer derives the next."""
+
     metric: Metric
     width: int
-    rows: Rows
+    segments: tuple[Segment, ...]  # sealed, but for the last: the tail
 
     @classmethod
     def build(cls, metric: Metric, width: int, batches: Iterable[Rows]) -> "Index":
-        return cls(metric, width, Rows.join([Rows.empty(width), *batches]))
+        """Index batches of rows with distinct sample ids, holding one batch at a time."""
+        index = cls(metric, width, (Segment.empty(width),))
+        for batch in batches:
+            # No write is waiting, so segments can be larger, and the tail can be sealed early.
+            index = index._appended(batch, 2 * index._capacity)
+        return index._sealed() if index.segments[-1].size * 4 >= index._capacity else index
 
     def updated(self, remove: Ints, add: Rows) -> "Index":
-        kept = self.rows.take(~np.isin(self.rows.sample_ids, remove))
-        rows = Rows.join([kept, add]) if len(add.sample_ids) else kept
-        return Index(self.metric, self.width, rows.take(np.argsort(rows.sample_ids)))
+        """Without the sample ids in `remove`, then with `add`, which replaces rows of its ids."""
+        gone = sorted([*np.asarray(remove).tolist(), *add.sample_ids.tolist()])
+        index = Index(self.metric, self.width, tuple([s.without(gone) for s in self.segments]))
+        # Scattered deletions wear all segments out together, so a write rewrites only its share.
+        for _ in range(1 + len(gone) * WASTE // self._capacity):
+            index = index._compacted()
+        return index._appended(add, self._capacity)
 
     def __len__(self) -> int:
-        return len(self.rows.sample_ids)
+        return sum(segment.size - segment.dead for segment in self.segments)
 
     def search(self, probes: Floats, top_k: int) -> list[list[Hit]]:
-        ids, subjects, features = self.rows
-        answers = []
-        for distances in self.metric.distances(probes, features):
-            order = np.argsort(distances, kind="stable")
-            best = order[np.sort(np.unique(subjects[order], return_index=True)[1])[:top_k]]
-            answers.append([Hit(int(subjects[i]), int(ids[i]), float(distances[i])) for i in best])
-        return answers
+        """For each of (q, d) probes, the `top_k` nearest subjects, ties going by sample id."""
+        return Search(self.metric, self.segments, top_k).run(probes)
 
     def search_sequence(self, frames: Floats, top_k: int) -> list[Hit]:
-        ids, labels, features = self.rows
-        if not len(self):
-            return []
-        distances = self.metric.distances(frames, features)
-        subjects, scores = sequence_distances(distances, labels)
-        nearest = distances.min(axis=0)
-        hits = []
-        for i in np.argsort(scores, kind="stable")[:top_k]:
-            own = labels == subjects[i]
-            hits.append(
-                Hit(int(subjects[i]), int(ids[own][nearest[own].argmin()]), float(scores[i]))
-            )
-        return hits
+        """The `top_k` subjects nearest to (q, d) views of one person."""
+        return search_sequence(self.metric, self.segments, frames, top_k)
 
     def rows_of(self, subject_id: int) -> Rows:
-        return self.rows.take(self.rows.subject_ids == subject_id)
+        """A subject's rows, by ascending sample id."""
+        return self._gather([s.owned_by(subject_id, subject_id) for s in self.segments])
 
     def sample(self, limit: int) -> Rows:
-        return self.rows.take(slice(limit))
+        """All rows, or about `limit` that depend only on the ids held, by ascending sample id.
+
+        Subjects come whole, unless they are so large that fewer than eight would fit.
+        """
+        if len(self) <= limit:
+            return self._gather([segment.live.nonzero()[0] for segment in self.segments])
+        subjects, sizes = np.unique(live_subject_ids(self.segments), return_counts=True)
+        most = max(1, limit // min(8, len(subjects)))
+        order = np.random.default_rng(0).permutation(len(subjects))
+        chosen = subjects[order[: np.minimum(sizes[order], most).cumsum().searchsorted(limit) + 1]]
+        masks = [s.live & np.isin(s.rows.subject_ids, chosen) for s in self.segments]
+        pairs = list(zip(self.segments, masks, strict=True))
+        ids = np.concatenate([s.rows.sample_ids[mask] for s, mask in pairs])
+        owners = np.concatenate([s.rows.subject_ids[mask] for s, mask in pairs])
+        order = np.lexsort((ids, owners))
+        ids, owners = ids[order], owners[order]
+        kept = ids[np.arange(len(ids)) - owners.searchsorted(owners) < most]
+        return self._gather([np.isin(s.rows.sample_ids, kept).nonzero()[0] for s in self.segments])
+
+    @property
+    def _capacity(self) -> int:
+        return min(SEGMENT_ROWS, max(1, SEGMENT_VALUES // self.width))
+
+    def _gather(self, positions: list[Ints]) -> Rows:
+        picks = zip(self.segments, positions, strict=True)
+        rows = Rows.join([Rows.empty(self.width), *(s.take(at) for s, at in picks if len(at))])
+        return rows.take(rows.sample_ids.argsort())
+
+    def _appended(self, rows: Rows, capacity: int) -> "Index":
+        index, start = self, 0
+        while start < len(rows.sample_ids):
+            *sealed, tail = index.segments
+            stop = start + capacity - tail.size
+            tail, start = tail.extended(rows.take(slice(start, stop)), capacity), stop
+            index = Index(self.metric, self.width, (*sealed, tail))
+            if tail.size == capacity:
+                index = index._sealed()
+        return index
+
+    def _sealed(self) -> "Index":
+        """With the tail sealed, and an empty one after it."""
+        *sealed, tail = self.segments
+        # amd has no floors. mad's weights stress the features that vary least, which puts its
+        # probes outside a sketch's grid, so a matrix product rules rows out sooner.
+        if self.metric.name in ("euclidean", "cosine"):
+            # On one grid, a probe's tables serve every segment.
+            grid = next((segment.sketch.grid for segment in sealed if segment.sketch), None)
+            tail = replace(tail, sketch=Sketch.of(self.metric, tail.rows.features, grid))
+        return Index(self.metric, self.width, (*sealed, tail, Segment.empty(self.width)))
+
+    def _compacted(self) -> "Index":
+        """With the live rows of the most wasteful segment, if any, moved to the tail."""
+        worst = max(self.segments, key=lambda segment: segment.dead * WASTE - segment.size)
+        if worst.dead * WASTE <= worst.size:
+            return self
+        others = [segment for segment in self.segments if segment is not worst]
+        if worst is self.segments[-1]:
+            others.append(Segment.empty(self.width))
+        index = Index(self.metric, self.width, tuple(others))
+        step = max(1, self._capacity // WASTE)
+        for positions in np.split(np.arange(worst.size), range(step, worst.size, step)):
+            index = index._appended(worst.take(positions), self._capacity)
+        return index

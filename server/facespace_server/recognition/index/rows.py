@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from facespace_subspace import Floats, Ints
 
+Mask = NDArray[np.bool_]
+
 
 class Rows(NamedTuple):
     """Samples' features: (n,), (n,) and (n, d)."""
@@ -29,7 +31,7 @@ class Rows(NamedTuple):
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, which: slice | Ints | NDArray[np.bool_]) -> "Rows":
+    def take(self, which: slice | Ints | Mask) -> "Rows":
         return Rows(self.sample_ids[which], self.subject_ids[which], self.features[which])
 
 

@@ -1,0 +1,79 @@
+"""Floors: cheap numbers that rule a row out of an answer without measuring its distance.
+
+For one probe, euclidean, cosine and mad all rise with a squared Euclidean distance: between the
+features, between their unit vectors, or between those after the probe has been weighted. A floor
+is a lower bound on that squared distance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facespace_subspace import Floats, Ints, Metric
+
+Doubles = NDArray[np.float64]
+
+TINY = float(np.finfo(np.float32).tiny)
+EPSILON = float(np.finfo(np.float32).eps)
+
+
+class Shortlist(NamedTuple):
+    """The (m,) rows of a segment with the lowest floors. No other's floor is below `horizon`."""
+
+    positions: Ints
+    floors: Floats
+    horizon: float
+
+
+def row_points(metric: Metric, features: Floats) -> Floats:
+    """The points that stand for (n, d) gallery features."""
+    if metric.name == "euclidean":
+        return features
+    return features / _lengths(np.vecdot(features, features))[:, None]
+
+
+def probe_points(metric: Metric, probes: Floats) -> Floats:
+    """The points that stand for (q, d) probes."""
+    if metric.name != "mad":
+        return row_points(metric, probes)
+    weighted, gains = _weighted(metric, probes)
+    return (weighted / gains[:, None]).astype(np.float32)
+
+
+def ceiling(metric: Metric, probe: Floats, distance: float) -> float:
+    """A row whose floor is above this is further than `distance` from the (1, d) probe."""
+    slack = _rounding(probe.shape[1])
+    if metric.name == "euclidean":
+        return distance * distance * (1 + slack) + TINY
+    if metric.name == "cosine":
+        return 2 * distance + slack
+    return 2 * (1 + (distance + TINY) / float(_weighted(metric, probe)[1][0])) + slack
+
+
+def product_floors(metric: Metric, points: Floats, features: Floats, squares: Floats) -> Floats:
+    """(q, n) floors from one matrix product, given the features' (n,) squared lengths."""
+    floors: Floats = -2 * points @ features.T
+    if metric.name != "euclidean":
+        floors /= _lengths(squares)
+        squares = squares / np.maximum(squares, TINY)
+    trusted = 1 - _rounding(points.shape[1])
+    floors += trusted * squares
+    floors += trusted * np.vecdot(points, points)[:, None] - TINY
+    return floors
+
+
+def _rounding(width: int) -> float:
+    """The most that float32 sums over `width` features can be out, relative to their terms."""
+    return 4 * (width + 8) * EPSILON
+
+
+def _lengths(squares: Floats) -> Floats:
+    """Lengths as the metrics take them: never zero."""
+    return np.sqrt(np.maximum(squares, TINY))
+
+
+def _weighted(metric: Metric, probes: Floats) -> tuple[Doubles, Doubles]:
+    """The vectors whose inner product with a unit row is minus mad, and their lengths."""
+    weighted = row_points(metric, probes) / np.asarray(metric.weights, float)
+    return weighted, np.linalg.norm(weighted, axis=1) + TINY

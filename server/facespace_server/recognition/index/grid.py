@@ -1,0 +1,107 @@
+"""Five bits a feature, coded so that a squared distance is a sum of look-ups in 16-entry tables.
+
+A point is clamped to a box and moved to the middle of its half-cell, c + f, where c is the centre
+of one of 16 cells and f is a quarter of a cell either way. Then, for a probe q,
+
+    |q - c - f|^2  =  sum (q - c)^2  -  2 sum q f  +  2 sum c f  +  sum f^2
+
+The first sum takes one table for each feature, and the second one for every four features. The
+third belongs to the row alone, which carries it in a few more nibbles, and the last is a constant.
+Clamping never moves two points apart, so by the triangle inequality the true distance is at least
+the root of all this, less the furthest that coding moved a row.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facespace_server.recognition.index.bounds import Doubles
+from facespace_subspace import Floats
+
+CELLS = 16
+CELL_WIDTH = 0.29  # in standard deviations
+CARRIERS = 4  # nibbles that hold a row's own sum
+LEADING = 192  # features coded: with more, the sum of one byte from each table could pass 16 bits
+
+CENTRES = np.arange(CELLS) - (CELLS - 1) / 2
+SIGNS = (np.arange(CELLS) >> np.arange(4)[:, None] & 1) * 2.0 - 1  # (4, 16): a nibble's bits
+
+Bytes = NDArray[np.uint8]
+
+
+class Coded(NamedTuple):
+    codes: Bytes  # (n, tables / 2), the first of each two nibbles in the low bits
+    offset: float  # to be added to every row's look-ups
+    error: float  # the furthest that coding moved a clamped row
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of the leading features. Both arrays are padded to a multiple of eight."""
+
+    middle: Floats
+    step: Floats
+
+    @classmethod
+    def fit(cls, points: Floats) -> "Grid":
+        """A grid for points like these (n, d). Others get lower floors, but never wrong ones."""
+        sample = _leading(points)
+        step = np.maximum(CELL_WIDTH * sample.std(axis=0, dtype=float), 1e-15)
+        return cls(sample.mean(axis=0, dtype=float).astype(np.float32), step.astype(np.float32))
+
+    def encode(self, blocks: Iterable[Floats]) -> Coded:
+        """Code blocks of (n, d) points."""
+        areas, codes, sums, error = self.step**2, [], [], 0.0
+        for points in blocks:
+            halves = 2 * self._place(points) + CELLS
+            whole = halves.astype(np.uint8)
+            halves -= whole
+            halves -= 0.5
+            error = max(error, float(np.max(np.square(halves, out=halves) @ areas)) / 4)
+            cells, sides = whole >> 1, whole & 1
+            products = (2 * cells.view(np.int8) - (CELLS - 1)) * (2 * sides.view(np.int8) - 1)
+            sums.append(products.astype(np.float32) @ areas / 4)
+            a, b, c, d = np.split(sides, 4, axis=1)
+            codes.append(_paired(np.hstack([cells, a + 2 * b + 4 * c + 8 * d])))
+        own = np.concatenate(sums, dtype=float)
+        levels = (own - own.min())[:, None] / self._carry - (CELLS - 1) * np.arange(CARRIERS)
+        carried = _paired(levels.clip(0, CELLS - 1).astype(np.uint8))
+        return Coded(
+            np.hstack([np.concatenate(codes), carried]),
+            own.min() + areas.sum(dtype=float) / 16,
+            # The second term is far more than float32 can misplace a row and a probe by.
+            error**0.5 + 1e-4 * float(np.linalg.norm(self.step)),
+        )
+
+    def tables(self, points: Floats) -> Doubles:
+        """(q, tables, 16) terms for (q, d) probes."""
+        places, areas = self._place(points).astype(float), self.step.astype(float) ** 2
+        cells = (places[:, :, None] - CENTRES) ** 2 * areas[:, None]
+        sides = (places * areas / -2).reshape(len(points), 4, -1).mT @ SIGNS
+        carried = np.broadcast_to(self._carry * np.arange(CELLS), (len(points), CARRIERS, CELLS))
+        return np.concatenate([cells, sides, carried], axis=1)
+
+    @property
+    def _carry(self) -> float:
+        """What one count of a carrier is worth: together they span ten deviations of the sum."""
+        deviation = float(np.linalg.norm(self.step.astype(float) ** 2)) / (2 * CELL_WIDTH)
+        return 10 * deviation / (CARRIERS * (CELLS - 1))
+
+    def _place(self, points: Floats) -> Floats:
+        """Points in cells from the middle, clamped to just inside the box."""
+        places = _leading(points) - self.middle
+        places /= self.step
+        return np.clip(places, -CELLS / 2, CELLS / 2 - 1e-4, out=places)
+
+
+def _leading(points: Floats) -> Floats:
+    points = points[:, :LEADING]
+    return np.pad(points, ((0, 0), (0, spare))) if (spare := -points.shape[1] % 8) else points
+
+
+def _paired(nibbles: Bytes) -> Bytes:
+    pairs = nibbles.view("<u2")
+    return (pairs | pairs >> 4).astype(np.uint8)

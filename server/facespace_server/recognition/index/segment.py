@@ -1,0 +1,115 @@
+"""A run of rows that only ever grows at its end, with tombstones for the deleted ones."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from facespace_server.recognition.index.rows import Mask, Rows
+from facespace_server.recognition.index.sketch import Sketch
+from facespace_subspace import Floats, Ints
+
+GROWTH = 8
+
+
+class Span(NamedTuple):
+    """The least and the greatest of some ids, by which most look-ups skip most segments."""
+
+    low: int
+    high: int
+
+    def widened(self, ids: Ints) -> "Span":
+        return Span(min(self.low, int(ids.min())), max(self.high, int(ids.max())))
+
+
+NO_IDS = Span(np.iinfo(np.int64).max, np.iinfo(np.int64).min)
+
+
+@dataclass
+class Room:
+    """Storage shared by the versions of a segment, each of which reads only its own first rows."""
+
+    rows: Rows
+    squares: Floats
+    used: int = 0
+
+    @classmethod
+    def empty(cls, width: int, count: int) -> "Room":
+        return cls(Rows.empty(width, count), np.empty(count, np.float32))
+
+    def append(self, rows: Rows) -> None:
+        span = slice(self.used, self.used + len(rows.sample_ids))
+        for column, values in zip(self.rows, rows, strict=True):
+            column[span] = values
+        features = self.rows.features[span]
+        self.squares[span] = np.vecdot(features, features)
+        self.used = span.stop
+
+
+@dataclass(frozen=True)
+class Segment:
+    room: Room
+    rows: Rows  # the dead ones too
+    squares: Floats  # (n,) squared lengths of the features
+    live: Mask  # (n,)
+    dead: int = 0
+    samples: Span = NO_IDS
+    subjects: Span = NO_IDS
+    sketch: Sketch | None = None
+
+    @classmethod
+    def empty(cls, width: int) -> "Segment":
+        room = Room.empty(width, 0)
+        return cls(room, room.rows, room.squares, np.ones(0, bool))
+
+    @property
+    def size(self) -> int:
+        return len(self.live)
+
+    def extended(self, rows: Rows, capacity: int) -> "Segment":
+        """With one or more `rows` at the end, which must not take it past `capacity`."""
+        room, size = self.room, self.size + len(rows.sample_ids)
+        # If another version has appended already, the rows after ours are not ours to write.
+        if room.used != self.size or size > len(room.squares):
+            room = Room.empty(self.rows.features.shape[1], min(GROWTH * size, capacity))
+            room.append(self.rows)
+        room.append(rows)
+        return Segment(
+            room,
+            room.rows.take(slice(size)),
+            room.squares[:size],
+            np.concatenate([self.live, np.ones(size - self.size, bool)]),
+            self.dead,
+            self.samples.widened(rows.sample_ids),
+            self.subjects.widened(rows.subject_ids),
+        )
+
+    def without(self, sample_ids: list[int]) -> "Segment":
+        """With tombstones on those of the ascending `sample_ids` that it holds."""
+        low, high = self.samples
+        ours = sample_ids[bisect_left(sample_ids, low) : bisect_right(sample_ids, high)]
+        if not ours:
+            return self
+        live = self.live & np.isin(self.rows.sample_ids, ours, invert=True)
+        return replace(self, live=live, dead=self.size - int(np.count_nonzero(live)))
+
+    def take(self, positions: Ints) -> Rows:
+        """A copy of those of the rows at `positions` that are live."""
+        if self.dead:
+            positions = positions[self.live[positions]]
+        sample_ids, subject_ids, features = self.rows
+        return Rows(sample_ids[positions], subject_ids[positions], features.take(positions, 0))
+
+    def owned_by(self, first: int, last: int) -> Ints:
+        """The positions of the live rows whose subject ids are from `first` to `last`."""
+        if last < self.subjects.low or first > self.subjects.high:
+            return np.empty(0, np.int64)
+        owners = self.rows.subject_ids
+        return ((owners >= first) & (owners <= last) & self.live).nonzero()[0]
+
+
+def live_subject_ids(segments: Sequence[Segment]) -> Ints:
+    """The owner of every live row."""
+    return np.concatenate([segment.rows.subject_ids[segment.live] for segment in segments])

@@ -12,6 +12,7 @@ from facespace_server.cli.archives import backup, restore
 from facespace_server.cli.compress import compress
 from facespace_server.cli.demo import demo
 from facespace_server.cli.enroll import enroll
+from facespace_server.cli.evaluate import evaluate
 from facespace_server.cli.health import health
 from facespace_server.cli.identify import identify, verify
 from facespace_server.cli.reconstruct import reconstruct
@@ -29,7 +30,7 @@ app = typer.Typer(
 for panel, commands in {
     "Start": (demo, serve, status),
     "Faces": (enroll, identify, verify, reconstruct, train),
-    "Without a server": (compress,),
+    "Without a server": (evaluate, compress),
     "Operations": (backup, restore, health),
 }.items():
     for command in commands:

@@ -104,4 +104,4 @@ def _leading(points: Floats) -> Floats:
 
 def _paired(nibbles: Bytes) -> Bytes:
     pairs = nibbles.view("<u2")
-    return (pairs | pairs >> 4).astype(np.uint8)
+    return np.asarray(pairs | pairs >> 4, np.uint8)

@@ -41,9 +41,8 @@ class Room:
 
     def append(self, rows: Rows) -> None:
         span = slice(self.used, self.used + len(rows.sample_ids))
-        for column, values in zip(self.rows, rows, strict=True):
-            column[span] = values
-        features = self.rows.features[span]
+        sample_ids, subject_ids, features = self.rows.take(span)
+        sample_ids[:], subject_ids[:], features[:] = rows
         self.squares[span] = np.vecdot(features, features)
         self.used = span.stop
 
@@ -57,6 +56,7 @@ class Segment:
     dead: int = 0
     samples: Span = NO_IDS
     subjects: Span = NO_IDS
+    ascending: bool = True  # by sample id, as all rows are until one is moved or comes back
     sketch: Sketch | None = None
 
     @classmethod
@@ -76,6 +76,7 @@ class Segment:
             room = Room.empty(self.rows.features.shape[1], min(GROWTH * size, capacity))
             room.append(self.rows)
         room.append(rows)
+        recent = room.rows.sample_ids[max(self.size - 1, 0) : size]
         return Segment(
             room,
             room.rows.take(slice(size)),
@@ -84,6 +85,7 @@ class Segment:
             self.dead,
             self.samples.widened(rows.sample_ids),
             self.subjects.widened(rows.subject_ids),
+            self.ascending and bool((recent[1:] > recent[:-1]).all()),
         )
 
     def without(self, sample_ids: list[int]) -> "Segment":
@@ -92,7 +94,12 @@ class Segment:
         ours = sample_ids[bisect_left(sample_ids, low) : bisect_right(sample_ids, high)]
         if not ours:
             return self
-        live = self.live & np.isin(self.rows.sample_ids, ours, invert=True)
+        live, held = self.live.copy(), self.rows.sample_ids
+        if self.ascending:
+            positions = held.searchsorted(ours)
+            live[positions[held[positions] == ours]] = False
+        else:
+            live[np.isin(held, ours)] = False
         return replace(self, live=live, dead=self.size - int(np.count_nonzero(live)))
 
     def take(self, positions: Ints) -> Rows:

@@ -88,6 +88,6 @@ def _scanner(codes: Bytes) -> "faiss.IndexPQFastScan":
     plain.add_sa_codes(codes)
     # Blocks of 64 rows stream from memory twice as fast as the default 32, and their kernel takes
     # at most two probes at a time.
-    scanner = faiss.IndexPQFastScan(plain, 64)
+    scanner = faiss.IndexPQFastScan(plain, 64)  # type: ignore[arg-type]  # not in the stubs
     scanner.qbs = 2
     return scanner

@@ -22,7 +22,7 @@ from facespace_server.recognition.index.bounds import Doubles
 from facespace_subspace import Floats
 
 CELLS = 16
-CELL_WIDTH = 0.29  # in standard deviations
+CELL_WIDTH = 0.33  # in standard deviations
 CARRIERS = 4  # nibbles that hold a row's own sum
 LEADING = 192  # features coded: with more, the sum of one byte from each table could pass 16 bits
 

@@ -53,7 +53,7 @@ def ceiling(metric: Metric, probe: Floats, distance: float) -> float:
 
 def product_floors(metric: Metric, points: Floats, features: Floats, squares: Floats) -> Floats:
     """(q, n) floors from one matrix product, given the features' (n,) squared lengths."""
-    floors: Floats = np.matmul(-2 * points, features.T)
+    floors = np.asarray(-2 * points @ features.T, np.float32)
     if metric.name != "euclidean":
         floors /= _lengths(squares)
         squares = squares / np.maximum(squares, TINY)

@@ -53,10 +53,10 @@ def ceiling(metric: Metric, probe: Floats, distance: float) -> float:
 
 def product_floors(metric: Metric, points: Floats, features: Floats, squares: Floats) -> Floats:
     """(q, n) floors from one matrix product, given the features' (n,) squared lengths."""
-    floors = np.asarray(-2 * points @ features.T, np.float32)
+    floors: Floats = -2 * points @ features.T
     if metric.name != "euclidean":
         floors /= _lengths(squares)
-        squares = squares / np.maximum(squares, TINY)
+        squares = np.asarray(np.minimum(squares, TINY) / TINY, np.float32)
     trusted = 1 - _rounding(points.shape[1])
     floors += trusted * squares
     floors += trusted * np.vecdot(points, points)[:, None] - TINY

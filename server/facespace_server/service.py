@@ -17,6 +17,7 @@ from facespace_server.galleries.trainer import Trainer
 from facespace_server.imaging import Networks
 from facespace_server.metrics import Metrics
 from facespace_server.rpc.admin import Admin
+from facespace_server.rpc.admission import Admission
 from facespace_server.rpc.dispatch import Dispatcher
 from facespace_server.rpc.keyring import Keyring
 from facespace_server.rpc.listening import Endpoint, Listener
@@ -65,14 +66,16 @@ def running(settings: Settings) -> Iterator[Service]:
         trainer.adopt_orphans()
         auto_retrain = settings.auto_retrain
         stack.enter_context(closing(Caretaker(live, trainer, auto_retrain=auto_retrain)))
-        searcher = Searcher(live, trainer, metrics, auto_retrain=auto_retrain)
+        admission = Admission()
+        searcher = Searcher(live, trainer, metrics, admission.aside, auto_retrain=auto_retrain)
         servicers = {
             recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: Recognition(live, searcher),
             admin_pb2.DESCRIPTOR.services_by_name["Admin"]: Admin(
                 live, searcher, trainer, keyring, settings.data, auto_retrain
             ),
         }
-        listener = Listener(settings.endpoint, Dispatcher(live, keyring, metrics), servicers)
+        dispatcher = Dispatcher(live, keyring, metrics, admission)
+        listener = Listener(settings.endpoint, dispatcher, servicers)
         stack.callback(listener.close)
         address_file = settings.data / directory.ADDRESS_FILE
         with suppress(OSError):  # A full disk must not keep the server from identifying.

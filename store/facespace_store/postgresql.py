@@ -8,9 +8,12 @@ from sqlalchemy import URL, Engine, create_engine, func, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from facespace.errors import NotReadyError, StorageFullError, UnavailableError
-from facespace_store.store import Store, Transaction
+from facespace_store.store import ENGINE_OPTIONS, Store, Transaction
 
 _DISK_FULL = "53100"
+_TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+# A replica that freezes in the middle of a write must not hold its gallery for ever.
+_LET_GO = func.set_config("idle_in_transaction_session_timeout", "60s", True)
 
 
 class PostgresqlStore(Store):
@@ -18,11 +21,11 @@ class PostgresqlStore(Store):
     shared = True
 
     def __init__(self, url: URL) -> None:
-        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query})
+        url = url.set(drivername="postgresql+psycopg", query=_TIMEOUTS | dict(url.query))
         try:
             # A pool for each kind of use, so that none pays a round trip to change its settings.
             self._reads, self._writes, self._glances = (
-                create_engine(url, isolation_level=level, hide_parameters=True, max_overflow=-1)
+                create_engine(url, isolation_level=level, **ENGINE_OPTIONS)
                 for level in ("REPEATABLE READ", "READ COMMITTED", "AUTOCOMMIT")
             )
         except ImportError:
@@ -41,7 +44,7 @@ class PostgresqlStore(Store):
         with self._transaction(self._writes) as db:
             # A lock on the name rather than the row, because the gallery may not exist yet.
             for lock in sorted(zlib.crc32(name.encode()) for name in galleries):
-                db.execute(select(func.pg_advisory_xact_lock(lock)))
+                db.execute(select(_LET_GO, func.pg_advisory_xact_lock(lock)))
             yield db
 
     def close(self) -> None:

@@ -18,7 +18,7 @@ from facespace.errors import (
     UnavailableError,
 )
 from facespace_store.pages import MOST_PAGES, logged_pages, wipe_gaps
-from facespace_store.store import Store, Transaction
+from facespace_store.store import ENGINE_OPTIONS, Store, Transaction
 
 FILE_NAME = "facespace.db"
 _CHECKPOINT_BYTES = 16 << 20
@@ -58,8 +58,7 @@ class SqliteStore(Store):
             self._engine = create_engine(
                 URL.create("sqlite", database=str(path)),
                 connect_args={"isolation_level": None},
-                hide_parameters=True,
-                max_overflow=-1,
+                **ENGINE_OPTIONS,
             )
             stack.callback(self._engine.dispose)
             event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_PRAGMAS))

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import Connection
 
 Transaction = Connection
 T = TypeVar("T")
+
+# Errors must not quote names or pixels. The server's gates bound the connections, not the pool.
+ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": -1}
 
 
 class Store(ABC):

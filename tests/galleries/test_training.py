@@ -178,3 +178,17 @@ def test_a_run_cut_short_by_a_kill_is_shown_as_failed(server):
         server.start()
         assert vectors.run(run.id).state == "failed"
         assert vectors.identify(vector(7, 9)).model_version == 1
+
+
+def test_searches_that_wait_for_a_first_training_hold_up_no_other_gallery(client, pause):
+    ready = enroll_vectors(client, range(12), gallery="ready")
+    ready.train(**PCA)
+    untrained = enroll_vectors(client, range(12))
+    pause.after("fit")
+    with ThreadPoolExecutor(40) as threads:
+        waiting = [threads.submit(nearest, untrained, vector(1, 9)) for _ in range(40)]
+        with pause:
+            assert all(nearest(ready, vector(2, view)) == "p2" for view in range(100))
+            assert not any(each.done() for each in waiting)
+    assert {each.result() for each in waiting} == {"p1"}
+    assert len(untrained.runs()) == 1

@@ -89,7 +89,6 @@ def _claim_the_process() -> None:
     os.umask(0o077)
     # Calls are what runs in parallel, one thread each. The libraries read these as they load.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     # With glibc's arena for each thread, every thread would keep the memory of its largest image.
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

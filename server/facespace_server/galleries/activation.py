@@ -113,7 +113,7 @@ class Job:
             late = samples.owners(db, gallery, samples.ids_after(db, gallery, loaded, None))
             pinned = gallery.pinned
             if self.run.cause in ("requested", "rollback"):
-                pinned = version < gallery.model_version
+                pinned = version < max(models.states(db, gallery))
             gallery = galleries.revise(
                 db,
                 gallery,

@@ -1,8 +1,8 @@
 """From images to stored samples, searchable when the call returns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from facespace_server.imaging import Box, Capture, Framing, Layout, Source, capt
 from facespace_store.journal import Author
 
 _WITNESSES = 9
+_TOO_MUCH_METADATA = TooLargeError(
+    "With what the subject has already, this metadata is over the limit. Replace it instead."
+)
 
 
 class Entry(NamedTuple):
@@ -64,9 +67,14 @@ def enroll(
     if not (snapshot and snapshot.gallery.samples):
         live.networks.refresh()
     sources = [e if isinstance(e, FacespaceError) else e.source for e in entries]
-    layout = _layout(live, snapshot, sources, framing, single)
-    if layout is None:
-        return Enrolment([_unreadable(s) or _NOTHING_TO_GO_BY for s in sources], [], None)
+    try:
+        layout = _layout(live, snapshot, [s for s in sources if isinstance(s, Source)], framing)
+    except InvalidInputError:
+        # A batch of nothing but junk settles no layout, and yet is no reason to end the stream.
+        reasons = [] if single else list(takewhile(bool, map(_unreadable, sources)))
+        if len(reasons) < len(sources):
+            raise
+        return Enrolment([reason for reason in reasons if reason], [], None)
     take = partial(capture, layout=layout, networks=live.networks, enrolling=True)
     captures = capture_each(take, sources, layout)
     refused = {i: found for i, found in enumerate(captures) if isinstance(found, FacespaceError)}
@@ -99,12 +107,6 @@ def enroll(
     return Enrolment([results[i] for i in sorted(results)], doubts, layout.framing)
 
 
-_NOTHING_TO_GO_BY = InvalidInputError("No image of this batch could settle the gallery's framing.")
-_TOO_MUCH_METADATA = TooLargeError(
-    "With what the subject has already, this metadata is over the limit. Replace it instead."
-)
-
-
 def _existing(live: Live, name: str) -> Snapshot | None:
     try:
         return live.current(name)
@@ -113,13 +115,9 @@ def _existing(live: Live, name: str) -> Snapshot | None:
 
 
 def _layout(
-    live: Live,
-    snapshot: Snapshot | None,
-    sources: Sequence[Source | FacespaceError],
-    framing: Framing | None,
-    single: bool,
-) -> Layout | None:
-    """The gallery's layout, settled by these images if need be. None if none can be read."""
+    live: Live, snapshot: Snapshot | None, sources: Sequence[Source], framing: Framing | None
+) -> Layout:
+    """The gallery's layout, settled by these images if need be."""
     shape = None
     if snapshot:
         gallery = snapshot.gallery
@@ -134,12 +132,8 @@ def _layout(
         shape = tuple(gallery.shape) or None
     # Spread over the batch, so that one person's odd pictures do not decide for everyone.
     step = max(len(sources) // _WITNESSES, 1)
-    spread = (source for start in range(step) for source in sources[start::step])
-    usable: Iterator[Source] = (
-        s for s in spread if isinstance(s, Source) and (single or not _unreadable(s))
-    )
-    witnesses = list(islice(usable, _WITNESSES))
-    return settle(witnesses, framing, shape, live.networks) if witnesses else None
+    spread = [source for start in range(step) for source in sources[start::step]]
+    return settle(spread, framing, shape, live.networks)
 
 
 def _unreadable(source: Source | FacespaceError) -> FacespaceError | None:

@@ -92,7 +92,7 @@ class Live:
             old = self._current.get(name)
             if not old or old.gallery != everything.get(name):
                 self.refresh(name)
-            elif old.version != old.gallery.model_version:
+            if (now := self._current.get(name)) and now.version != now.gallery.model_version:
                 with suppress(NotFoundError, CorruptDataError):
                     with self.store.read() as db:
                         loaded = snapshots.load(db, galleries.get(db, name), self.networks)

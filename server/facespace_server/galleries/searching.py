@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -55,9 +55,18 @@ class Suspicion(NamedTuple):
 
 
 class Searcher:
+    """`waiting` wraps a search's wait for training, in which it need not hold others up."""
+
     def __init__(
-        self, live: Live, trainer: Trainer, metrics: Metrics, *, auto_retrain: bool
+        self,
+        live: Live,
+        trainer: Trainer,
+        metrics: Metrics,
+        waiting: Callable[[], AbstractContextManager[None]],
+        *,
+        auto_retrain: bool,
     ) -> None:
+        self._waiting = waiting
         self._live = live
         self._trainer = trainer
         self._metrics = metrics
@@ -158,7 +167,7 @@ class Searcher:
         # A tiny gallery's model has a fixed threshold, which is no guide for a larger one.
         provisional = snapshot.recogniser and snapshot.recogniser.model.provisional
         if provisional and snapshot.outgrown and self._auto_retrain:
-            with suppress(InvalidInputError, NotReadyError):
+            with suppress(FacespaceError):
                 snapshot = self._refit(snapshot, "growth")
         self._trainer.last_search = time.monotonic()
         return snapshot
@@ -166,7 +175,8 @@ class Searcher:
     def _refit(self, snapshot: Snapshot, cause: str) -> Snapshot:
         name = snapshot.gallery.name
         if run := self._trainer.refit(name, cause, snapshot.version):
-            self._trainer.finish(name, run)
+            with self._waiting():
+                self._trainer.finish(name, run)
         return self._live.catch_up(name)
 
     def _ask(self, query: Query, ask: Callable[[Snapshot], T]) -> T:

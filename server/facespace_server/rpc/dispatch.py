@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
@@ -28,8 +29,7 @@ from facespace_server.galleries import text
 from facespace_server.galleries.live import Live
 from facespace_server.logs import log
 from facespace_server.metrics import Metrics
-from facespace_server.rpc import admission
-from facespace_server.rpc.admission import Gate
+from facespace_server.rpc.admission import Admission
 from facespace_server.rpc.keyring import ADMIN, Keyring
 from facespace_server.rpc.replies import scope_name
 from facespace_store import keys
@@ -54,6 +54,7 @@ class Call(NamedTuple):
         return ADMIN in self.key.scopes
 
 
+@dataclass(frozen=True)
 class Dispatcher:
     """Serves each method `SomeCall` by a servicer's `some_call(call, request)`.
 
@@ -61,13 +62,10 @@ class Dispatcher:
     takes a stream and replies once gets an iterator, and one that replies with a stream yields.
     """
 
-    def __init__(self, live: Live, keyring: Keyring, metrics: Metrics) -> None:
-        self.live = live
-        self.keyring = keyring
-        self.metrics = metrics
-        self.calls = Gate(admission.CALLS, "calls under way")
-        self.work = Gate(admission.AT_WORK, "calls at work", admission.PATIENCE_SECONDS)
-        self.streams = Gate(admission.STREAMS, "open streams")
+    live: Live
+    keyring: Keyring
+    metrics: Metrics
+    admission: Admission
 
     def handlers(self, service: ServiceDescriptor, servicer: object) -> grpc.GenericRpcHandler:
         handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {}
@@ -88,11 +86,7 @@ class _Route:
     def __init__(
         self, dispatcher: Dispatcher, method: MethodDescriptor, function: Callable[[Call, Any], Any]
     ) -> None:
-        self._live, self._keyring, self._calls = (
-            dispatcher.live,
-            dispatcher.keyring,
-            dispatcher.calls,
-        )
+        self._live, self._keyring = dispatcher.live, dispatcher.keyring
         self._name, self._function = method.name, function
         self._takes_stream = method.client_streaming
         self._request = GetMessageClass(method.input_type)
@@ -100,9 +94,13 @@ class _Route:
         self._has_gallery = "gallery" in method.input_type.fields_by_name
         self._has_request_id = "request_id" in method.input_type.fields_by_name
         self._timer = cache(lambda status: dispatcher.metrics.calls.labels(method.name, status))
-        self._turn: AbstractContextManager[None] = dispatcher.work
+        gates = dispatcher.admission
+        self._calls = gates.calls
+        self._turn: AbstractContextManager[None] = gates.others
         if method.client_streaming or method.server_streaming:
-            self._turn = dispatcher.streams
+            self._turn = gates.streams
+        elif self._scope == "identify":
+            self._turn = gates.searches
         elif method.name in _LONG_POLLS:
             self._turn = nullcontext()
 

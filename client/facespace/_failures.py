@@ -22,6 +22,8 @@ _LONGEST_PAUSE = 0.5
 _UNKNOWN_HOST = re.compile("(?i)errors? resolving|resolution|resolver")
 _NOT_CONNECTED = re.compile(f"{_UNKNOWN_HOST.pattern}|failed to connect|all backends")
 _NO_ANSWER = re.compile("(?i)refused|timed out|timeout|unreachable|no route|cannot assign")
+# grpc.aio puts this in place of the real status when a stream ends in the middle of a write.
+_STATUS_LOST = "Internal error from Core"
 
 
 class Link:
@@ -95,7 +97,7 @@ class Attempts:
             self._link.reached = True
             return errors.UnavailableError(f"{settings.address} is overloaded. Try again soon.")
         # A server that is stopping cancels the calls that it has not begun.
-        if status in ("UNAVAILABLE", "CANCELLED"):
+        if status in ("UNAVAILABLE", "CANCELLED") or details == _STATUS_LOST:
             self._link.reached |= not _NOT_CONNECTED.search(details)
             # Of a name's several addresses, one that refuses says less than one that fails at TLS.
             if not (self._details and _NO_ANSWER.search(details)):

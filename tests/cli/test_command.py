@@ -87,6 +87,12 @@ def test_the_local_key_is_not_given_to_another_host(tmp_path):
         assert client.key is None
 
 
+def test_a_name_survives_a_terminal_that_cannot_show_it(enrolled, client):
+    client.gallery().rename_subject("Ada", "Zoë")
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"Zo\xeb" in subprocess.check_output([*FACESPACE, "subjects", "list"], env=env)
+
+
 def test_no_server_is_one_line_and_no_traceback(facespace):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -68,6 +68,16 @@ def test_both_clients_give_the_same_answers(client):
     asyncio.run(compare())
 
 
+def test_a_stream_that_is_refused_in_mid_write_gives_the_real_reason(client):
+    async def work():
+        async with AsyncClient(client.address, key=client.key) as other:
+            for _ in range(5):
+                with pytest.raises(NotFoundError):
+                    await anext(other.gallery("absent").identify_many([bytes(300_000)] * 150))
+
+    asyncio.run(work())
+
+
 def test_the_async_client_writes(client):
     async def work():
         async with AsyncClient(client.address, key=client.key) as other:

@@ -1,5 +1,6 @@
 """The `facespace` command. Its modules import NumPy, gRPC and the server only inside commands."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -62,7 +63,10 @@ def _root(
 
 def main() -> None:
     """Run a command. An error that a user can mend is one line, with no traceback."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="facespace")
     except FacespaceError as error:

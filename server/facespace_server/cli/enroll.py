@@ -110,7 +110,9 @@ def enroll_listing(
                     tally.skipped.append(Skipped(item.label, str(item.error)))
     except (KeyboardInterrupt, facespace.FacespaceError):
         if tally.enrolled:
-            output.note(f"Stopped after {count(tally.enrolled, 'face')}. Run it again to go on.")
+            output.note(
+                f"Enrolled {tally.enrolled:,} or more, then stopped. Run it again to go on."
+            )
         raise
     return tally
 

@@ -32,7 +32,8 @@ def audit(recogniser: Recogniser) -> list[Finding]:
     nearest = np.minimum.reduceat(distances, starts, axis=1)
     # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.
     rate = min(model.recipe.false_match_rate, 1 / len(subjects))
-    strays, twins = find_doubts(nearest, labels, model.threshold(len(subjects), rate))
+    threshold = model.threshold(len(subjects), rate)
+    strays, twins = find_doubts(nearest, labels, threshold, model.calibration.single.origin)
 
     def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> Finding:
         ids = rows.subject_ids[place], subjects[other], rows.sample_ids[place]

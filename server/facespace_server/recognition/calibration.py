@@ -56,27 +56,24 @@ class Calibration:
 
 
 def calibrate(trials: Trials, origin: float) -> Calibration:
-    single = Tail.fit(trials.strangers[np.isfinite(trials.strangers)], origin)
+    apart = trials.folds[:, None] != trials.folds
+    made = np.isfinite(trials.strangers)
+    seen, unseen = (trials.strangers[made & pairs[trials.labels]] for pairs in (apart, ~apart))
+    single, tried = Tail.fit(seen, origin), np.isfinite(trials.sequences)
+
+    # A fit sets apart those it has seen, so two people whom it has not seen look more alike.
+    gaps, pairs = log_gaps(seen, origin), max((tried & ~apart).sum() / 2, 1)
+    shift = gaps.mean() - log_gaps(unseen, origin).mean() if len(unseen) else gaps.std()
+    doubt = gaps.std() * (1 + 2 / pairs) / math.sqrt(pairs)
     return Calibration(
         single,
-        Tail.fit(trials.sequences[np.isfinite(trials.sequences)], origin),
+        Tail.fit(trials.sequences[tried & apart], origin),
         far=single.distance(_FAR_SHARE),
         frames=len(trials.labels) / len(trials.folds),
         fitted=len(trials.folds),
-        newcomer_weight=_newcomer_weight(trials, single),
+        newcomer_weight=math.exp(np.clip((shift + doubt) / single.scale, 0, 100)),
     )
 
 
 def least_distance(metric: Metric) -> float:
     return 0.0 if metric.weights is None else -1 / float(metric.weights.min())
-
-
-def _newcomer_weight(trials: Trials, tail: Tail) -> float:
-    """A fit sets apart those it has seen, so two people whom it has not seen look more alike."""
-    together = trials.folds[:, None] == trials.folds
-    made = np.isfinite(trials.strangers)
-    gaps, unseen = log_gaps(trials.strangers[made], tail.origin), together[trials.labels][made]
-    pairs = (together & np.isfinite(trials.sequences)).sum() / 2
-    shift = gaps.mean() - gaps[unseen].mean() if pairs else gaps.std()
-    standard_error = gaps.std() / math.sqrt(max(pairs, 1))
-    return math.exp(np.clip((shift + standard_error) / tail.scale, 0, 20))

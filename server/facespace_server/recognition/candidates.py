@@ -19,7 +19,7 @@ from facespace_subspace import Floats, Ints, Metric, fit_mpca, fit_pca
 _RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}
 # Jittered copies teach the fit what a slightly different framing does to a texture.
 _COPIES, _COPY_BUDGET, _JITTER = 3, 2000, 0.05
-# A tensor of more numbers than this is reduced before the discriminant sees it.
+# The discriminant sees at most this many numbers of a tensor: those that vary most.
 _WIDEST = 1536
 _STEP = 32
 
@@ -133,7 +133,9 @@ def _of_numbers(descriptor: Descriptor, table: Array, recipe: Recipe) -> list[Ca
             # Features fill up with the leading coordinates, so those that vary most come first.
             kept = np.argsort(-spread, kind="stable")[:_WIDEST]
             units = np.where(standardised & (spread > 1e-12), spread, 1)[kept].astype(np.float32)
-            ridge = (0.3 + len(kept) / len(rows)) / len(kept)
+            # The scatter of few samples is mostly chance, and that of few subjects is their own.
+            subjects = len(np.unique(labels))
+            ridge = 0.3 / len(kept) + (1 + 20 / subjects) / max(len(rows) - subjects, 1)
             subspace = fit_discriminant(rows[:, kept] / units, labels, ridge)
             [basis] = subspace.bases
             assert basis is not None
@@ -153,9 +155,8 @@ def _of_numbers(descriptor: Descriptor, table: Array, recipe: Recipe) -> list[Ca
 
 
 def _reduction(tensors: Array) -> Projection:
+    """MPCA for a large tensor. A long vector gets none: its basis would span only the samples."""
     shape = tensors.shape[1:]
-    if tensors[0].size <= _WIDEST:
+    if tensors[0].size <= _WIDEST or max(shape) > _WIDEST:
         return Projection(shape)
-    if len(shape) == 1 or max(shape) > _WIDEST:
-        return Projection(shape, subspace=fit_pca(tensors, 256, clip=True))
     return Projection(shape, subspace=fit_mpca(tensors, energy=0.97, clip=True, iterations=0))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cholesky, qr, solve_triangular
+from scipy.linalg.blas import ssyrk
 
 from facespace_subspace import Floats, Ints, Subspace, class_means
 
@@ -40,10 +41,10 @@ def fit_discriminant(rows: Floats, labels: Ints, ridge: float) -> Subspace:
 def _within_root(within: Floats, ridge: float) -> Floats:
     """The Cholesky factor of the regularised within-subject scatter, up to a scale."""
     within = within / max(np.abs(within).max(), np.float32(1e-30))
-    scatter = within.T @ within
+    scatter = ssyrk(1, within.T, lower=True)  # one triangle, laid out as LAPACK wants it
     scatter /= np.trace(scatter) or 1
     scatter[np.diag_indices_from(scatter)] += ridge
-    return np.asarray(cholesky(scatter, lower=True, check_finite=False), np.float32)
+    return np.asarray(cholesky(scatter, lower=True, overwrite_a=True), np.float32)
 
 
 def _principal_axes(columns: Floats, limit: int) -> Floats:

@@ -6,16 +6,20 @@ import numpy as np
 
 from facespace_subspace import Floats, Ints, class_means
 
+# A stray is this many times farther from its own subject than from another.
+_ESTRANGED = 1.75
+
 
 class Doubts(NamedTuple):
     strays: Ints  # (k, 2): a sample's position, and the other subject that it belongs with
     twins: Ints  # (k, 2): two subjects that are one person, the lower first
 
 
-def find_doubts(nearest: Floats, labels: Ints, threshold: float) -> Doubts:
+def find_doubts(nearest: Floats, labels: Ints, threshold: float, origin: float) -> Doubts:
     """`nearest` is (n, subjects): each sample's distance to a subject's nearest other sample.
 
-    It is infinite for a subject that has no other sample. `labels` count subjects from 0.
+    It is infinite for a subject that has no other sample. `labels` count subjects from 0, and
+    `origin` is the least distance of the metric.
     """
     rows = np.arange(len(labels))
     own = nearest[rows, labels]
@@ -25,5 +29,6 @@ def find_doubts(nearest: Floats, labels: Ints, threshold: float) -> Doubts:
     shares = class_means(matched, labels)
     same = (shares > 0.5) & (shares.T > 0.5)
     rival = others.argmin(axis=1)
-    stray = matched[rows, rival] & np.isfinite(own) & (own > threshold) & ~same[labels, rival]
+    estranged = (own > threshold) & (own - origin > _ESTRANGED * (others[rows, rival] - origin))
+    stray = matched[rows, rival] & np.isfinite(own) & estranged & ~same[labels, rival]
     return Doubts(np.column_stack([rows[stray], rival[stray]]), np.argwhere(np.triu(same)))

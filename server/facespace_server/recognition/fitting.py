@@ -73,7 +73,7 @@ def by_name(
     table = read(tried.ids)
     features = fit.projection(table)
     if tried.subjects < tiny.FEWEST_FOR_TRIALS:
-        calibration = tiny.cautious_calibration(features, tried.labels, fit.metric)
+        calibration = tiny.cautious_calibration(corpus.layout, fit, features, tried.labels)
         return Fitted(descriptor, fit, calibration, part, tried, features)
 
     folds = _FOLDS if len(tried) <= 400 else _FOLDS // 2
@@ -103,7 +103,7 @@ def by_choice(
         best = options[-1 if len(part) >= 10 * part.subjects else 0]
         fit = best.fit(np.arange(len(part)), part.labels)
         features = fit.projection(best.table)
-        calibration = tiny.cautious_calibration(features, part.labels, fit.metric)
+        calibration = tiny.cautious_calibration(layout, fit, features, part.labels)
         return Fitted(best.descriptor, fit, calibration, part, part, features, title=best.title)
 
     folds = _FOLDS if len(part) <= 400 else _FOLDS // 2

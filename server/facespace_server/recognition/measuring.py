@@ -35,7 +35,7 @@ def measure(trials: Trials, origin: float, rate: float) -> Measurement:
     labels, rows = trials.labels, np.arange(len(trials.labels))
     nearest = trials.strangers.copy()
     nearest[rows, labels] = trials.known[rows, labels]
-    doubts = find_doubts(nearest, labels, _beyond_chance(trials, origin))
+    doubts = find_doubts(nearest, labels, _beyond_chance(trials, origin), origin)
 
     confused = np.zeros(trials.sequences.shape, bool)
     confused[tuple(doubts.twins.T)] = True
@@ -49,7 +49,9 @@ def measure(trials: Trials, origin: float, rate: float) -> Measurement:
     )
     calibration = calibrate(trials, origin)
     threshold = calibration.threshold(len(confused) - 1, rate)
-    strangers = trials.strangers.min(axis=1)
+    # A stranger's search covers the subjects of the fit, as it will in service.
+    apart = trials.folds[labels][:, None] != trials.folds
+    strangers = trials.strangers.min(axis=1, where=apart, initial=np.inf)
     return Measurement(calibration, threshold, *trials.outcomes(), strangers, doubts, rows[trusted])
 
 
@@ -60,6 +62,6 @@ def _beyond_chance(trials: Trials, origin: float) -> float:
     """
     gaps = log_gaps(trials.strangers[np.isfinite(trials.strangers)], origin)
     low, middle, high = np.quantile(gaps, [0.25, 0.5, 0.75])
-    limit = origin + float(np.exp(middle - 3 * (high - low)))
+    limit = origin + float(np.exp(middle - max(3 * (high - low), 0.5)))
     own = trials.outcomes()[0]
     return min(limit, float(np.quantile(own, 0.9))) if len(own) else limit

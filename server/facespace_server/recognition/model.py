@@ -18,8 +18,6 @@ from facespace_server.recognition.report import Report
 from facespace_server.recognition.sampling import BATCH
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 
-_SUBJECT_GROWTH = 1.25
-
 
 class Reconstruction(NamedTuple):
     array: Floats  # in the shape and the units of a normalised face, and not clipped
@@ -91,7 +89,8 @@ class Model:
     def outgrown(self, subjects: int, samples: int) -> bool:
         """Whether a gallery of this size deserves a new fit. Each one puts the next further off."""
         then = self.report
-        growth = 1 if self.provisional else _SUBJECT_GROWTH
+        # A model that saw only a sample of its gallery has little to learn from a larger one.
+        growth = 1 if self.provisional else 1.25 if then.fitted_samples == then.samples else 2
         return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
     def reconstruct(

@@ -15,7 +15,7 @@ from facespace_server.recognition.model import Model
 from facespace_subspace import Floats, class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
-_DECISIVE = 3
+_DECISIVE = 2
 
 
 class Outcome(StrEnum):

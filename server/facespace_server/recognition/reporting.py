@@ -38,7 +38,7 @@ def write_report(fitted: Fitted, whole: Part, traces: int, has_embedder: bool) -
 
 
 def network_notes(descriptor: Descriptor, has_embedder: bool) -> tuple[str, ...]:
-    if descriptor.layout.framing is not Framing.PHOTO or has_embedder:
+    if descriptor.layout.framing is not Framing.PHOTO or has_embedder or descriptor.name != "texture":
         return ()
     return (
         "No face network is installed, so unposed photos are compared by texture alone: strangers "

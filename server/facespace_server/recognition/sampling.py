@@ -44,7 +44,7 @@ class Part:
         """At most `limit` samples, and `each` a subject, spread over the subjects."""
         sizes = np.bincount(self.labels)
         quotas = np.minimum(sizes, min(each or limit, _fair_share(sizes, limit)))
-        if quotas.sum() == len(self):
+        if quotas.sum() == len(self) <= limit:
             return self
         queue = np.random.default_rng(0).permutation(len(sizes))
         chosen = np.sort(queue[np.cumsum(quotas[queue]) <= limit])

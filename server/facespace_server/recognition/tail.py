@@ -64,7 +64,7 @@ class Tail:
 
 
 def log_gaps(distances: ArrayLike, origin: float) -> NDArray[np.float64]:
-    """The logs of `distances` above `origin`. Exact copies are held to a finite way below the rest."""
+    """The logs of `distances` above `origin`. An exact copy gets a low but finite one."""
     gaps = np.asarray(distances, np.float64) - origin
     logs: NDArray[np.float64] = np.log(np.maximum(gaps, max(1e-6 * np.median(gaps), 1e-30)))
     return logs

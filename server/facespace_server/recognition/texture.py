@@ -42,7 +42,8 @@ def describe(faces: Sequence[Array]) -> Floats:
 def asymmetry(faces: Sequence[Array]) -> Floats:
     """For each face, the energy that `describe` drops because a mirror would reverse it."""
     odd = _coordinates(faces, _waves().odd)
-    return np.vecdot(odd, odd)
+    energy: Floats = np.vecdot(odd, odd)
+    return energy
 
 
 class _Waves(NamedTuple):

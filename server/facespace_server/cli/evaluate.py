@@ -46,6 +46,8 @@ def evaluate(
     for target in filter(None, (csv, report)):
         if target.is_dir() or not target.parent.is_dir():
             raise typer.BadParameter(f"Cannot write {target}. Name a file in a folder that exists.")
+        if target.suffix.lower() in (".npy", ".npz") and target.exists():
+            raise typer.BadParameter(f"That would overwrite the arrays in {target}. Name another.")
 
     from facespace_server.cli import evaluate_input, evaluate_output
     from facespace_server.imaging import Framing, Networks
@@ -56,7 +58,7 @@ def evaluate(
     gallery, probe_sets, skipped = evaluate_input.list_items(folder, protocol, name_pattern)
     with output.progress("Reading") as advance:
         faces = gather(gallery, probe_sets, Framing(framing) if framing else None, found, advance)
-        plan = evaluate_input.plan_of(faces, protocol)
+        plan = evaluate_input.plan_of(faces, protocol, named)
         study = run_study(faces, plan, named, ranks, comparison.false_match_rate, found, advance)
 
     if as_json:

@@ -7,8 +7,11 @@ from facespace_server.cli.evaluate_options import Kind, Protocol
 from facespace_server.cli.folders import Entry, Listing, Skipped, find_images, find_people
 from facespace_server.recognition.evaluation import splits
 from facespace_server.recognition.evaluation.faces import Faces, Item
+from facespace_server.recognition.recipe import Recipe
 
 _REPEATS = 5
+# auto chooses by cross-validation, so one of its fits costs as much as dozens of another's.
+_CLASSIC_FITS, _AUTO_FITS = 400, 100
 
 
 def list_items(
@@ -23,14 +26,15 @@ def list_items(
     return _items(gallery), {name: _items(listing) for name, listing in sets.items()}, skipped
 
 
-def plan_of(faces: Faces, protocol: Protocol) -> splits.Plan:
+def plan_of(faces: Faces, protocol: Protocol, named: list[Recipe]) -> splits.Plan:
     if protocol.probes:
         plan = splits.given(faces)
     elif protocol.kind is Kind.RANDOM:
         repeats, seed = protocol.repeats or _REPEATS, protocol.seed or 0
         plan = splits.random_k(faces, protocol.enroll, repeats, seed)
     elif protocol.kind is Kind.LEAVE_ONE_OUT:
-        plan = splits.leave_one_out(faces)
+        classic = named and all(recipe.method != "auto" for recipe in named)
+        plan = splits.leave_one_out(faces, _CLASSIC_FITS if classic else _AUTO_FITS)
     else:
         plan = splits.first_k(faces, protocol.enroll)
     if not protocol.open_set:

@@ -62,7 +62,7 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
         picture = charts.svg(axes)
 
     leader = max(sweeps, key=lambda sweep: (sweep.best.score.rank(1).value, -sweep.best.features))
-    best, result = leader.best, evidence.results[0]
+    best, result = leader.best, evidence.yardstick
     own, lead = result.score.rank(1), best.score.rank(1).value
     advice = "Keep it."
     if lead > own.high:
@@ -71,7 +71,8 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
         advice = "That is within chance, so there is no need to change."
     return Figure(
         f"The best of these is {_title(leader)} at rank {spell(best.rank)}, with "
-        f"{lead:.1%}. The recipe `{result.recipe}` has {own.value:.1%}. {advice}",
+        f"{lead:.1%}. The recipe `{result.recipe}` has {own.value:.1%} on the same searches. "
+        f"{advice}",
         "The classic methods, each fitted once and cut to every rank. The best point is "
         f"optimistic, because the same searches picked it. {evidence.trial(swept=True)}",
         picture,

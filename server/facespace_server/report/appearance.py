@@ -95,7 +95,7 @@ def reconstructions(evidence: Evidence) -> Figure:
         residual = draw(sample - copy + (low + high) / 2)
         columns.append(
             [
-                Picture(draw(copy), f"rank {losses[-1][1]}"),
+                Picture(draw(copy), losses[-1][1]),
                 Picture(residual, f"{losses[-1][0]:.0%} lost"),
             ]
         )
@@ -105,7 +105,7 @@ def reconstructions(evidence: Evidence) -> Figure:
         f"At rank {rank}, this sample comes back with {loss:.0%} of its difference from the "
         "average lost. Features can be turned back into a likeness, so guard the model and its "
         "backups as you would the originals.",
-        "Above, an enrolled sample rebuilt from more and more patterns. Below, the residual: what "
+        "Above, an enrolled sample rebuilt at each rank. Below, the residual: what "
         "each leaves out, where plain grey is nothing.",
         columns=columns,
     )

@@ -78,11 +78,16 @@ class Evidence:
             raise NoFigureError("It takes two samples that differ. Enrol another.")
         return self.model.basis if self.is_own_basis else fit_pca(self.pixels, 200, clip=True)
 
-    @cached_property
+    @property
     def results(self) -> list[Result]:
-        if self.study:
-            return self.study.results
-        return [evaluate(self.faces, self._plan, self.model.recipe, self.networks, lenient=True)]
+        return self.study.results if self.study else [self.yardstick]
+
+    @cached_property
+    def yardstick(self) -> Result:
+        """The model's recipe, measured on the same probes as `sweeps`."""
+        if self.study and self.study.sweeps:
+            return self.study.results[0]
+        return evaluate(self.faces, self._plan, self.model.recipe, self.networks, lenient=True)
 
     @cached_property
     def sweeps(self) -> list[Sweep]:

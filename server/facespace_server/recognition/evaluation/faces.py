@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Face:
     sample: Sample | None
     refusal: str = ""
     clip: str = ""
+    digest: bytes = b""
 
 
 class Copy(NamedTuple):
@@ -100,8 +101,8 @@ def gather(
 
     def face_of(number: int) -> Face:
         item = items[number]
-        sample, refusal = _capture(item, layout, networks, enrolling=number < len(gallery))
-        return Face(number, subject_ids[item.subject], item.label, sample, refusal, item.clip)
+        blank = Face(number, subject_ids[item.subject], item.label, None, clip=item.clip)
+        return _captured(blank, item, layout, networks, enrolling=number < len(gallery))
 
     faces: list[Face] = []
     # Only a photo's capture spends long enough outside the interpreter's lock to share out.
@@ -129,32 +130,35 @@ def _settle(first: Sequence[Item], framing: Framing | None, networks: Networks) 
     return settle(sources or [Source(first[0].read())], framing, None, networks)
 
 
-def _capture(
-    item: Item, layout: Layout, networks: Networks, *, enrolling: bool
-) -> tuple[Sample | None, str]:
+def _captured(
+    face: Face, item: Item, layout: Layout, networks: Networks, *, enrolling: bool
+) -> Face:
+    is_photo = layout.framing is Framing.PHOTO
     try:
-        source = Source(item.read(), item.label)
-        return capture(source, layout, networks, enrolling=enrolling).sample, ""
+        data = item.read()
+        sample = capture(Source(data, item.label), layout, networks, enrolling=enrolling).sample
     except InvalidInputError as error:
         # A photo whose face is small, or has a rival, cannot be enrolled but can be a probe.
-        if enrolling and layout.framing is Framing.PHOTO and not isinstance(error, NoFaceError):
-            return _capture(item, layout, networks, enrolling=False)[0], str(error)
-        return None, str(error)
+        if enrolling and is_photo and not isinstance(error, NoFaceError):
+            face = _captured(face, item, layout, networks, enrolling=False)
+        return replace(face, refusal=str(error))
+    # One photo may give different pixels as an enrolment and as a probe.
+    content = data if is_photo else sample.pixels
+    digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes()).digest()
+    return replace(face, sample=sample, digest=digest)
 
 
 def _check_room(some: Sequence[Face], count: int) -> None:
     held = sum(sample.pixels.nbytes for sample in samples_of(some)) * count // len(some)
     remedy = "Evaluate a part of them."
-    limits.check(f"Holding {count:,} samples", held, HELD_BYTES, "bytes", remedy)
+    limits.check(f"The set of {count:,} decoded samples", held, HELD_BYTES, "bytes", remedy)
 
 
 def _distinct(faces: Sequence[Face], seen: dict[bytes, Face], copies: list[Copy]) -> list[Face]:
-    """The faces whose pixels are not yet in `seen`. The others are added to `copies`."""
+    """The faces that are not yet in `seen`. The others are added to `copies`."""
     kept = []
     for face in faces:
-        first = face
-        if face.sample:
-            first = seen.setdefault(hashlib.sha256(face.sample.pixels.tobytes()).digest(), face)
+        first = seen.setdefault(face.digest, face) if face.sample else face
         if first is face:
             kept.append(face)
         else:

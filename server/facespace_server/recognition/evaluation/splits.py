@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from facespace.errors import InvalidInputError, TooLargeError
+from facespace import limits
+from facespace.errors import InvalidInputError
 from facespace_server.recognition.evaluation.faces import Face, Faces
 
 STRANGERS = "(strangers)"
 """The key, among a `Faces`' probe sets, of one that adds strangers to any kind of split."""
 
-EXACT_ROUNDS = 400
-MOST_ROUNDS = 100
+MOST_FITTED = 500_000
 ROTATIONS = 4
 
 
@@ -59,16 +59,22 @@ def first_k(faces: Faces, k: int | None) -> Plan:
 def random_k(faces: Faces, k: int | None, repeats: int, seed: int) -> Plan:
     """Enrol `k` of each person's faces, or half, drawn anew for each of the `repeats`."""
     chance, people = random.Random(seed), _people(faces.gallery)
+    _check_work(repeats, len(_cut(people, k, "").enrolled), "Ask for fewer repeats.")
     splits = [
         _cut([chance.sample(own, len(own)) for own in people], k, str(repeat + 1))
         for repeat in range(repeats)
     ]
-    description = f"a random {k or 'half'} of each person's enrolled, {repeats} times, seed {seed}"
+    description = (
+        f"a random {k or 'half'} of each person's enrolled (repeats {repeats}, seed {seed})"
+    )
     return _plan(faces, description, splits, splits[0])
 
 
-def leave_one_out(faces: Faces) -> Plan:
-    """Search for each face among all the others, with a fit that has not seen it."""
+def leave_one_out(faces: Faces, exact: int) -> Plan:
+    """Search for each face among the others, with a fit that has not seen it.
+
+    Past `exact` faces, a fit leaves out one face of every person rather than one in all.
+    """
 
     def without(left: list[Face]) -> Split:
         absent = set(left)
@@ -77,21 +83,18 @@ def leave_one_out(faces: Faces) -> Plan:
 
     people = [own for own in _people(faces.gallery) if len(own) > 1]
     rounds = [[face] for own in people for face in own]
-    notes = []
-    if len(faces.gallery) > EXACT_ROUNDS:
+    description, notes = "each sample left out in turn", []
+    if len(faces.gallery) > exact:
         most = max(map(len, people), default=0)
-        if most > MOST_ROUNDS:
-            raise TooLargeError(
-                f"Leave-one-out would take {most:,} fits of {len(faces.gallery):,} samples for "
-                f"each recipe, and the limit is {MOST_ROUNDS}. Use a random split."
-            )
         rounds = [[own[turn] for own in people if turn < len(own)] for turn in range(most)]
+        description = "one sample of every person left out in turn"
         notes.append(
-            f"Past {EXACT_ROUNDS} samples, a fit for each would take too long, so each of "
-            f"{most} fits leaves out one sample of every person."
+            f"Past {exact} samples, a fit for each would take too long, so {most:,} fits each "
+            "left out one sample of every person."
         )
+    _check_work(len(rounds), len(faces.gallery), "Use a random split.")
     lasts = without([own[-1] for own in people])
-    plan = _plan(faces, "leave-one-out", [without(left) for left in rounds], lasts)
+    plan = _plan(faces, description, [without(left) for left in rounds], lasts)
     return replace(plan, calibrated=False, notes=tuple(notes))
 
 
@@ -106,7 +109,7 @@ def given(faces: Faces) -> Plan:
             "No probe is a new sample of anyone in the gallery. Give people the same names in "
             "both, and probes that are not copies of enrolled files."
         )
-    description = "all enrolled, with the probes given"
+    description = "everything enrolled, and the given probes searched for"
     if len(closed.probes) < len(probes):
         return Plan(description, [closed], [split])
     return _plan(faces, description, [closed], closed)
@@ -139,6 +142,11 @@ def limited(plan: Plan, most: int) -> Plan:
     note = f"A sample of {after:,} of the {before:,} probes was searched for, to bound the time."
     notes = (*plan.notes, note) if after < before else plan.notes
     return replace(plan, closed=closed, open=opened, notes=notes)
+
+
+def _check_work(fits: int, samples: int, remedy: str) -> None:
+    work, why = f"A run of {fits:,} fits of {samples:,} samples", "It could take hours."
+    limits.check(work, fits * samples, MOST_FITTED, "samples to fit", f"{why} {remedy}")
 
 
 def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from facespace import limits
 from facespace_server.imaging import Networks
 from facespace_server.recognition.evaluation.comparison import Result, evaluate, usual_recipes
 from facespace_server.recognition.evaluation.faces import Faces, Progress
@@ -11,6 +12,8 @@ from facespace_server.recognition.evaluation.sweeps import Rank, Sweep, sweep
 from facespace_server.recognition.evaluation.uncalibrated import Workbench
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.training import starter
+
+MOST_SWEPT = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ def run_study(
     ]
     unranked = [replace(each, rank=None, energy=None) for each in recipes if each.method != "auto"]
     swept = list(dict.fromkeys(unranked)) if ranks else []
+    pairs = len(ranks) * sum(len(split.enrolled) * len(split.probes) for split in plan.closed)
+    remedy = "It could take hours. Ask for fewer ranks, or fewer probes."
+    limits.check(f"A sweep of {len(ranks):,} ranks", pairs, MOST_SWEPT, "comparisons", remedy)
 
     def stage(number: int, name: str) -> Callable[[float], None]:
         return lambda done: progress(name, (number + done) / (len(recipes) + len(swept)))

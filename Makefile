@@ -49,7 +49,7 @@ check-stubs:
 	status=$$?; rm -r $$fresh; [ $$status = 0 ] || { echo "Stale stubs: run make stubs."; exit 1; }
 
 .venv/.synced: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked --inexact
+	$(UV) sync --quiet --locked --compile-bytecode
 	touch $@
 
 $(UV):

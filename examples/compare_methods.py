@@ -17,7 +17,7 @@ from facespace_subspace import Metric, fit_2dpca, fit_bdpca, fit_mpca, fit_pca, 
 
 def main(folder: Path) -> None:
     paths = sorted(folder.glob("[!.]*/[!.]*"))
-    faces = np.stack([Image.open(path).convert("L").resize((92, 112)) for path in paths])
+    faces = np.array([Image.open(path).convert("L").resize((92, 112)) for path in paths])
     names = np.array([path.parent.name for path in paths])
     gallery, probes = faces[::2], faces[1::2]
 

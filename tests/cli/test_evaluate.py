@@ -38,15 +38,16 @@ def test_with_no_recipe_the_default_is_compared_with_every_classic_method(facesp
 
 
 def test_recipes_are_named_by_options_or_in_words(evaluate, people):
-    methods = "--method", "pca", "--method", "2dpca", "--rank", 3
+    methods = "--method", "auto", "--method", "pca", "--method", "2dpca", "--rank", 3
     others = *recipes("bdpca rank=4x2 class-means"), "--false-match-rate", 0.05, "--no-open-set"
     results = evaluate("people", *methods, *others)["results"]
     assert [result["recipe"] for result in results] == [
+        "auto false_match_rate=0.05",
         "pca rank=3 false_match_rate=0.05",
         "2dpca rank=3 false_match_rate=0.05",
         "bdpca rank=4x2 class_means false_match_rate=0.05",
     ]
-    assert [result["features"] for result in results] == [3, 336, 8]
+    assert [result["features"] for result in results[1:]] == [3, 336, 8]
     assert results[0]["strangers_accepted"] is None
 
 

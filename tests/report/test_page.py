@@ -110,6 +110,15 @@ def test_what_cannot_be_drawn_is_left_out_with_a_reason(faces, recipe, missing):
     assert not re.search(r"\b(nan|inf|None)\b", " ".join(findings(page).values()))
 
 
+def test_a_gallery_that_has_been_emptied_still_has_a_page():
+    faces = gathered(16, 2, vector, Framing.TENSOR)
+    corpus = corpus_of(faces.layout, faces.gallery)
+    emptied = replace(corpus, sample_ids=corpus.sample_ids[:0], subject_ids=corpus.subject_ids[:0])
+    page = render(emptied, train(corpus, AUTO, NETWORKS), {}, NETWORKS, "nobody")
+    assert reasons(page)[PAIRS] == "Nobody is enrolled."
+    assert "when the gallery had 16 people" in page
+
+
 def test_one_person_under_two_names_is_the_first_pair():
     def draw(person, view):
         return draw_face(3, view + 10) if person == 9 else draw_face(person, view)

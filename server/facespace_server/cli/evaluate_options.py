@@ -44,10 +44,14 @@ def _recipe(*names: str, **settings: Any) -> Any:
 @dataclass(frozen=True)
 class Protocol:
     split: Annotated[
-        Kind | None, _split(help="Which of a person's samples are enrolled.", show_default="first")
+        Kind | None,
+        _split(metavar="KIND", help="first, random or leave-one-out.", show_default="first"),
     ] = None
     enroll: Annotated[
-        int | None, _split("--enroll", "-k", min=1, help="How many of them.", show_default="half")
+        int | None,
+        _split(
+            "--enroll", "-k", min=1, help="Samples to enrol of each person.", show_default="half"
+        ),
     ] = None
     repeats: Annotated[
         int | None, _split(min=1, max=1000, help="Random splits to draw.", show_default="5")
@@ -96,13 +100,14 @@ class Comparison(RecipeFlags):
     method: Annotated[
         list[str] | None,
         _recipe(
+            metavar="METHOD",
             help=f"With the options below; repeatable: {', '.join(METHODS)}.",
             autocompletion=lambda: list(METHODS),
         ),
     ] = None  # type: ignore[assignment]
     recipe: Annotated[
         list[str] | None,
-        _recipe(help="A whole recipe, such as 'bdpca rank=18x4 p=0.125'; repeatable."),
+        _recipe(metavar="WORDS", help="A whole recipe, as 'bdpca rank=18x4 p=0.125'; repeatable."),
     ] = None
     sweep: Annotated[
         str | None, _recipe(metavar="RANKS", help="Try these too: 1-10, 10-100:10 or 9x4,18x4.")
@@ -113,9 +118,12 @@ class Comparison(RecipeFlags):
         options = self.options()
         del options["method"], options["recipe"], options["sweep"]
         plain = Recipe(false_match_rate=self.false_match_rate)
-        recipes = [Recipe(method, **options) for method in self.method or ()]
-        if not recipes and (default := Recipe(**options)) != plain:
-            recipes = [default]
+        methods = self.method or ["auto"]
+        # Beside a named method, auto is the yardstick, and the options are not meant for it.
+        alone = set(methods) == {"auto"}
+        recipes = [Recipe(m, **options) if alone or m != "auto" else plain for m in methods]
+        if not self.method and recipes == [plain]:
+            recipes = []
         recipes += (_read_recipe(text, plain) for text in self.recipe or ())
         if self.sweep is not None and {recipe.method for recipe in recipes} == {"auto"}:
             raise typer.BadParameter("auto has no rank to sweep. Name a --method, such as pca.")

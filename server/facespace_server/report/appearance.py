@@ -12,6 +12,7 @@ from facespace_subspace import Floats, Subspace, reconstruction_error
 
 _EIGENFACES = 19
 _DRAWN_NUMBERS = 1 << 23
+_SHEET_SIDE = 800
 _STEPS = 5
 _ENOUGH = 0.9
 
@@ -35,7 +36,7 @@ def eigenfaces(evidence: Evidence) -> Figure:
     return Figure(
         f"The strongest pattern accounts for {share:.0%} of how the samples differ. {advice}",
         f"The average comes first, then the ways to differ from it, strongest first. {origin}",
-        png(draw_sheet(basis, shown, colour=is_face and basis.mean.ndim == 3)),
+        png(draw_sheet(basis, shown, colour=is_face and basis.mean.ndim == 3), _SHEET_SIDE),
     )
 
 

@@ -8,17 +8,15 @@ from PIL import Image
 
 from facespace_server.imaging.samples import Array
 
-_LARGEST_SIDE = 1200
-
 
 def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def png(pixels: Array) -> str:
-    """Grey or RGB levels from 0 to 255."""
+def png(pixels: Array, side: int = 224) -> str:
+    """Grey or RGB levels from 0 to 255, shrunk to at most `side` pixels either way."""
     image, file = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)), io.BytesIO()
-    image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
+    image.thumbnail((side, side))
     image.save(file, "PNG")
     return data_url("image/png", file.getvalue())
 

@@ -152,9 +152,10 @@ def _check_work(fits: int, samples: int, remedy: str) -> None:
 def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> Plan:
     """Add the open-set splits to `closed`, which are made from `base`."""
     if not base.probes:
+        copies = f" and {len(faces.copies):,} identical left out" if faces.copies else ""
         raise InvalidInputError(
-            f"With {description}, no sample is left to search for. Someone needs a sample that "
-            "is not enrolled: add more, or enrol fewer."
+            f"With {description}{copies}, no sample is left to search for. Someone needs a "
+            "sample that is not enrolled: add more, or enrol fewer."
         )
     if STRANGERS in faces.probe_sets:
         strangers = [Probe(STRANGERS, (face,)) for face in faces.probe_sets[STRANGERS]]

@@ -55,6 +55,7 @@ def run_study(
         sweep(Workbench.of(faces, each, networks), plan, each, ranks, stage(n, f"Sweeping {each}"))
         for n, each in enumerate(swept, len(recipes))
     ]
-    untrained = starter(faces.layout, networks)
+    # Only auto would use a network unasked, so only it is told that there is none.
+    untrained = starter(faces.layout, networks) if len(unranked) < len(recipes) else None
     advice = untrained.report.notes if untrained else ()
     return Study(faces, plan, results, sweeps, (*plan.notes, *advice))

@@ -25,7 +25,7 @@ from facespace_server.report.figure import NoFigureError
 from facespace_subspace import Subspace, fit_pca
 
 _SAMPLES, _NUMBERS = 500, 1 << 24
-_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
+_LADDER = (1, 2, 4, 8, 16, 32, 64, 128, 192)
 _HIGHEST = {"pca": 192, "2dpca": 16, "bdpca": 32, "mpca": 32}
 
 

@@ -25,7 +25,7 @@ class Calibration:
     frames: float = 1  # in a trial sequence
     fitted: int = 0  # subjects that the fit has seen
     newcomer_weight: float = 1  # the odds of a subject that it has not seen, beside theirs
-    crowding: float = 1  # how many times more samples a subject has than it had in the trials
+    margin: float = 1  # multiplies all the odds, for what the trials could not show
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> Self:
@@ -35,12 +35,12 @@ class Calibration:
             values[name] = Tail.from_dict(values[name])
         return cls(**values)
 
-    def threshold(self, subjects: int, rate: float, frames: int = 1) -> float:
-        """The distance within which `rate` of strangers find one of `subjects`."""
+    def threshold(self, subjects: int, rate: float, frames: int | None = None) -> float:
+        """The distance within which `rate` of strangers, or of their sequences, find a subject."""
         newcomers = max(subjects - self.fitted, 0)
         share = self._share(max(subjects, 1) + newcomers * (self.newcomer_weight - 1), rate)
         single = self.single.distance(share)
-        if frames == 1:
+        if frames is None:
             return single
         # A longer sequence than those tried has more frames that may chance to come near.
         sequence = self.sequence.distance(share)
@@ -52,14 +52,15 @@ class Calibration:
         return self.single.distance(self._share(weight, rate))
 
     def _share(self, chances: float, rate: float) -> float:
-        return -math.expm1(math.log1p(-rate) / (chances * self.crowding))
+        return -math.expm1(math.log1p(-rate) / (chances * self.margin))
 
 
 def calibrate(trials: Trials, origin: float) -> Calibration:
     apart = trials.folds[:, None] != trials.folds
     made = np.isfinite(trials.strangers)
     seen, unseen = (trials.strangers[made & pairs[trials.labels]] for pairs in (apart, ~apart))
-    single, tried = Tail.fit(seen, origin), np.isfinite(trials.sequences)
+    each, tried = len(trials.labels) / len(trials.folds), np.isfinite(trials.sequences)
+    single = Tail.fit(seen, origin, each)
 
     # A fit sets apart those it has seen, so two people whom it has not seen look more alike.
     gaps, pairs = log_gaps(seen, origin), max((tried & ~apart).sum() / 2, 1)
@@ -69,9 +70,11 @@ def calibrate(trials: Trials, origin: float) -> Calibration:
         single,
         Tail.fit(trials.sequences[tried & apart], origin),
         far=single.distance(_FAR_SHARE),
-        frames=len(trials.labels) / len(trials.folds),
+        frames=each,
         fitted=len(trials.folds),
         newcomer_weight=math.exp(np.clip((shift + doubt) / single.scale, 0, 100)),
+        # A few subjects may well be less alike than people at large.
+        margin=1 + 20 / math.comb(len(trials.folds), 2),
     )
 
 

@@ -13,7 +13,7 @@ from facespace_server.recognition.descriptors import Descriptor, embeddings, fus
 from facespace_server.recognition.discriminant import fit_discriminant
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
-from facespace_subspace import Floats, Ints, Metric, fit_mpca, fit_pca
+from facespace_subspace import Floats, Ints, Metric, fit_mpca
 
 # The share of the within-subject variance that is added in every direction.
 _RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}

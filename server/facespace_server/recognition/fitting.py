@@ -1,5 +1,6 @@
 """The ways to a fit and its calibration: a named method, `auto`, and `auto` on a few faces."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
@@ -57,7 +58,7 @@ def named_source(
 
     # Other descriptors cost too much to work out again on every pass.
     part = Part.whole(corpus).limited(STREAMED_SAMPLES if name == "pixels" else HELD_SAMPLES)
-    small = name != "pixels" or len(part) <= held(corpus.layout)
+    small = name != "pixels" or len(part) <= _held(corpus.layout)
     return descriptor, part, in_memory(part, read) if small else read
 
 
@@ -68,7 +69,7 @@ def by_name(
         corpus, recipe, networks, lambda: progress("fitting", 0.1)
     )
     fit = fit_named(recipe, part, read, clip=lenient)
-    tried = part.limited(min(_NAMED_TRIAL_SAMPLES, held(corpus.layout)))
+    tried = part.limited(min(_NAMED_TRIAL_SAMPLES, _held(corpus.layout)))
     read = in_memory(tried, read)
     table = read(tried.ids)
     features = fit.projection(table)
@@ -93,11 +94,13 @@ def by_choice(
     corpus: Corpus, whole: Part, recipe: Recipe, networks: Networks, progress: Progress
 ) -> Fitted:
     layout = corpus.layout
-    part = whole.limited(held(layout))
-    few = part.subjects < tiny.fewest_subjects(layout, recipe, networks)
-    if few and layout.framing is not Framing.TENSOR:
-        return without_fit(corpus, whole.limited(_UNFITTED_SAMPLES), recipe, networks)
+    part = whole.limited(_held(layout))
     samples = [sample for batch in part.batches() for sample in corpus.load(batch.ids)]
+    # One image under many names is still one face.
+    distinct = len({zlib.crc32(sample.pixels.tobytes()) for sample in samples})
+    few = min(part.subjects, distinct) < tiny.fewest_subjects(layout, recipe, networks)
+    if few and layout.framing is not Framing.TENSOR:
+        return _without_fit(corpus, part.limited(_UNFITTED_SAMPLES), recipe, networks)
     options = candidates(samples, layout, recipe, networks, lambda: progress("describing", 0.1))
     if few:
         best = options[-1 if len(part) >= 10 * part.subjects else 0]
@@ -128,7 +131,7 @@ def by_choice(
     )
 
 
-def without_fit(corpus: Corpus, part: Part, recipe: Recipe, networks: Networks) -> Fitted:
+def _without_fit(corpus: Corpus, part: Part, recipe: Recipe, networks: Networks) -> Fitted:
     descriptor, fit = tiny.unfitted(corpus.layout, recipe, networks)
     faces = descriptor.faces(corpus.load(part.ids), networks)
     features = fit.projection(descriptor.describe(faces, networks))
@@ -136,6 +139,6 @@ def without_fit(corpus: Corpus, part: Part, recipe: Recipe, networks: Networks) 
     return Fitted(descriptor, fit, tiny.fixed_calibration(descriptor, scale), part, part, features)
 
 
-def held(layout: Layout) -> int:
+def _held(layout: Layout) -> int:
     """How many samples of this layout a training may keep in memory."""
     return min(HELD_SAMPLES, max(64, _HELD_NUMBERS // prod(layout.shape)))

@@ -10,6 +10,8 @@ from facespace_server.recognition.tail import log_gaps
 from facespace_server.recognition.trials import Trials
 from facespace_subspace import Floats, Ints
 
+_MOST_CONFUSED = 0.3  # of the pairs of subjects
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -41,6 +43,9 @@ def measure(trials: Trials, origin: float, rate: float) -> Measurement:
     confused[tuple(doubts.twins.T)] = True
     confused[labels[doubts.strays[:, 0]], doubts.strays[:, 1]] = True
     confused |= confused.T
+    if confused.mean() > _MOST_CONFUSED:
+        # With little else to go by, the doubts are no more believable than the labels.
+        doubts, confused = Doubts(doubts.strays[:0], doubts.twins[:0]), np.zeros_like(confused)
     trusted = ~np.isin(rows, doubts.strays[:, 0]) & ~np.isin(labels, doubts.twins[:, 1])
     trials = replace(
         trials,

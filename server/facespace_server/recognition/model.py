@@ -78,8 +78,10 @@ class Model:
             rows[start : start + BATCH] = self.features(samples[start : start + BATCH], networks)
         return rows
 
-    def threshold(self, subjects: int, rate: float | None = None, frames: int = 1) -> float:
-        """For a search among `subjects`, by one sample or by a sequence of several `frames`."""
+    def threshold(
+        self, subjects: int, rate: float | None = None, frames: int | None = None
+    ) -> float:
+        """For a search among `subjects`, by one sample or by a sequence of so many `frames`."""
         return self.calibration.threshold(subjects, self._rate(rate), frames)
 
     def verify_threshold(self, rate: float | None = None, subjects: int = 0) -> float:

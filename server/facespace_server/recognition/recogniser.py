@@ -147,7 +147,7 @@ class Recogniser:
     def _usual_bar(self) -> _Bar:
         return self._bar(None)
 
-    def _bar(self, rate: float | None, frames: int = 1) -> _Bar:
+    def _bar(self, rate: float | None, frames: int | None = None) -> _Bar:
         model, usual_rate = self.model, self.model.recipe.false_match_rate
         threshold = model.threshold(self.subjects, rate, frames)
         usual = model.threshold(self.subjects, usual_rate, frames)

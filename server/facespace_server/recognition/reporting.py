@@ -23,7 +23,10 @@ def write_report(fitted: Fitted, whole: Part, traces: int, has_embedder: bool) -
     known = len(result.own) if result else 0
     return Report(
         summary=_summary(fitted),
-        notes=(*_notes(fitted, whole), *network_notes(fitted.descriptor, has_embedder)),
+        notes=(
+            *_notes(fitted, whole, has_embedder),
+            *network_notes(fitted.descriptor, has_embedder),
+        ),
         subjects=whole.subjects,
         samples=len(whole),
         fitted_samples=traces,
@@ -38,7 +41,11 @@ def write_report(fitted: Fitted, whole: Part, traces: int, has_embedder: bool) -
 
 
 def network_notes(descriptor: Descriptor, has_embedder: bool) -> tuple[str, ...]:
-    if descriptor.layout.framing is not Framing.PHOTO or has_embedder or descriptor.name != "texture":
+    if (
+        descriptor.layout.framing is not Framing.PHOTO
+        or has_embedder
+        or descriptor.name != "texture"
+    ):
         return ()
     return (
         "No face network is installed, so unposed photos are compared by texture alone: strangers "
@@ -75,7 +82,7 @@ def _summary(fitted: Fitted) -> str:
     )
 
 
-def _notes(fitted: Fitted, whole: Part) -> Iterator[str]:
+def _notes(fitted: Fitted, whole: Part, has_embedder: bool) -> Iterator[str]:
     result, chosen = fitted.measurement, fitted.fit.chosen
     if result is None:
         kind = "cautious" if chosen.method != "auto" or fitted.title else "fixed"
@@ -86,6 +93,11 @@ def _notes(fitted: Fitted, whole: Part) -> Iterator[str]:
         )
         if chosen.method != "auto":
             yield "It may refuse most known faces. The default recipe suits a tiny gallery better."
+        elif has_embedder and chosen.descriptor == "texture":
+            yield (
+                "The face network has no fixed threshold for this gallery, so it is considered "
+                f"only from {tiny.FEWEST_FOR_TRIALS} subjects on."
+            )
         if fitted.descriptor.network == tiny.SFACE:
             yield "SFace's fixed threshold is a strict choice that has not been measured."
         return

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# The power law is fitted to this share of the distances, or to this many if that is more.
-_NEAREST_SHARE, _NEAREST_COUNT = 0.08, 20
+# The power law is fitted to this share of the distances, but to no fewer and no more than these.
+_NEAREST_SHARE, _FEWEST, _MOST = 0.08, 20, 300
 # Look-alikes are rare, so a few subjects' tail is often thinner than the population's by luck.
-# It is taken to be at least this long, in standard deviations.
+# It is taken to be this long at least, in standard deviations: a little longer than a Gaussian's,
+# and like that one, shorter farther out.
 _LEAST_SCALE = 0.6
 _KNOTS = 12
 
@@ -35,11 +36,14 @@ class Tail:
         return cls(origin, tuple(map(math.log, gaps)), tuple(logs.tolist()))
 
     @classmethod
-    def fit(cls, distances: ArrayLike, origin: float) -> Self:
+    def fit(cls, distances: ArrayLike, origin: float, each: float = 1) -> Self:
+        """`each` is the samples to a subject, whose distances largely repeat one another."""
         gaps = np.sort(log_gaps(distances, origin))
-        count = min(len(gaps) // 2, max(_NEAREST_COUNT, round(_NEAREST_SHARE * len(gaps))))
-        scale = max(gaps[count] - gaps[:count].mean(), _LEAST_SCALE * gaps.std(), 1e-6)
+        wanted = np.clip(_NEAREST_SHARE * len(gaps), _FEWEST, _MOST * max(each / 3, 1))
+        count = min(len(gaps) // 2, round(wanted))
         shares = np.geomspace(count / len(gaps), 1, _KNOTS)
+        least = _LEAST_SCALE * gaps.std() * min(shares[0] / _NEAREST_SHARE, 1) ** 0.2
+        scale = max(gaps[count] - gaps[:count].mean(), least, 1e-6)
         body = np.quantile(gaps, shares)
         return cls(
             origin,

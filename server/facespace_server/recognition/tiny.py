@@ -26,13 +26,13 @@ MOBILEFACENET = "4a27bfe40207221a2c82ccde932d3b96e792c8919c1844863787a73643c84ec
 # For texture (None) and each known embedder: the cosine distance within which a share of
 # strangers come to one subject, and the distance that is far. Each errs towards refusing.
 _FIXED = {
-    None: ({0.001: 0.009, 0.01: 0.0106, 0.05: 0.0124, 0.5: 0.018}, 0.017),
+    None: ({0.0001: 0.0069, 0.001: 0.009, 0.01: 0.0106, 0.05: 0.0124, 0.5: 0.018}, 0.017),
     MOBILEFACENET: ({0.001: 0.42, 0.01: 0.5, 0.05: 0.58, 0.5: 0.82}, 0.58),
     # Not measured. OpenCV's own threshold for one-to-one checks is a distance of 0.637.
     SFACE: ({0.001: 0.48, 0.01: 0.56, 0.05: 0.63, 0.5: 0.85}, 0.68),
 }
 # Textures' distances are as listed when their faces have at least this asymmetry.
-_USUAL_ASYMMETRY = 0.016
+_USUAL_ASYMMETRY = 0.017
 # The share of strangers that a cautious threshold is taken to let through to one subject.
 _CAUTIOUS_SHARE = 0.003
 # The share of strangers within a gap grows as a power of it: at most the number of dimensions
@@ -133,6 +133,7 @@ def _neighbours(features: Floats, labels: Ints, metric: Metric) -> tuple[Array, 
     """How far each sample is from the nearest of its own subject, and of any other, if any."""
     gaps = metric.distances(features, features).astype(np.float64) - least_distance(metric)
     np.fill_diagonal(gaps, np.inf)
+    gaps[gaps <= 0] = np.inf  # An exact copy says nothing about how samples vary.
     same = labels[:, None] == labels
     own, others = np.where(same, gaps, np.inf).min(axis=1), np.where(same, np.inf, gaps).min(axis=1)
     return own[np.isfinite(own)], others[np.isfinite(others)]

@@ -48,15 +48,17 @@ def train(
     except SubspaceError as error:
         raise InvalidInputError(str(error)) from error
 
-    tried = fitted.tried
-    crowding = len(whole) / whole.subjects / (len(tried) / tried.subjects)
-    crowding = 1.0 if recipe.class_means or not fitted.measurement else max(crowding, 1.0)
+    tried, calibration = fitted.tried, fitted.calibration
+    if fitted.measurement and not recipe.class_means:
+        # Each sample of a subject that the trials left out is one more chance for a stranger.
+        crowding = len(whole) / whole.subjects / (len(tried) / tried.subjects)
+        calibration = replace(calibration, margin=calibration.margin * max(crowding, 1))
     fitted_ids = np.union1d(fitted.part.ids, tried.ids)
     return Model(
         recipe=recipe,
         descriptor=fitted.descriptor,
         fit=fitted.fit,
-        calibration=replace(fitted.calibration, crowding=crowding),
+        calibration=calibration,
         basis=basis,
         fitted_ids=fitted_ids,
         report=write_report(fitted, whole, len(fitted_ids), networks.embedder is not None),

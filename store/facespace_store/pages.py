@@ -45,7 +45,7 @@ def wipe_gaps(database: FileIO, pages: Iterable[int]) -> None:
             zeros = bytes(max(content - gap, 0))
             if page[gap:content] != zeros:
                 os.pwrite(descriptor, zeros, start + gap)
-                os.fsync(descriptor)
+    os.fsync(descriptor)
 
 
 def _number(file: FileIO, offset: int, size: int) -> int:

@@ -68,11 +68,11 @@ def add(db: Transaction, gallery: Gallery, new: Iterable[NewSample]) -> None:
 
 
 def with_digests(
-    db: Transaction, gallery: Gallery, digests: Sequence[bytes]
+    db: Transaction, gallery: Gallery, subject_ids: Sequence[int], digests: Sequence[bytes]
 ) -> dict[tuple[int, bytes], int]:
-    """The id of each sample that has one of `digests`, by its subject and digest."""
+    """The id of each sample of these subjects with one of `digests`, by subject and digest."""
     query = select(samples.c.subject_id, samples.c.digest, samples.c.id).where(
-        _of(gallery), samples.c.digest.in_(digests)
+        _of(gallery), samples.c.subject_id.in_(subject_ids), samples.c.digest.in_(digests)
     )
     return {(subject_id, digest): id_ for subject_id, digest, id_ in db.execute(query)}
 

@@ -105,7 +105,8 @@ samples = Table(
         ["gallery_id", "subject_id"], ["subjects.gallery_id", "subjects.id"], ondelete="CASCADE"
     ),
     Index(None, "gallery_id", "subject_id", "id"),
-    Index(None, "gallery_id", "digest"),
+    # Led by the subject: an index of digests alone would scatter each batch over the whole file.
+    Index(None, "gallery_id", "subject_id", "digest", "id"),
 )
 
 models = Table(

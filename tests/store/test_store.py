@@ -75,9 +75,9 @@ def test_a_model_that_fails_its_checksum_is_refused_until_the_gallery_is_retrain
         assert nearest(vectors, vector(0, 9)) == "p0"
 
 
-def names_left_behind(directory):
+def names_left_behind(directory, seed):
     """Churn the subjects until b-trees have been rebalanced often, and look for deleted names."""
-    chance, alive, deleted = random.Random(2), [], set()
+    chance, alive, deleted = random.Random(seed), [], set()
     with closing(open_store(directory)) as store:
         with store.write("") as db:
             gallery = galleries.create(db, "staff", None, ())
@@ -99,7 +99,8 @@ def names_left_behind(directory):
 
 
 def test_rebalancing_leaves_no_copy_of_a_deleted_row(tmp_path):
-    assert names_left_behind(tmp_path) == set()
+    # With this seed, SQLite 3.40's secure_delete alone leaves a name behind.
+    assert names_left_behind(tmp_path, seed=4) == set()
 
 
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):

@@ -72,7 +72,8 @@ def store(
             "or leave `new` out to add these images."
         )
     after = dict(before)
-    held = samples.with_digests(db, gallery, [face.digest for face in batch.faces])
+    digests = [face.digest for face in batch.faces if face.subject in before]
+    held = samples.with_digests(db, gallery, [subject.id for subject in before.values()], digests)
     added: dict[int, NewSample] = {}
     receipts: list[Receipt] = []
     for position, face in enumerate(batch.faces):

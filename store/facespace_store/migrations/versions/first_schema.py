@@ -173,7 +173,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("gallery_id", "id", name=op.f("pk_samples")),
     )
     op.create_index(
-        op.f("ix_samples_gallery_id_digest"), "samples", ["gallery_id", "digest"], unique=False
+        op.f("ix_samples_gallery_id_subject_id_digest_id"),
+        "samples",
+        ["gallery_id", "subject_id", "digest", "id"],
+        unique=False,
     )
     op.create_index(
         op.f("ix_samples_gallery_id_subject_id_id"),

@@ -9,7 +9,7 @@ from facespace_server.imaging import Sample
 from facespace_server.recognition.tail import Tail
 from tests.recognition.galleries import Gallery, accepted, face, names, point
 
-STRANGERS = [face(person, 0) for person in range(100, 250)]
+STRANGERS = [face(person, 0) for person in range(100, 400)]
 
 
 @cache

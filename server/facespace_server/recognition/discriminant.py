@@ -22,6 +22,8 @@ def fit_discriminant(rows: Floats, labels: Ints, ridge: float) -> Subspace:
     `ridge` is the share of the within-subject variance that is added in every direction.
     """
     members = np.unique(labels, return_inverse=True)[1]
+    # Offsets from one row are exactly zero for its copies, so rounding is not taken for variance.
+    origin, rows = rows[0], rows - rows[0]
     means = class_means(rows, members)
     mean = means.mean(axis=0)
     size, rank = len(mean), min(len(mean), RANK)
@@ -35,7 +37,7 @@ def fit_discriminant(rows: Floats, labels: Ints, ridge: float) -> Subspace:
     variances = np.square((rows - mean) @ basis, dtype=np.float64).mean(axis=0)
     gain = _RADIUS / np.sqrt(variances.sum()) if variances.any() else 1.0
     basis = np.ascontiguousarray(basis * gain, np.float32)
-    return Subspace(mean, (basis,), ((variances * gain**2).astype(np.float32),))
+    return Subspace(origin + mean, (basis,), ((variances * gain**2).astype(np.float32),))
 
 
 def _within_root(within: Floats, ridge: float) -> Floats:

@@ -1,5 +1,6 @@
 """Likely mislabels, and one person under two names."""
 
+from math import isqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from facespace_server.recognition.doubts import find_doubts
 from facespace_server.recognition.recogniser import Recogniser
 
 AUDITED_SAMPLES = 4_000
+_OPERATIONS = 2 * 10**10  # every pair of samples is compared in every feature
 
 
 class Finding(NamedTuple):
@@ -22,7 +24,9 @@ class Finding(NamedTuple):
 
 def audit(recogniser: Recogniser) -> list[Finding]:
     """The findings among a bounded sample of the gallery, the likeliest first."""
-    rows, model = recogniser.index.sample(AUDITED_SAMPLES), recogniser.model
+    model = recogniser.model
+    operations = _OPERATIONS // (10 if model.metric.name == "amd" else 1)  # no matrix product
+    rows = recogniser.index.sample(min(AUDITED_SAMPLES, isqrt(operations // model.width)))
     rows = rows.take(np.lexsort((rows.sample_ids, rows.subject_ids)))
     subjects, starts, labels = np.unique(rows.subject_ids, return_index=True, return_inverse=True)
     if len(subjects) < 2:

@@ -11,6 +11,7 @@ from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition import tiny
 from facespace_server.recognition.calibration import Calibration, least_distance
 from facespace_server.recognition.candidates import Candidate, candidates
+from facespace_server.recognition.cautious import cautious_calibration
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.descriptors import Descriptor
 from facespace_server.recognition.measuring import Measurement, measure
@@ -29,7 +30,8 @@ HELD_SAMPLES = 2_000
 _NAMED_TRIAL_SAMPLES = 1_000
 _HELD_NUMBERS = 1 << 25
 _UNFITTED_SAMPLES = 40
-_FOLDS = 10
+# In choosing a candidate, ranking the wrong subject first counts as this many refusals.
+_ERROR_COST = 3
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,10 @@ def by_name(
     table = read(tried.ids)
     features = fit.projection(table)
     if tried.subjects < tiny.FEWEST_FOR_TRIALS:
-        calibration = tiny.cautious_calibration(corpus.layout, fit, features, tried.labels)
+        calibration = cautious_calibration(corpus.layout, fit, features, tried.labels)
         return Fitted(descriptor, fit, calibration, part, tried, features)
 
-    folds = _FOLDS if len(tried) <= 400 else _FOLDS // 2
+    folds = _folds(tried)
     steps = iter(np.linspace(0.5, 0.9, folds))
 
     def refit(positions: Ints) -> tuple[Floats, Metric]:
@@ -103,13 +105,14 @@ def by_choice(
         return _without_fit(corpus, part.limited(_UNFITTED_SAMPLES), recipe, networks)
     options = candidates(samples, layout, recipe, networks, lambda: progress("describing", 0.1))
     if few:
+        # The last standardises, which takes enough samples to know each number's spread.
         best = options[-1 if len(part) >= 10 * part.subjects else 0]
         fit = best.fit(np.arange(len(part)), part.labels)
         features = fit.projection(best.table)
-        calibration = tiny.cautious_calibration(layout, fit, features, part.labels)
+        calibration = cautious_calibration(layout, fit, features, part.labels)
         return Fitted(best.descriptor, fit, calibration, part, part, features, title=best.title)
 
-    folds = _FOLDS if len(part) <= 400 else _FOLDS // 2
+    folds = _folds(part)
     steps = iter(np.linspace(0.4, 0.9, folds * len(options)))
 
     def attempt(option: Candidate) -> Measurement:
@@ -121,7 +124,7 @@ def by_choice(
         return measure(run_trials(part.labels, refit, folds), 0, recipe.false_match_rate)
 
     results = [(option, attempt(option)) for option in options]
-    best, result = min(results, key=lambda pair: pair[1].errors - pair[1].recognised)
+    best, result = min(results, key=lambda pair: _ERROR_COST * pair[1].errors - pair[1].recognised)
     progress("fitting", 0.9)
     fit = best.fit(result.trusted, part.labels[result.trusted])
     scores = tuple(Trial(option.title, each.errors, len(each.own)) for option, each in results)
@@ -137,6 +140,11 @@ def _without_fit(corpus: Corpus, part: Part, recipe: Recipe, networks: Networks)
     features = fit.projection(descriptor.describe(faces, networks))
     scale = tiny.fixed_scale(descriptor, faces, features, part.labels)
     return Fitted(descriptor, fit, tiny.fixed_calibration(descriptor, scale), part, part, features)
+
+
+def _folds(part: Part) -> int:
+    """A small gallery can spare few samples for each fold, and a large one little time."""
+    return 10 if len(part) <= 400 else 5
 
 
 def _held(layout: Layout) -> int:

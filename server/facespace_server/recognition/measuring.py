@@ -33,7 +33,7 @@ class Measurement:
 
 
 def measure(trials: Trials, origin: float, rate: float) -> Measurement:
-    """One person under two names is no stranger to himself, so doubtful labels are set aside."""
+    """Doubtful labels are set aside: one person under two names would pass for a look-alike."""
     labels, rows = trials.labels, np.arange(len(trials.labels))
     nearest = trials.strangers.copy()
     nearest[rows, labels] = trials.known[rows, labels]

@@ -1,6 +1,5 @@
-"""Thresholds for a gallery with too few subjects to try some of them as strangers."""
+"""`auto` on too few people to try some as strangers: no fit, and a fixed threshold."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +8,8 @@ import numpy as np
 from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition import texture
-from facespace_server.recognition.calibration import Calibration, least_distance
+from facespace_server.recognition.calibration import Calibration
+from facespace_server.recognition.cautious import neighbours
 from facespace_server.recognition.descriptors import Descriptor, inner
 from facespace_server.recognition.discriminant import RANK
 from facespace_server.recognition.projection import Fit, Projection
@@ -33,11 +33,6 @@ _FIXED = {
 }
 # Textures' distances are as listed when their faces have at least this asymmetry.
 _USUAL_ASYMMETRY = 0.017
-# The share of strangers that a cautious threshold is taken to let through to one subject.
-_CAUTIOUS_SHARE = 0.003
-# The share of strangers within a gap grows as a power of it: at most the number of dimensions
-# that they spread over, and in practice no more than these.
-_TENSOR_POWER, _PIXEL_POWER = 12, 5.5
 
 
 def unfitted(layout: Layout, recipe: Recipe, networks: Networks) -> tuple[Descriptor, Fit]:
@@ -80,7 +75,7 @@ def fixed_scale(
     """
     scales = [1.0]
     usual = _FIXED[descriptor.network][0]
-    _, others = _neighbours(features, labels, Metric("cosine"))
+    _, others = neighbours(features, labels, Metric("cosine"))
     others = others[others > usual[0.001]]  # A nearer pair is more likely one person.
     if len(others):
         # A few subjects may fall well short of the usual median by chance.
@@ -89,51 +84,3 @@ def fixed_scale(
         asymmetry = np.median(texture.asymmetry(inner(faces, descriptor.detector)))
         scales.append(float(asymmetry) / _USUAL_ASYMMETRY)
     return max(min(scales), 0.5)
-
-
-def cautious_calibration(layout: Layout, fit: Fit, features: Floats, labels: Ints) -> Calibration:
-    """For features of any kind, judged only by how far apart the enrolled samples lie."""
-    own, others = _neighbours(features, labels, fit.metric)
-    tensors = layout.framing is Framing.TENSOR
-    # In pixels, a stranger in the same light may be nearer than the one subject in another.
-    if _sees_strangers(fit, len(features)) and (tensors or len(others)):
-        power = min(features.shape[1] / 2, _TENSOR_POWER if tensors else _PIXEL_POWER)
-        reach = max(_CAUTIOUS_SHARE ** (1 / power), (0.6 if tensors else 0.45) if len(own) else 0)
-        bounds = [reach * np.median(others)] if len(others) else []
-        bounds += [np.quantile(own, 0.95) * (1.2 if len(others) else 1)] if len(own) else []
-        gap = float(min(bounds, default=0))
-    else:
-        power = _dimensions(features) / (2 if fit.metric.name == "cosine" else 1)
-        spread = min((np.median(gaps) for gaps in (own, others) if len(gaps)), default=0)
-        gap = float(spread) * (_CAUTIOUS_SHARE / 5) ** (1 / power)
-    gaps = {_CAUTIOUS_SHARE: gap, 1: gap / _CAUTIOUS_SHARE ** (1 / power)}
-    tail = Tail.through(gaps, least_distance(fit.metric))
-    usual = others if len(others) else 2 * own
-    far = tail.origin + float(np.median(usual)) if len(usual) else sys.float_info.max
-    return Calibration(tail, tail, far)
-
-
-def _sees_strangers(fit: Fit, samples: int) -> bool:
-    """Whether the features keep what sets a stranger apart from the enrolled.
-
-    A basis that only spans a few samples, or only parts a few subjects, puts strangers among them.
-    """
-    subspace, chosen = fit.projection.subspace, fit.chosen
-    spans_samples = subspace and len(subspace.bases) == 1 and samples < 3 * subspace.mean.size
-    return not (spans_samples or chosen.lda or chosen.keep or fit.metric.name in ("cosine", "mad"))
-
-
-def _dimensions(features: Floats) -> float:
-    """In how many directions the features spread about as far as in their widest, up to a few."""
-    variances = np.linalg.svd(features - features.mean(axis=0), compute_uv=False).astype(float) ** 2
-    return min(float(variances.sum() / variances[0]), 4) if variances[0] else 1
-
-
-def _neighbours(features: Floats, labels: Ints, metric: Metric) -> tuple[Array, Array]:
-    """How far each sample is from the nearest of its own subject, and of any other, if any."""
-    gaps = metric.distances(features, features).astype(np.float64) - least_distance(metric)
-    np.fill_diagonal(gaps, np.inf)
-    gaps[gaps <= 0] = np.inf  # An exact copy says nothing about how samples vary.
-    same = labels[:, None] == labels
-    own, others = np.where(same, gaps, np.inf).min(axis=1), np.where(same, np.inf, gaps).min(axis=1)
-    return own[np.isfinite(own)], others[np.isfinite(others)]

@@ -132,7 +132,7 @@ class Searcher:
             if subject_id and len(recogniser.index.rows_of(subject_id).sample_ids):
                 decision = recogniser.verify(subject_id, faces[0].sample, query.rate)
             else:
-                threshold = recogniser.model.verify_threshold(query.rate)
+                threshold = recogniser.model.verify_threshold(query.rate, recogniser.subjects)
                 decision = Decision(Outcome.UNKNOWN, [], threshold)
             return Answer(decision, [], snapshot.version, faces[0].box)
 

@@ -35,9 +35,12 @@ class RecipeOptions(TypedDict, total=False):
     false_match_rate: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Recipe:
-    """How a model was trained."""
+    """A descriptor, a method with its options, a metric and the wanted false match rate.
+
+    None leaves a choice to the method's default.
+    """
 
     method: str = "auto"
     descriptor: str | None = None
@@ -55,15 +58,18 @@ class Recipe:
 
     def __str__(self) -> str:
         words = [self.method]
-        for option in fields(self)[1:]:
-            value = getattr(self, option.name)
-            if value != option.default:
-                text = "x".join(map(str, value)) if isinstance(value, tuple) else value
-                words.append(option.name if value is True else f"{option.name}={text}")
+        for name, value in self._options().items():
+            text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+            words.append(name if value is True else f"{name}={text.removesuffix('.0')}")
         return " ".join(words)
 
     def __repr__(self) -> str:
         return f"<Recipe {self}>"
+
+    def _options(self) -> dict[str, object]:
+        """The fields after the method that differ from their defaults."""
+        values = ((option, getattr(self, option.name)) for option in fields(self)[1:])
+        return {option.name: value for option, value in values if value != option.default}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,17 +99,17 @@ class Report:
     """What training measured. A rate is None when the samples were too few to measure it."""
 
     summary: str
-    notes: tuple[str, ...]
-    subjects: int
-    samples: int
-    fitted_samples: int
-    rank1: Rate | None
-    false_match: Rate | None
-    recognition: Rate | None
-    candidates: tuple[Trial, ...]
-    textbook_threshold: float | None
-    known_distances: tuple[float, ...] = field(repr=False)
-    stranger_distances: tuple[float, ...] = field(repr=False)
+    notes: tuple[str, ...] = ()
+    subjects: int = 0
+    samples: int = 0
+    fitted_samples: int = 0
+    rank1: Rate | None = None
+    false_match: Rate | None = None
+    recognition: Rate | None = None
+    candidates: tuple[Trial, ...] = ()
+    textbook_threshold: float | None = None
+    known_distances: tuple[float, ...] = field(default=(), repr=False)
+    stranger_distances: tuple[float, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from facespace import Outcome
 from facespace_server.imaging import Framing, Layout, Networks, Sample
 from facespace_server.imaging.drawn import draw_face
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.recogniser import Outcome, Recogniser, searchable
+from facespace_server.recognition.recogniser import Recogniser, searchable
 from facespace_server.recognition.training import train
 from tests.people import vector
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 import pytest
 
 from facespace.errors import InvalidInputError
+from facespace_server.recognition.rates import rate_of
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Rate
 
 
 def test_a_recipe_reads_as_it_was_asked_and_survives_json():
@@ -39,6 +39,6 @@ def test_a_senseless_recipe_is_refused_with_the_reason(options, reason):
 
 
 def test_no_hits_in_a_few_trials_is_not_reported_as_certainty():
-    rate = Rate.of(0, 100)
+    rate = rate_of(0, 100)
     assert (rate.value, rate.low) == (0, 0)
     assert rate.high == pytest.approx(0.037, abs=0.001)

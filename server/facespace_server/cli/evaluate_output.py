@@ -6,6 +6,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from facespace import Rate
 from facespace_server.cli import output
 from facespace_server.cli.folders import Skipped
 from facespace_server.cli.output import count, dimensions
@@ -14,7 +15,6 @@ from facespace_server.recognition.evaluation.comparison import Result
 from facespace_server.recognition.evaluation.study import Study
 from facespace_server.recognition.evaluation.sweeps import Point, Sweep
 from facespace_server.recognition.evaluation.uncalibrated import Losses
-from facespace_server.recognition.report import Rate
 
 _SHOWN = 10
 _CSV_COLUMNS = (

@@ -1,5 +1,6 @@
 """From what a caller sent to a stored sample, and from a sample to a normalised face."""
 
+from facespace import Box, Framing
 from facespace_server.imaging.alignment import align
 from facespace_server.imaging.capturing import capture, capture_all
 from facespace_server.imaging.decoding import decode
@@ -7,7 +8,7 @@ from facespace_server.imaging.embedder import Embedder
 from facespace_server.imaging.framing import check_layout, settle
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import to_grey
-from facespace_server.imaging.samples import Box, Capture, Framing, Layout, Sample, Source
+from facespace_server.imaging.samples import Capture, Layout, Sample, Source
 
 __all__ = [
     "Box",

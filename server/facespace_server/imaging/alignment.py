@@ -1,9 +1,10 @@
 """From a stored sample to a normalised face."""
 
+from facespace import Framing
 from facespace_server.imaging.faces import Face
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
-from facespace_server.imaging.samples import FACE_SIDE, Array, Framing, Layout, Sample
+from facespace_server.imaging.samples import FACE_SIDE, Array, Layout, Sample
 from facespace_server.imaging.template import onto_template, typical_landmarks
 
 # The size of a detector's box in a typical cropped face, as a share of the crop's.

@@ -6,7 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from facespace_server.imaging.samples import Array, Box, Floats
+from facespace import Box
+from facespace_server.imaging.samples import Array, Floats
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facespace import limits
+from facespace import Framing, limits
 from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
 from facespace_server.imaging.decoding import Picture, opened
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.photos import leading_faces
-from facespace_server.imaging.samples import FACE_SIDE, Framing, Layout, Source
+from facespace_server.imaging.samples import FACE_SIDE, Layout, Source
 from facespace_server.imaging.structure import check_structure
 
 PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))

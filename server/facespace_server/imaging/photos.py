@@ -1,12 +1,12 @@
 """Finding the faces in a photo, and cutting samples around them."""
 
-from facespace import limits
+from facespace import Box, limits
 from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.decoding import Picture, opened
 from facespace_server.imaging.faces import Detector, Face, distinct, prominence
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import cut, shrink
-from facespace_server.imaging.samples import Array, Box, Capture, Sample, Source
+from facespace_server.imaging.samples import Array, Capture, Sample, Source
 from facespace_server.imaging.structure import check_structure
 
 # Decoding is most of a large photo's cost, so it starts coarse and goes on only for a small face.

@@ -5,8 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from facespace import Box
 from facespace_server.imaging.faces import Face
-from facespace_server.imaging.samples import Array, Box
+from facespace_server.imaging.samples import Array
 
 
 def to_grey(pixels: Array) -> Array:

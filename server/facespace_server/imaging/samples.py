@@ -1,24 +1,17 @@
 """What a caller sends, and what a gallery keeps of it."""
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from facespace import Box, Framing
 
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 
 FACE_SIDE = 112
-
-
-class Framing(StrEnum):
-    """How a gallery reads its images."""
-
-    PHOTO = "photo"  # a face must be found in it
-    CROPPED = "cropped"  # the image is the face
-    TENSOR = "tensor"  # numbers, taken as they are
 
 
 @dataclass(frozen=True)
@@ -27,15 +20,6 @@ class Layout:
 
     framing: Framing
     shape: tuple[int, ...]
-
-
-class Box(NamedTuple):
-    """A rectangle in whole pixels, from the top left corner."""
-
-    x: int
-    y: int
-    width: int
-    height: int
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from facespace import Trial
 from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition import tiny
 from facespace_server.recognition.calibration import Calibration, least_distance
@@ -18,7 +19,6 @@ from facespace_server.recognition.measuring import Measurement, measure
 from facespace_server.recognition.named import fit_named
 from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Trial
 from facespace_server.recognition.sampling import Part, Reader, in_memory
 from facespace_server.recognition.trials import run_trials
 from facespace_subspace import Floats, Ints, Metric

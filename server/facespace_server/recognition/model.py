@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facespace import Report
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import Framing, Layout, Networks, Sample
 from facespace_server.imaging.samples import Array
@@ -14,7 +15,6 @@ from facespace_server.recognition.descriptors import Descriptor
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe, check_rate
-from facespace_server.recognition.report import Report
 from facespace_server.recognition.sampling import BATCH
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 

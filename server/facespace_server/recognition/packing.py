@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from facespace import Rate, Report, Trial
 from facespace_server.imaging import Framing, Layout
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
@@ -11,7 +12,6 @@ from facespace_server.recognition.descriptors import Descriptor
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Report
 from facespace_subspace import Metric, Subspace
 
 
@@ -84,6 +84,16 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
         calibration=Calibration.from_dict(document["calibration"]),
         basis=subspaces["basis"],
         fitted_ids=arrays["fitted_ids"],
-        report=Report.from_dict(document["report"]),
+        report=_report(document["report"]),
         provisional=document["provisional"],
     )
+
+
+def _report(document: Mapping[str, Any]) -> Report:
+    values = dict(document)
+    for name in ("rank1", "false_match", "recognition"):
+        values[name] = values[name] and Rate(**values[name])
+    for name in ("notes", "known_distances", "stranger_distances"):
+        values[name] = tuple(values[name])
+    values["candidates"] = tuple(Trial(**trial) for trial in values["candidates"])
+    return Report(**values)

@@ -1,8 +1,9 @@
 """What a training is asked to do, and which combinations make sense."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
+import facespace
 from facespace.errors import InvalidInputError
 
 METHODS = ("auto", "pca", "2dpca", "bdpca", "mpca")
@@ -10,47 +11,21 @@ DESCRIPTORS = ("pixels", "texture", "network", "fused")
 METRICS = ("euclidean", "cosine", "amd", "mad")
 
 _RANK_FORMS = {"pca": (1, "40"), "2dpca": (1, "7"), "bdpca": (2, "(18, 4)")}
-_AUTO_OPTIONS = ("method", "descriptor", "false_match_rate")
+_AUTO_OPTIONS = ("descriptor", "false_match_rate")
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """A descriptor, a method with its options, a metric and the wanted false match rate.
+@dataclass(frozen=True, repr=False)
+class Recipe(facespace.Recipe):
+    """A recipe that makes sense.
 
-    None leaves a choice to the method's default. What depends on the gallery, such as a rank
-    that is too high for it, is checked by the training.
+    What depends on the gallery, such as a rank that is too high for it, is checked by the training.
     """
-
-    method: str = "auto"
-    descriptor: str | None = None
-    rank: tuple[int, ...] | None = None
-    energy: float | None = None
-    iterations: int | None = None
-    class_means: bool = False
-    keep: int | None = None
-    lda: bool = False
-    colour: bool = False
-    standardize: bool = False
-    metric: str | None = None
-    p: float | None = None
-    false_match_rate: float = 0.01
 
     def __post_init__(self) -> None:
         if self.rank is not None:  # JSON hands back a list
             object.__setattr__(self, "rank", tuple(self.rank))
         self._check_values()
         self._check_combination()
-
-    def __str__(self) -> str:
-        words = [self.method]
-        for name, value in self._options().items():
-            if isinstance(value, tuple):
-                words.append(f"{name}={'x'.join(map(str, value))}")
-            elif isinstance(value, float):
-                words.append(f"{name}={value:g}")
-            elif name != "method":
-                words.append(name if value is True else f"{name}={value}")
-        return " ".join(words)
 
     @property
     def metric_name(self) -> str:
@@ -61,11 +36,6 @@ class Recipe:
             return "cosine"
         keeps_matrix = self.method in ("2dpca", "bdpca") and self.keep is None
         return "amd" if keeps_matrix else "euclidean"
-
-    def _options(self) -> dict[str, object]:
-        """The fields that differ from their defaults."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {field.name: value for field, value in values if value != field.default}
 
     def _check_values(self) -> None:
         for name, choices in (

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from facespace import Outcome
 from facespace.errors import InvalidInputError, NotFoundError
 from facespace_server.imaging import Networks, Sample
 from facespace_server.recognition.index import Hit, Index, Rows
@@ -16,13 +16,6 @@ from facespace_subspace import Floats, class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
 _DECISIVE = 2
-
-
-class Outcome(StrEnum):
-    MATCH = "match"
-    UNKNOWN = "unknown"
-    AMBIGUOUS = "ambiguous"
-    NO_FACE = "no_face"
 
 
 class Decision(NamedTuple):

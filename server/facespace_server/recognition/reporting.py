@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from facespace import Rate, Report
 from facespace_server.imaging import Framing
 from facespace_server.recognition import tiny
 from facespace_server.recognition.descriptors import PULL, Descriptor
 from facespace_server.recognition.fitting import Fitted
 from facespace_server.recognition.measuring import Measurement
-from facespace_server.recognition.report import Rate, Report
+from facespace_server.recognition.rates import rate_of
 from facespace_server.recognition.sampling import Part
 from facespace_subspace import Floats, class_means
 
@@ -30,9 +31,9 @@ def write_report(fitted: Fitted, whole: Part, traces: int, has_embedder: bool) -
         subjects=whole.subjects,
         samples=len(whole),
         fitted_samples=traces,
-        rank1=Rate.of(known - result.errors, known) if result and known else None,
+        rank1=rate_of(known - result.errors, known) if result and known else None,
         false_match=_false_match(result) if result else None,
-        recognition=Rate.of(result.recognised, known) if result and known else None,
+        recognition=rate_of(result.recognised, known) if result and known else None,
         candidates=fitted.candidates,
         textbook_threshold=textbook if len(means) > 1 else None,
         known_distances=_spread(result.own) if result else (),
@@ -123,7 +124,7 @@ def _notes(fitted: Fitted, whole: Part, has_embedder: bool) -> Iterator[str]:
 
 
 def _false_match(result: Measurement) -> Rate:
-    return Rate.of(int((result.strangers <= result.threshold).sum()), len(result.strangers))
+    return rate_of(int((result.strangers <= result.threshold).sum()), len(result.strangers))
 
 
 def _spread(distances: Floats) -> tuple[float, ...]:

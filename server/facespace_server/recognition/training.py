@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from facespace import Report
 from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition import tiny
@@ -12,7 +13,6 @@ from facespace_server.recognition.descriptors import Descriptor
 from facespace_server.recognition.fitting import Fitted, Progress, by_choice, by_name
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Report
 from facespace_server.recognition.reporting import network_notes, write_report
 from facespace_server.recognition.sampling import Part
 from facespace_subspace import Subspace, SubspaceError, fit_bdpca, fit_mpca

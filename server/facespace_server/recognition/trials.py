@@ -4,11 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from facespace_subspace import Floats, Ints, Metric, class_means, sequence_distances
 
-Flags = NDArray[np.bool_]
 Refit = Callable[[Ints], tuple[Floats, Metric]]
 """Fits on the samples at these positions; gives every sample's features, and their metric."""
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
+from facespace import Outcome, Rate
 from facespace_server.recognition.evaluation.faces import Face
 from facespace_server.recognition.evaluation.splits import Probe, Split
 from facespace_server.recognition.index import Hit
-from facespace_server.recognition.recogniser import Outcome
-from facespace_server.recognition.report import Rate
+from facespace_server.recognition.rates import rate_of
 from facespace_server.recognition.sampling import BATCH
 
 DEEPEST_RANK = 20
@@ -70,7 +70,7 @@ def rate(answers: Sequence[Answer], holds: Callable[[Answer], bool]) -> Rate:
     share = fmean(fmean(map(holds, group)) for group in _by_group(answers).values())
     # Searching for the same face again, in another split, is no new evidence.
     trials = len({answer.probe.frames[0] for answer in answers})
-    return replace(Rate.of(round(share * trials), trials), value=share)
+    return replace(rate_of(round(share * trials), trials), value=share)
 
 
 @dataclass(frozen=True)

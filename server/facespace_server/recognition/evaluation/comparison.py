@@ -6,6 +6,7 @@ from statistics import fmean
 from time import perf_counter
 from typing import NamedTuple
 
+from facespace import Rate
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.evaluation.answers import Answer, Score, ask, rate
 from facespace_server.recognition.evaluation.faces import Faces, corpus_of
@@ -13,7 +14,6 @@ from facespace_server.recognition.evaluation.served import served_search
 from facespace_server.recognition.evaluation.splits import Plan, Split
 from facespace_server.recognition.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.report import Rate
 from facespace_server.recognition.training import train
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facespace.errors import InvalidInputError
+from facespace.limits import ARRAY_DIMENSIONS
 from facespace.v1.media_pb2 import Array
-
-MAX_DIMENSIONS = 8
 
 _DTYPES = {
     name: np.dtype(name).newbyteorder("<")
@@ -54,9 +53,9 @@ def _checked(name: str, shape: tuple[int, ...]) -> np.dtype[Any]:
         raise InvalidInputError(
             f"An array cannot hold {name[:32]!r} values. Use one of {', '.join(_DTYPES)}."
         )
-    if not 1 <= len(shape) <= MAX_DIMENSIONS:
+    if not 1 <= len(shape) <= ARRAY_DIMENSIONS:
         raise InvalidInputError(
-            f"The array has {len(shape)} dimensions. Reshape it to have 1 to {MAX_DIMENSIONS}."
+            f"The array has {len(shape)} dimensions. Reshape it to have 1 to {ARRAY_DIMENSIONS}."
         )
     if 0 in shape:
         raise InvalidInputError(f"The array of shape {shape} is empty. Send one with values.")

@@ -4,6 +4,7 @@ from facespace.errors import TooLargeError
 
 IMAGE_BYTES = 64 << 20
 IMAGE_PIXELS = 120_000_000
+ARRAY_DIMENSIONS = 8
 MESSAGE_BYTES = 128 << 20
 IMAGES_PER_MESSAGE = 1_000
 TOP_K = 1_000

@@ -26,11 +26,11 @@ def embedded(
     """
     # Imported here, so that the command line can start without the server's libraries.
     from facespace import Client
-    from facespace_server.directory import read_key
+    from facespace_server.directory import NETWORKS_FOLDER, read_key
     from facespace_server.service import Settings, running
 
     data = Path(directory).absolute()
-    folder = Path(networks or os.environ.get("FACESPACE_NETWORKS") or data / "networks")
+    folder = Path(networks or os.environ.get("FACESPACE_NETWORKS") or data / NETWORKS_FOLDER)
     with (
         running(Settings(data, folder, auto_retrain=auto_retrain)) as service,
         Client(service.address, key=read_key(data), tls=False) as client,

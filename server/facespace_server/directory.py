@@ -8,6 +8,8 @@ from facespace.errors import NotReadyError
 
 KEY_FILE = "admin.key"
 ADDRESS_FILE = "address"
+TLS_PREFIX = "tls://"  # Begins the address file of a server that wants TLS.
+NETWORKS_FOLDER = "networks"
 
 
 def prepare(directory: Path) -> None:

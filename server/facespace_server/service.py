@@ -105,5 +105,5 @@ def _keep_key(settings: Settings, secret: str) -> None:
 def _as_dialled(address: str, endpoint: Endpoint) -> str:
     """How a caller on this machine reaches a server that may be listening everywhere."""
     host, _, port = address.rpartition(":")
-    scheme = "tls://" if endpoint.tls_cert else ""
+    scheme = directory.TLS_PREFIX if endpoint.tls_cert else ""
     return f"{scheme}{'localhost' if host in ('0.0.0.0', '[::]') else host}:{port}"

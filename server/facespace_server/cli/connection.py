@@ -10,9 +10,7 @@ import typer
 
 import facespace
 from facespace_server.cli.options import DEFAULT_DATA, DEFAULT_GALLERY, Data, GalleryName
-from facespace_server.directory import ADDRESS_FILE, KEY_FILE
-
-_TLS_PREFIX = "tls://"
+from facespace_server.directory import ADDRESS_FILE, KEY_FILE, TLS_PREFIX
 
 
 def _option(name: str, text: str, metavar: str | None = None) -> Any:
@@ -46,14 +44,14 @@ class Connection:
     def client(self, *, keyless: bool = False) -> "facespace.Client":
         """Connect. What the options leave out comes from the files that a local server wrote."""
         written = None if self.address else self._read(ADDRESS_FILE)
-        address = self.address or (written and written.removeprefix(_TLS_PREFIX))
+        address = self.address or (written and written.removeprefix(TLS_PREFIX))
         # The local key is for the local server, and not for whichever host the user names.
         local = not self.address or facespace.is_loopback(self.address)
         return facespace.Client(
             address,
             key="" if keyless else self.key or (self._read(KEY_FILE) if local else None),
             timeout=self.timeout,
-            tls=self.tls or (written or "").startswith(_TLS_PREFIX) or None,
+            tls=self.tls or (written or "").startswith(TLS_PREFIX) or None,
             ca_cert=self.ca_cert,
             client_cert=self.client_cert,
             client_key=self.client_key,

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from facespace_server.directory import NETWORKS_FOLDER
+
 DEFAULT_DATA = Path("facespace-data")
 DEFAULT_GALLERY = "default"
 
@@ -65,7 +67,7 @@ FaceBox = Annotated[
 
 
 def networks_folder(data: Path, networks: Path | None) -> Path:
-    return networks or data / "networks"
+    return networks or data / NETWORKS_FOLDER
 
 
 def numbers(text: str | None, option: str) -> tuple[int, ...] | None:

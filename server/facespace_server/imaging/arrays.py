@@ -6,9 +6,8 @@ import numpy as np
 from facespace import limits
 from facespace.errors import InvalidInputError
 from facespace_server.imaging.samples import Array, Floats, Source
+from facespace_subspace import LARGEST_SAMPLE
 
-# Far enough below float32's range that a sum of squares over a tensor stays finite.
-LARGEST_VALUE = 1e12
 ROUNDING = 1e-3
 
 
@@ -39,10 +38,10 @@ def to_tensor(source: Source, shape: tuple[int, ...]) -> Floats:
             f"{name} has shape {array.shape}, but this gallery holds tensors of shape {shape}."
         )
     extreme = max(_value_range(array, name), key=abs)
-    if abs(extreme) > LARGEST_VALUE:
+    if abs(extreme) > LARGEST_SAMPLE:
         raise InvalidInputError(
             f"{name} holds {extreme:g}, which would overflow float32 arithmetic. "
-            f"Scale it to within ±{LARGEST_VALUE:g}."
+            f"Scale it to within ±{LARGEST_SAMPLE:g}."
         )
     return np.array(array, np.float32, order="C")
 

@@ -17,7 +17,7 @@ from facespace_server.imaging.structure import check_structure
 
 PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))
 CROPPED_SIDE, LARGEST_CROPPED_SIDE = 256, 1024
-TENSOR_MODES, TENSOR_VALUES = 8, 1 << 22
+TENSOR_VALUES = 1 << 22
 
 WITNESSES, WITNESS_SIDE = 9, 960
 # The share of a picture that the face covers, below which the picture is a scene.
@@ -39,8 +39,10 @@ def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layo
         return PHOTO
     if not shape:
         return None
-    if min(shape) < 1 or len(shape) > TENSOR_MODES:
-        raise InvalidInputError(f"A shape is 1 to {TENSOR_MODES} positive sizes, not {shape}.")
+    if min(shape) < 1 or len(shape) > limits.ARRAY_DIMENSIONS:
+        raise InvalidInputError(
+            f"A shape is 1 to {limits.ARRAY_DIMENSIONS} positive sizes, not {shape}."
+        )
     name, remedy = f"The shape {shape}", "Use a smaller one."
     if framing is Framing.CROPPED:
         if len(shape) != 2:

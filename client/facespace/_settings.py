@@ -26,6 +26,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
     ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.enable_channelz", 0),
     # Otherwise http_proxy captures even loopback.
     ("grpc.enable_http_proxy", 0),
     # gRPC's own retries pass over large requests, so the SDK makes them all.

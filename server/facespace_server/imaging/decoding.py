@@ -40,6 +40,7 @@ JPEG_SCANS = 100
 SCAN_HEADER = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 # Pillow reads these pixel by pixel in Python: text PPM, PPM of odd depth, and run-length BMP.
 SLOW_CODECS, SLOW_VALUES = ("ppm", "ppm_plain", "bmp_rle"), 16_000_000
+SMALL_PGM = re.compile(rb"P5\s([1-9]\d?\d?) ([1-9]\d?\d?)\s255\s")
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Callers' files are judged here, so the decoders must not also complain of them in the log.
@@ -67,12 +68,23 @@ def decode(data: bytes | Array) -> Array:
         return picture.pixels
 
 
-@contextmanager
-def opened(source: Source, side: int | None = None) -> Iterator[Picture]:
+def opened(source: Source, side: int | None = None) -> AbstractContextManager[Picture]:
     """The picture, counted against the process's budget until the block ends. Do not nest.
 
     With `side`, it may come reduced, though never to a long side shorter than that.
     """
+    data = source.data
+    # Such a file is its pixels already, and Pillow would be a fifth of a small gallery's Identify.
+    if isinstance(data, bytes) and (header := SMALL_PGM.match(data)):
+        width, height = int(header[1]), int(header[2])
+        if len(data) - header.end() == width * height:
+            pixels = np.ndarray((height, width), np.uint8, data, header.end())
+            return nullcontext(Picture(pixels, width, height))
+    return _decoded(source, side)
+
+
+@contextmanager
+def _decoded(source: Source, side: int | None) -> Iterator[Picture]:
     if isinstance(source.data, np.ndarray):
         check_array(source.data, source.name)
         with _room_for(source.data.size):

@@ -24,6 +24,7 @@ _SPARE_THREADS = 16
 _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
+    ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 60_000),  # A vanished caller gives its place back.
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]

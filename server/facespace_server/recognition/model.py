@@ -99,14 +99,14 @@ class Model:
         self, sample: Sample, networks: Networks, rank: tuple[int, ...] | None = None
     ) -> Reconstruction:
         """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
-        try:
-            basis = self.basis if rank is None else self.basis.truncate(rank)
-        except SubspaceError as error:
-            raise InvalidInputError(str(error)) from error
         face = replace(self.descriptor, name="pixels", network=None)([sample], networks)
         scale = self.fit.projection.scale if self.descriptor.name == "pixels" else None
         units = np.float32(1) if scale is None else scale
-        [array] = basis.reconstruct(basis.project(face / units)) * units
+        try:
+            basis = self.basis if rank is None else self.basis.truncate(rank)
+            [array] = basis.reconstruct(basis.project(face / units)) * units
+        except SubspaceError as error:
+            raise InvalidInputError(str(error)) from error
         residual = face[0] - array
         return Reconstruction(array, residual, float(np.linalg.norm(residual)), basis.rank)
 

@@ -149,12 +149,12 @@ class Recogniser:
 
 
 def searchable(model: Model, rows: Rows) -> Rows:
-    """What the index holds, given all the rows of some subjects: those, or each subject's mean.
+    """What the index holds, given all the rows of some subjects."""
+    return subject_means(rows) if model.chosen.class_means and len(rows.sample_ids) else rows
 
-    A mean takes its subject's lowest sample id.
-    """
-    if not model.chosen.class_means or not len(rows.sample_ids):
-        return rows
+
+def subject_means(rows: Rows) -> Rows:
+    """Each subject's mean, under its lowest sample id."""
     rows = rows.take(np.argsort(rows.sample_ids))
     subjects, firsts = np.unique(rows.subject_ids, return_index=True)
     means = Rows(rows.sample_ids[firsts], subjects, class_means(rows.features, rows.subject_ids))

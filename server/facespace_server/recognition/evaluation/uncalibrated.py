@@ -23,8 +23,9 @@ from facespace_server.recognition.evaluation.splits import Split
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recogniser import subject_means
 from facespace_server.recognition.sampling import BATCH, Part
-from facespace_subspace import Floats, Ints, SubspaceError, class_means, reconstruction_error
+from facespace_subspace import Floats, Ints, SubspaceError, reconstruction_error
 
 _RECONSTRUCTED = 1_000
 
@@ -82,9 +83,7 @@ class Workbench:
     def search(self, fit: Fit, corpus: Corpus, sequences: bool) -> Search:
         rows = Rows(corpus.sample_ids, corpus.subject_ids, self._features(fit, corpus.sample_ids))
         if fit.chosen.class_means:
-            subjects, firsts = np.unique(rows.subject_ids, return_index=True)
-            means = class_means(rows.features, rows.subject_ids)
-            rows = Rows(rows.sample_ids[firsts], subjects, means).take(np.argsort(firsts))
+            rows = subject_means(rows)
         index = Index.build(fit.metric, fit.projection.width, [rows])
 
         def search(probes: list[list[Face]]) -> list[Verdict]:

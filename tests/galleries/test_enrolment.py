@@ -102,6 +102,14 @@ def test_bad_text_is_refused_with_its_cause(client, name, metadata, cause):
         client.gallery("staff").enroll(name, face("Ada"), metadata=metadata)
 
 
+def test_an_overlong_name_is_refused_before_the_slow_work_of_normalising_it(client):
+    marks = "\u0301\u0316" * 5_000  # Normalised, the first would join its letter.
+    with pytest.raises(errors.TooLargeError, match="10,001 characters"):
+        client.gallery("a" + marks).info()
+    longest = unicodedata.normalize("NFD", "\u1f82" * 256)
+    assert client.create_gallery(longest).info().name == "\u1f82" * 256
+
+
 def test_names_and_metadata_stay_text(admin):
     name, metadata = "Robert'); DROP TABLE subjects;--\n%s 李", {'a\0"': "\\u0000 é"}
     gallery = admin.gallery(name)

@@ -8,13 +8,18 @@ from facespace import limits
 from facespace.errors import InvalidInputError
 from facespace_store.subjects import NO_METADATA
 
+_MOST_COMPOSED = 4  # Code points that NFC can turn into one.
+
 
 def name(text: str, of: str) -> str:
     """A name in the form in which it is stored and compared."""
     what = f"The {of}'s name"
     if not text.strip():
         raise InvalidInputError(f"{what} is empty. Give one.")
-    return _bounded(unicodedata.normalize("NFC", text), what, limits.NAME_CHARACTERS)
+    # Normalising takes quadratic time, under the interpreter's lock, so a hopeless text is spared.
+    if len(text) <= _MOST_COMPOSED * limits.NAME_CHARACTERS:
+        text = unicodedata.normalize("NFC", text)
+    return _bounded(text, what, limits.NAME_CHARACTERS)
 
 
 def label(text: str) -> str:

@@ -1,13 +1,15 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
 
 import pytest
 from sqlalchemy import Engine, event
 
 from facespace import Client, errors
 from facespace_server.galleries import live
+from facespace_server.imaging import Networks
 from facespace_server.service import Settings, running
+from facespace_store import keys, open_store
 from tests.people import enroll_vectors, nearest, vector
 from tests.servers import Server, until
 
@@ -84,6 +86,38 @@ def test_a_replica_that_is_still_loading_a_new_model_misses_no_write(pair, monke
     loading.set()
     until(lambda: there.identify(vector(51, 1)).model_version == 2)
     assert there.identify(vector(51, 1)) == here.identify(vector(51, 1))
+
+
+def test_a_replica_that_is_still_loading_a_new_gallery_misses_no_write(
+    postgresql, tmp_path, monkeypatch
+):
+    database = postgresql.new_database()
+    loaded, release, real = threading.Event(), threading.Event(), live.snapshots.load
+
+    def held(*args):
+        snapshot = real(*args)
+        if threading.current_thread().name.startswith("replica"):
+            loaded.set()
+            release.wait(60)
+        return snapshot
+
+    monkeypatch.setattr(live.snapshots, "load", held)
+    with (
+        running(Settings(tmp_path, None, database, first_key=KEY)) as service,
+        Client(service.address, key=KEY) as client,
+        closing(open_store(tmp_path, database)) as store,
+        ThreadPoolExecutor(2, "replica") as threads,
+    ):
+        vectors, replica = enroll_vectors(client, range(12)), live.Live(store, Networks(None))
+        following = threads.submit(replica.follow)
+        assert loaded.wait(60)
+        vectors.delete_subject("p3")
+        with store.glance() as db:
+            noticing = threads.submit(replica.notice, "vectors", *keys.pulse(db, "vectors")[1:])
+        wait([noticing], timeout=0.2)
+        release.set()
+        wait([following, noticing])
+        assert replica.current("vectors").gallery.subjects == 11
 
 
 def test_an_identify_costs_one_query(pair):

@@ -81,7 +81,9 @@ class Live:
     def notice(self, name: str, gallery_id: int | None, revision: int | None) -> None:
         """Catch up if the snapshot is older than what the database was just seen to hold."""
         old = self._current.get(name)
-        if old and (old.gallery.id != gallery_id or old.gallery.revision < (revision or 0)):
+        # Having none counts as older: a load that is under way may be of an earlier moment.
+        held_id, held_revision = (old.gallery.id, old.gallery.revision) if old else (None, 0)
+        if held_id != gallery_id or held_revision < (revision or 0):
             self.refresh(name)
 
     def follow(self) -> None:

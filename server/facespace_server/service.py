@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from facespace.errors import InvalidInputError, NotFoundError
+from facespace.errors import InvalidInputError, NotFoundError, StorageFullError
 from facespace.v1 import admin_pb2, recognition_pb2
 from facespace_server import directory
 from facespace_server.galleries.caretaker import Caretaker
@@ -63,7 +63,8 @@ def running(settings: Settings) -> Iterator[Service]:
         live.follow()
         metrics = Metrics(live.gauges)
         trainer = stack.enter_context(closing(Trainer(live)))
-        trainer.adopt_orphans()
+        with suppress(StorageFullError):  # The caretaker tries again.
+            trainer.adopt_orphans()
         auto_retrain = settings.auto_retrain
         stack.enter_context(closing(Caretaker(live, trainer, auto_retrain=auto_retrain)))
         admission = Admission()

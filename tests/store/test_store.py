@@ -119,6 +119,21 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):
         assert [subject.name for subject in staff.subjects()][-2:] == ["Donald", "Frances"]
 
 
+def test_a_server_killed_during_a_run_starts_again_on_a_full_disk(server):
+    with server.client() as client:
+        vectors = enroll_vectors(client, range(400))
+        vectors.train(method="pca", rank=8)
+        run = vectors.start_training(method="pca", rank=8)
+        server.kill()
+        server.launch()
+        process = psutil.Process(server.process.pid)
+        process.rlimit(resource.RLIMIT_FSIZE, (1 << 16, resource.RLIM_INFINITY))
+        server.wait_until_ready()
+        assert nearest(vectors, vector(7, 9)) == "p7"
+        process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        until(lambda: vectors.run(run.id).state == "failed")
+
+
 def test_a_write_does_the_same_work_however_large_the_gallery(tmp_path, monkeypatch):
     """Counted in steps of SQLite's virtual machine, which a scan would multiply."""
     steps, connect = [], sqlite3.dbapi2.connect

@@ -38,6 +38,11 @@ class Run(NamedTuple):
     create_time: float
     end_time: float | None
 
+    @property
+    def asked_for(self) -> bool:
+        """Whether a caller started it, rather than the server."""
+        return self.cause in ("requested", "rollback")
+
 
 def start(db: Transaction, gallery: Gallery, cause: str, plan: dict[str, Any]) -> Run:
     now = time.time()

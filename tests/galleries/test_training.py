@@ -1,12 +1,18 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
 
 from facespace import errors
-from facespace_server.galleries import live
+from facespace.arrays import to_message
+from facespace.v1.media_pb2 import Image
+from facespace.v1.recognition_pb2 import IdentifyRequest
+from facespace_server.galleries import activation, live, stored
 from facespace_server.galleries.disposal import OLD_MODELS_KEPT
+from facespace_server.galleries.trainer import Trainer
+from facespace_server.rpc import admission
 from tests.people import enroll_vectors, nearest, vector
 from tests.servers import until
 
@@ -169,6 +175,22 @@ def test_a_large_gallery_trains_in_a_child_whose_death_fails_only_the_run(start,
         assert nearest(vectors, vector(7, 9)) == "p7"
 
 
+def test_a_deletion_during_a_fit_in_a_child_makes_it_fit_again(start, monkeypatch):
+    with start(auto_retrain=False) as admin:
+        vectors = enroll_vectors(admin, range(400))
+        real, doomed = stored.corpus_of, ["p3"]
+
+        def delete_after_the_census(*args):
+            corpus = real(*args)
+            if doomed:
+                vectors.delete_subject(doomed.pop())
+            return corpus
+
+        monkeypatch.setattr(stored, "corpus_of", delete_after_the_census)
+        model = vectors.train(**PCA)
+        assert (model.report.subjects, model.erasure_pending) == (399, False)
+
+
 def test_a_run_cut_short_by_a_kill_is_shown_as_failed(server):
     with server.client() as client:
         vectors = enroll_vectors(client, range(400))
@@ -192,3 +214,24 @@ def test_searches_that_wait_for_a_first_training_hold_up_no_other_gallery(client
             assert not any(each.done() for each in waiting)
     assert {each.result() for each in waiting} == {"p1"}
     assert len(untrained.runs()) == 1
+
+
+def test_more_searches_than_may_wait_for_a_training_leave_room_for_other_calls(client, pause):
+    untrained = enroll_vectors(client, range(12))
+    request = IdentifyRequest(gallery="vectors", image=Image(array=to_message(vector(1, 9))))
+    identify = partial(client.recognition.Identify.future, request, metadata=client.metadata)
+    pause.after("fit")
+    calls = [identify() for _ in range(admission.CALLS)]
+    with pause:
+        until(lambda: sum(call.done() for call in calls) == admission.CALLS // 2, seconds=30)
+        assert untrained.info().run_id == 1
+    assert {call.code().name for call in calls} == {"OK", "UNAVAILABLE"}
+
+
+def test_a_search_does_not_fail_with_the_requested_run_that_it_waited_for(vectors, monkeypatch):
+    joined, train, finish = threading.Event(), activation.train, Trainer.finish
+    monkeypatch.setattr(activation, "train", lambda *a, **k: joined.wait(60) and train(*a, **k))
+    monkeypatch.setattr(Trainer, "finish", lambda *args: joined.set() or finish(*args))
+    vectors.start_training(method="pca", rank=500)
+    assert nearest(vectors, vector(1, 9)) == "p1"
+    assert [run.state for run in vectors.runs()] == ["succeeded", "failed"]

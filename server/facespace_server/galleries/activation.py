@@ -112,7 +112,7 @@ class Job:
             # Logged again, because `prepared` may be past their enrolment and yet lack them.
             late = samples.owners(db, gallery, samples.ids_after(db, gallery, loaded, None))
             pinned = gallery.pinned
-            if self.run.cause in ("requested", "rollback"):
+            if self.run.asked_for:
                 pinned = version < max(models.states(db, gallery))
             gallery = galleries.revise(
                 db,

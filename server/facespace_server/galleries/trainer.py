@@ -26,7 +26,6 @@ from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
 from facespace_store.runs import Run, State
 
-_ASKED_FOR = ("requested", "rollback")
 _ATTEMPTS = 3
 _CHILDREN = 2
 # Starting a process costs about as much as fitting hundreds of samples, but a fit in the server
@@ -95,12 +94,12 @@ class Trainer:
                 time.sleep(min(left, 0.1))
 
     def finish(self, name: str, run: Run) -> None:
-        """Wait for a run to end, and raise its error if it failed."""
+        """Wait for a run to end, and raise its error, unless that is for whoever asked for it."""
         while run.state == State.RUNNING:
             if self._closed:
                 raise UnavailableError("The server is stopping. Try again.")
             run = self.get(name, run.id, wait=1)
-        if run.state == State.FAILED:
+        if run.state == State.FAILED and not run.asked_for:
             raise error_for(run.reason, run.message)
 
     def cancel(self, author: Author, name: str, run_id: int) -> Run:
@@ -154,7 +153,7 @@ class Trainer:
             if cause == "rollback":
                 plan["version"] = _rollback_target(db, gallery, plan["version"])
             if other := runs.under_way(db, gallery):
-                if other.cause in _ASKED_FOR:
+                if other.asked_for:
                     raise NotReadyError(
                         f"Run {other.id} is under way in {name!r}. Wait for it or cancel it."
                     )
@@ -221,7 +220,7 @@ class Trainer:
             worker = self._worker(job, stack)
             if "version" in plan:
                 return job.restore(worker, plan["version"])
-            recipe, lenient = Recipe(**plan["recipe"]), job.run.cause not in _ASKED_FOR
+            recipe, lenient = Recipe(**plan["recipe"]), not job.run.asked_for
             try:
                 return job.train(worker, recipe, lenient=lenient, activate=plan["activate"])
             except InvalidInputError:

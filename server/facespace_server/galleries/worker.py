@@ -55,7 +55,7 @@ class _ChildWorker(Worker):
                     self.check()
                 match self.pipe.recv():
                     case "callback", number, values:
-                        self.pipe.send(request.callbacks[number](*values))
+                        self._answer(request.callbacks[number], values)
                     case "result", result:
                         return cast(T, result)
                     case "error", error:
@@ -65,6 +65,15 @@ class _ChildWorker(Worker):
                 "The computing process was killed, most likely for want of memory. "
                 "Free some, or ask for a lower rank."
             ) from None
+
+    def _answer(self, callback: Callback[..., Any], values: tuple[Any, ...]) -> None:
+        try:
+            answer = callback(*values)
+        except Exception:
+            # Or the child would take the next request for the answer that it is waiting for.
+            self.pipe.send([])
+            raise
+        self.pipe.send([answer])
 
 
 @contextmanager
@@ -104,13 +113,19 @@ class _Request(pickle.Pickler):
         return len(self.callbacks) - 1
 
 
+class _Abandoned(BaseException):
+    """Unwinds the child's computation after a callback has raised in the server."""
+
+
 def serve(descriptor: int) -> None:
     """The child's side. It ends when the server does."""
     pipe = Connection(descriptor)
 
     def call_back(number: int, *values: Any) -> Any:
         pipe.send(("callback", number, values))
-        return pipe.recv()
+        if not (answers := pipe.recv()):
+            raise _Abandoned
+        return answers[0]
 
     class Request(pickle.Unpickler):
         def persistent_load(self, number: int) -> Any:
@@ -120,6 +135,8 @@ def serve(descriptor: int) -> None:
         while request := pipe.recv_bytes():
             try:
                 pipe.send(("result", Request(io.BytesIO(request)).load()()))
+            except _Abandoned:
+                continue
             except FacespaceError as error:
                 pipe.send(("error", error))
             except Exception:

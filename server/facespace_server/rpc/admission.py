@@ -9,6 +9,7 @@ from threading import get_ident
 from facespace.errors import UnavailableError
 
 CALLS = 96
+WAITING = CALLS // 2
 _SEARCHES = max(8, 2 * (os.cpu_count() or 1))
 _OTHERS = max(4, os.cpu_count() or 1)
 _STREAMS = 8
@@ -56,8 +57,10 @@ class Admission:
         self.searches = Gate(_SEARCHES, "searches at work", _PATIENCE_SECONDS)
         self.others = Gate(_OTHERS, "such calls at work", _PATIENCE_SECONDS)
         self.streams = Gate(_STREAMS, "open streams")
+        self._waiting = Gate(WAITING, "calls waiting for a training")
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        with self.searches.aside(), self.others.aside():
+        """For a wait on a training, which may be long and so must leave room for other calls."""
+        with self._waiting, self.searches.aside(), self.others.aside():
             yield

@@ -1,4 +1,6 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from sqlalchemy import Engine, event
 
 from facespace import errors
 from facespace_server.imaging.drawn import draw_face, draw_photo
-from tests.people import NAMES, enroll_staff, enroll_vectors, face, vector
+from tests.people import NAMES, enroll_staff, enroll_vectors, face, faces, nearest, vector
 
 
 def test_each_outcome_is_an_answer_and_not_an_error(admin):
@@ -70,6 +72,38 @@ def test_vectors_are_projected_and_reconstructed_by_the_same_calls(admin):
     for bad, cause in [(probe[:5], "shape"), (probe * np.nan, "NaN"), (probe * np.inf, "infinit")]:
         with pytest.raises(errors.InvalidInputError, match=cause):
             vectors.identify(bad)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [{}, {"method": "pca", "lda": True}, {"method": "pca", "standardize": True, "class_means": True},],
+        {},
+        {"method": "pca", "lda": True},
+        {"method": "pca", "standardize": True, "class_means": True},
+    ],
+)
+def test_a_wild_outlier_is_a_stranger_and_spoils_no_other_search(client, recipe):
+    vectors, outlier = client.gallery("vectors"), 1e11 * vector(50, 0)
+    for person in range(12):
+        vectors.enroll(f"p{person}", [1e-7 * vector(person, view) for view in range(3)])
+    vectors.train(**recipe)
+    assert vectors.identify(outlier).outcome == "unknown"
+    vectors.enroll("outlier", outlier)
+    assert nearest(vectors, 1e-7 * vector(3, 9)) == "p3"
+    with suppress(errors.InvalidInputError):
+        vectors.reconstruct(outlier)
+
+
+def test_a_search_waits_until_no_outgrown_fixed_threshold_would_answer(client, pause):
+    staff = enroll_staff(client, 2)
+    staff.train()
+    pause.after("fit")
+    staff.enroll("Alan", faces("Alan"))
+    with ThreadPoolExecutor(1) as thread:
+        search = thread.submit(staff.identify, face("Ada"))
+        with pause:
+            list(staff.enroll_many((f"p{n}", draw_face(n, 0)) for n in range(20, 40)))
+    assert staff.model(search.result().model_version).report.subjects == 23
 
 
 def test_identify_runs_no_sql_on_sqlite(client):

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from facespace import limits
+from facespace import Outcome, limits
 from facespace.errors import (
     FacespaceError,
     InvalidInputError,
@@ -14,6 +14,7 @@ from facespace.errors import (
     NotFoundError,
     NotReadyError,
     PermissionDeniedError,
+    UnavailableError,
 )
 from facespace_server.galleries import stored
 from facespace_server.galleries.capturing import capture_each
@@ -24,7 +25,7 @@ from facespace_server.imaging import Box, Capture, Layout, Source, capture, capt
 from facespace_server.metrics import Metrics
 from facespace_server.recognition.audit import Finding, audit
 from facespace_server.recognition.recipe import check_rate
-from facespace_server.recognition.recogniser import Decision, Outcome, Recogniser
+from facespace_server.recognition.recogniser import Decision, Recogniser
 from facespace_store import samples, subjects
 
 T = TypeVar("T")
@@ -162,15 +163,22 @@ class Searcher:
     def _ready(self, name: str) -> Snapshot:
         """The gallery with a model that can be trusted, unless nobody is enrolled."""
         snapshot = self._live.current(name)
-        while snapshot.recogniser is None and snapshot.gallery.samples:
-            snapshot = self._refit(snapshot, "first use")
-        # A tiny gallery's model has a fixed threshold, which is no guide for a larger one.
-        provisional = snapshot.recogniser and snapshot.recogniser.model.provisional
-        if provisional and snapshot.outgrown and self._auto_retrain:
-            with suppress(FacespaceError):
-                snapshot = self._refit(snapshot, "growth")
+        while cause := self._cause_to_wait(snapshot):
+            try:
+                snapshot = self._refit(snapshot, cause)
+            except FacespaceError as error:
+                if cause == "first use" or isinstance(error, UnavailableError):
+                    raise
+                break  # The old model is better than none.
         self._trainer.last_search = time.monotonic()
         return snapshot
+
+    def _cause_to_wait(self, snapshot: Snapshot) -> str | None:
+        if snapshot.recogniser is None:
+            return "first use" if snapshot.gallery.samples else None
+        # A tiny gallery's model has a fixed threshold, which is no guide for a larger one.
+        provisional = snapshot.recogniser.model.provisional
+        return "growth" if provisional and snapshot.outgrown and self._auto_retrain else None
 
     def _refit(self, snapshot: Snapshot, cause: str) -> Snapshot:
         name = snapshot.gallery.name

@@ -7,7 +7,7 @@ import numpy as np
 
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.recipe import Recipe
-from facespace_subspace import Floats, Ints, Metric, Subspace
+from facespace_subspace import LARGEST_SAMPLE, Floats, Ints, Metric, Subspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +23,14 @@ class Projection:
 
     def __call__(self, descriptors: Array) -> Floats:
         """The flat (n, width) features of (n, *shape) descriptors."""
-        rows = descriptors if self.scale is None else descriptors / self.scale
+        rows = descriptors if self.scale is None else _bounded(descriptors / self.scale)
         if self.subspace is not None:
-            rows = self.subspace.project(rows)
+            rows = _bounded(self.subspace.project(rows))
         rows = rows.reshape(len(rows), -1)
         if self.kept is not None:
             rows = rows.take(self.kept, axis=1)
         if self.discriminant is not None:
-            rows = self.discriminant.project(rows)
+            rows = _bounded(self.discriminant.project(rows))
         if self.lifted:
             rows = np.concatenate([np.ones((len(rows), 1), np.float32), rows], axis=1)
             rows /= np.sqrt(np.vecdot(rows, rows))[:, None]
@@ -56,3 +56,13 @@ class Fit:
     chosen: Recipe
     projection: Projection
     metric: Metric
+
+
+def _bounded(rows: Array) -> Array:
+    """With whatever overflowed, NaN included, at the limit of what the next step takes.
+
+    Fitted to tiny values, a step may magnify an outlier. Refusing that would not do: it may have
+    been enrolled under another model, and would keep this one out for good.
+    """
+    bounded: Array = np.fmax(np.fmin(rows, LARGEST_SAMPLE), -LARGEST_SAMPLE)
+    return bounded

@@ -1,11 +1,11 @@
 """Training runs. A running one is leased to a server, which proves it by its attempt number."""
 
 import time
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, select
 
+from facespace import RunState
 from facespace.errors import FacespaceError, NotFoundError
 from facespace_store.galleries import Gallery
 from facespace_store.schema import galleries, runs
@@ -13,13 +13,6 @@ from facespace_store.store import Transaction
 
 KEPT = 100
 LEASE_SECONDS = 10
-
-
-class State(StrEnum):
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
 
 
 class Run(NamedTuple):
@@ -50,7 +43,7 @@ def start(db: Transaction, gallery: Gallery, cause: str, plan: dict[str, Any]) -
     run = Run(
         gallery.id,
         newest[0].id + 1 if newest else 1,
-        State.RUNNING,
+        RunState.RUNNING,
         cause,
         plan,
         attempt=1,
@@ -74,12 +67,12 @@ def latest(db: Transaction, gallery: Gallery, count: int = KEPT) -> list[Run]:
 
 
 def under_way(db: Transaction, gallery: Gallery) -> Run | None:
-    return next((run for run in latest(db, gallery, 1) if run.state == State.RUNNING), None)
+    return next((run for run in latest(db, gallery, 1) if run.state == RunState.RUNNING), None)
 
 
 def all_under_way(db: Transaction) -> list[tuple[str, Run]]:
     """Each running run, with its gallery's name."""
-    query = select(galleries.c.name, runs).join(runs).where(runs.c.state == State.RUNNING.value)
+    query = select(galleries.c.name, runs).join(runs).where(runs.c.state == RunState.RUNNING.value)
     return [(name, Run(*row)) for name, *row in db.execute(query)]
 
 
@@ -99,8 +92,10 @@ def renew(db: Transaction, run: Run, **columns: Any) -> bool:
 def end(db: Transaction, run: Run, error: FacespaceError | None = None) -> bool:
     """Record success, or `error`. False if the run has ended or was taken over."""
     if error is None:
-        return renew(db, run, state=State.SUCCEEDED, stage="done", progress=1, end_time=time.time())
-    state = State.CANCELLED if error.status == "CANCELLED" else State.FAILED
+        return renew(
+            db, run, state=RunState.SUCCEEDED, stage="done", progress=1, end_time=time.time()
+        )
+    state = RunState.CANCELLED if error.status == "CANCELLED" else RunState.FAILED
     return renew(
         db, run, state=state, reason=error.reason, message=str(error), end_time=time.time()
     )
@@ -111,5 +106,5 @@ def _held(run: Run) -> ColumnElement[bool]:
         runs.c.gallery_id == run.gallery_id,
         runs.c.id == run.id,
         runs.c.attempt == run.attempt,
-        runs.c.state == State.RUNNING.value,
+        runs.c.state == RunState.RUNNING.value,
     )

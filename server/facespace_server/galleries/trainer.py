@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any
 
+from facespace import RunState
 from facespace.errors import (
     CancelledError,
     FacespaceError,
@@ -24,7 +25,7 @@ from facespace_server.recognition.recipe import Recipe
 from facespace_store import Transaction, galleries, journal, models, runs
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
-from facespace_store.runs import Run, State
+from facespace_store.runs import Run
 
 _ATTEMPTS = 3
 _CHILDREN = 2
@@ -82,8 +83,8 @@ class Trainer:
                 run = runs.get(db, galleries.get(db, name), run_id)
             job = self._jobs.get((run.gallery_id, run.id))
             left = deadline - time.monotonic()
-            if run.state != State.RUNNING:
-                if job and run.state == State.SUCCEEDED:
+            if run.state != RunState.RUNNING:
+                if job and run.state == RunState.SUCCEEDED:
                     job.finished.wait()  # So that whoever sees the success is served its model.
                 return run
             if left <= 0 or self._closed:
@@ -95,11 +96,11 @@ class Trainer:
 
     def finish(self, name: str, run: Run) -> None:
         """Wait for a run to end, and raise its error, unless that is for whoever asked for it."""
-        while run.state == State.RUNNING:
+        while run.state == RunState.RUNNING:
             if self._closed:
                 raise UnavailableError("The server is stopping. Try again.")
             run = self.get(name, run.id, wait=1)
-        if run.state == State.FAILED and not run.asked_for:
+        if run.state == RunState.FAILED and not run.asked_for:
             raise error_for(run.reason, run.message)
 
     def cancel(self, author: Author, name: str, run_id: int) -> Run:

@@ -1,5 +1,6 @@
 """From what a caller sent to the samples that a gallery of some layout stores or searches for."""
 
+from facespace import Framing
 from facespace.errors import NoFaceError
 from facespace_server.imaging.arrays import to_tensor
 from facespace_server.imaging.decoding import opened
@@ -7,7 +8,7 @@ from facespace_server.imaging.framing import refuse_scene
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.photos import capture_crowd, capture_main, checked_box
 from facespace_server.imaging.pixels import cut, resize
-from facespace_server.imaging.samples import Array, Capture, Framing, Layout, Sample, Source
+from facespace_server.imaging.samples import Array, Capture, Layout, Sample, Source
 from facespace_server.imaging.structure import check_structure
 
 

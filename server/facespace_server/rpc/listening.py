@@ -1,6 +1,5 @@
 """The gRPC server itself: its socket, its TLS, and the standard health and reflection services."""
 
-import ipaddress
 import socket
 import ssl
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from facespace import limits
+from facespace import is_loopback, limits
 from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.rpc import admission
 from facespace_server.rpc.dispatch import Dispatcher
@@ -44,11 +43,16 @@ class Endpoint:
     def __post_init__(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidInputError("TLS needs both --tls-cert and --tls-key.")
-        if not (self.tls_cert or self.behind_proxy or _is_loopback(self.host)):
+        if not (self.tls_cert or self.behind_proxy or is_loopback(self.bracketed_host)):
             raise InvalidInputError(
                 f"{self.host} is not a loopback address, so keys and faces would cross the network "
                 "in clear. Give --tls-cert and --tls-key, or --behind-proxy if a proxy does TLS."
             )
+
+    @property
+    def bracketed_host(self) -> str:
+        """The host as it is written before a port."""
+        return f"[{self.host}]" if ":" in self.host else self.host
 
     def credentials(self) -> grpc.ServerCredentials | None:
         if not (self.tls_cert and self.tls_key):
@@ -100,12 +104,11 @@ class Listener:
         self._threads.shutdown(wait=False)
 
     def _bind(self, endpoint: Endpoint) -> str:
-        ipv6 = ":" in endpoint.host
-        host = f"[{endpoint.host}]" if ipv6 else endpoint.host
+        host = endpoint.bracketed_host
         address, credentials = f"{host}:{endpoint.port}", endpoint.credentials()
         try:
             # Tried first without gRPC, which would not say why it failed.
-            family = socket.AF_INET6 if ipv6 else socket.AF_INET
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
             socket.create_server((endpoint.host, endpoint.port), family=family).close()
             if credentials:
                 return f"{host}:{self._server.add_secure_port(address, credentials)}"
@@ -116,10 +119,3 @@ class Listener:
                 f"Cannot listen on {address}: {cause}. Stop what is using it, or choose another "
                 "--port."
             ) from None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -6,13 +6,13 @@ from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from facespace import Outcome, RunState
 from facespace.errors import FacespaceError
 from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace_server.galleries.advice import Doubt
 from facespace_server.galleries.enrolment import Enrolled
 from facespace_server.galleries.searching import Answer
 from facespace_server.imaging import Box
-from facespace_server.recognition.recogniser import Outcome
 from facespace_store import journal, keys, models, runs, samples, subjects
 from facespace_store.galleries import Gallery
 
@@ -136,7 +136,7 @@ def run(row: runs.Run) -> model_pb2.Run:
         cause=row.cause,
         stage=row.stage,
         progress=row.progress,
-        model_version=row.model_version if row.state == runs.State.SUCCEEDED else 0,
+        model_version=row.model_version if row.state == RunState.SUCCEEDED else 0,
         failure=model_pb2.Failure(reason=row.reason, message=row.message) if row.reason else None,
         create_time=_time(row.create_time),
         end_time=_time(row.end_time),

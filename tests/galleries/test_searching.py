@@ -76,7 +76,7 @@ def test_vectors_are_projected_and_reconstructed_by_the_same_calls(admin):
 
 @pytest.mark.parametrize(
     "recipe",
-    [{}, {"method": "pca", "lda": True}, {"method": "pca", "standardize": True, "class_means": True},],
+    [
         {},
         {"method": "pca", "lda": True},
         {"method": "pca", "standardize": True, "class_means": True},

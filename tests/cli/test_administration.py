@@ -124,6 +124,16 @@ def test_a_secret_is_shown_once_and_alone(run, enrolled):
     assert "subject 1, 2, 3, 4" in run("keys", "log").out
 
 
+def test_a_key_is_revoked_by_name_unless_two_share_it(run, client):
+    first, second = (client.create_key("kiosk", ["identify"]) for _ in range(2))
+    assert f"Keys {first.id}, {second.id} are" in run("keys", "revoke", "kiosk", "--yes").err
+    assert "'kiosk', for good?" in run("keys", "revoke", first.id).err
+    run("keys", "revoke", first.id, "--yes")
+    assert run("keys", "revoke", "kiosk", "--yes", "--json").json["id"] == second.id
+    pasted = run("keys", "revoke", second.secret, "--yes")
+    assert (pasted.code, second.secret in pasted.err) == (1, False)
+
+
 def test_a_pull_that_reaches_no_hub_fails_in_one_line(tmp_path):
     env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "no_proxy": "127.0.0.1"}
     command = [*FACESPACE, "networks", "pull", "--data", tmp_path]

@@ -1,11 +1,12 @@
 """`facespace keys`."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated
 
 import typer
 
-from facespace import AuditEvent, Scope
+from facespace import AuditEvent, InvalidInputError, Key, NotFoundError, Scope
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import AsJson, Yes, grouped
@@ -56,16 +57,31 @@ def list_keys(server: Connection, as_json: AsJson = False) -> None:
 @app.command()
 @grouped
 def revoke(
-    key_id: Annotated[int, typer.Argument(help="The key's number in `keys list`.")],
+    which: Annotated[
+        str, typer.Argument(metavar="KEY", help="The key's name, or its number in `keys list`.")
+    ],
     server: Connection,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Refuse a key from now on."""
-    output.confirm(f"Revoke key {key_id} for good?", yes)
     with server.client() as client:
-        key = client.revoke_key(key_id)
+        key = _find(client.keys(), which)
+        output.confirm(f"Revoke key {key.id}, {key.name!r}, for good?", yes)
+        key = client.revoke_key(key.id)
     output.result(key, as_json, f"Revoked key {key.id}, {key.name!r}.")
+
+
+def _find(keys: Sequence[Key], which: str) -> Key:
+    numbered = [key for key in keys if str(key.id) == which]
+    found = numbered or [key for key in keys if key.name == which and not key.revoke_time]
+    if not found:
+        # It is not repeated, because it may be a secret that was pasted by mistake.
+        raise NotFoundError("No working key has that name or number. See `facespace keys list`.")
+    if len(found) > 1:
+        numbers = ", ".join(str(key.id) for key in found)
+        raise InvalidInputError(f"Keys {numbers} are all called {which!r}. Give one's number.")
+    return found[0]
 
 
 @app.command()

@@ -64,9 +64,10 @@ def test_a_flat_folder_is_refused_with_a_pattern_that_works(files, names, people
     assert [entry.subject for entry in find_people(files(), pattern).entries] == people
 
 
-def test_one_persons_folder_is_refused_with_the_option_for_it(files):
+@pytest.mark.parametrize("names", [("1.jpg", "IMG_0002.jpg"), ("beach.jpg", "passport.jpg")])
+def test_one_persons_folder_is_refused_with_the_option_for_it(files, names):
     with pytest.raises(InvalidInputError, match="--name NAME"):
-        find_people(files("1.jpg", "IMG_0002.jpg"))
+        find_people(files(*names))
 
 
 @pytest.mark.parametrize(

@@ -197,7 +197,10 @@ def _advice(files: list[Path], pattern: str | None) -> str:
     option = f"--name-pattern '{suggestion}', which reads {first.name} as {name!r}"
     if pattern is not None:
         return f"No file's name fits {pattern!r}. Try {option}."
-    return f"{first} is in no person's folder. Make a folder for each person, or pass {option}."
+    return (
+        f"{first} is in no person's folder. For one person, pass --name NAME; "
+        f"for several, make a folder for each, or pass {option}."
+    )
 
 
 def _suggestion(stems: list[str]) -> str:

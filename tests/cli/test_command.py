@@ -80,6 +80,11 @@ def test_a_local_server_needs_no_key_or_port(facespace, server):
     assert facespace("health", "--address", server.address).code == 0
 
 
+def test_the_wrong_folder_says_how_to_find_the_server(facespace):
+    done = facespace("status")
+    assert (done.code, "FACESPACE_DATA" in done.err) == (1, True)
+
+
 def test_the_local_key_is_not_given_to_another_host(tmp_path):
     (tmp_path / "admin.key").write_text("secret\n")
     # An address reserved for documentation. No call is made, so nothing connects to it.

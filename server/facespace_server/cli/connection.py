@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import facespace
+from facespace.errors import AuthenticationError
 from facespace_server.cli.options import DEFAULT_DATA, DEFAULT_GALLERY, Data, GalleryName
 from facespace_server.directory import ADDRESS_FILE, KEY_FILE, TLS_PREFIX
 
@@ -47,9 +48,15 @@ class Connection:
         address = self.address or (written and written.removeprefix(TLS_PREFIX))
         # The local key is for the local server, and not for whichever host the user names.
         local = not self.address or facespace.is_loopback(self.address)
+        key = "" if keyless else self.key or (self._read(KEY_FILE) if local else None)
+        if key is None and not address:
+            raise AuthenticationError(
+                f"There is no {self.data / KEY_FILE}. Start a server with `facespace serve`; "
+                "for one that is running, set FACESPACE_DATA to its folder, or set FACESPACE_KEY."
+            )
         return facespace.Client(
             address,
-            key="" if keyless else self.key or (self._read(KEY_FILE) if local else None),
+            key=key,
             timeout=self.timeout,
             tls=self.tls or (written or "").startswith(TLS_PREFIX) or None,
             ca_cert=self.ca_cert,

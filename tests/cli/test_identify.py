@@ -65,6 +65,8 @@ def test_an_archive_is_labelled_and_annotated_upright(run, save, client):
     exif[0x0112] = 6
     save("photos/2026/empty.png", np.zeros_like(group))
     Image.fromarray(np.rot90(group)).save("photos/group.png", exif=exif)
+    assert "box" in run("identify", "photos", "--all-faces").out
+    assert "box" not in run("identify", "photos").out
     lines = run("identify", "photos", "--all-faces", "--annotate", "--json").lines
     assert lines[0]["outcome"] == "no_face"
     assert {line["candidates"][0]["subject"] for line in lines[1:]} == {"Zoë", "Grace"}

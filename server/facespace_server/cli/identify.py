@@ -104,7 +104,7 @@ def identify(
         elif as_csv:
             _print_csv(answers)
         else:
-            _print_table(list(answers))
+            _print_table(list(answers), boxes=all_faces)
     if tally["errors"]:
         raise typer.Exit(Exit.PARTLY_DONE if tally["faces"] else Exit.FAILED)
 
@@ -169,7 +169,7 @@ def _print_csv(answers: Iterable[Answer]) -> None:
     output.write_csv(sys.stdout, (*_COLUMNS, *facespace.Box._fields, "error"), rows)
 
 
-def _print_table(answers: list[Answer]) -> None:
+def _print_table(answers: list[Answer], *, boxes: bool) -> None:
     answered = [answer for answer in answers if answer.face is not None]
     if len(answers) == 1 and (face := answers[0].face) is not None:
         output.say(f"{answers[0].file}: {face.subject or _VERDICTS[face.outcome]}")
@@ -177,7 +177,7 @@ def _print_table(answers: list[Answer]) -> None:
             rows = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
             output.say()
             output.table(("nearest", "distance", "threshold", "matched"), rows)
-    elif any(answer.box for answer in answered):
+    elif boxes and any(answer.box for answer in answered):
         output.table((*_COLUMNS, "box"), ((*a.cells(), a.box) for a in answered))
     elif answered:
         output.table(_COLUMNS, (answer.cells() for answer in answered))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from facespace_server.imaging.drawn import draw_photo
+from tests import datasets
 from tests.servers import FACESPACE, free_port
 
 
@@ -20,13 +22,26 @@ def test_status_says_what_to_do_next(run, people):
     assert (standing["model"]["version"], standing["run"]["state"]) == (1, "succeeded")
 
 
+def test_status_stops_asking_for_networks_once_they_are_there(facespace, server, save, monkeypatch):
+    networks = datasets.folder("networks")
+    monkeypatch.setenv("FACESPACE_DATA", str(server.data))
+    facespace("enroll", save("people/Ada/1.png", draw_photo([0], 1)).parents[1])
+    facespace("train")
+    assert "networks pull" in facespace("status").out
+    shutil.copytree(networks, server.data / "networks", dirs_exist_ok=True)
+    advice = facespace("status").out
+    assert ("networks pull" in advice, "Next: `facespace train`" in advice) == (False, True)
+
+
 def test_models_are_trained_listed_exported_and_rolled_back(run, enrolled):
     assert "pca descriptor=pixels rank=5" in run("train", "--method", "pca", "--rank", 5).out
     started = run("train", "--method", "2dpca", "--rank", 3, "--no-wait", "--json").json
     assert run("runs", "watch", "--json").json["version"] == 2
     assert run("runs", "cancel", started["id"], "--json").json["state"] == "succeeded"
     assert not run("train", "--no-activate", "--json").json["active"]
-    assert run("models", "rollback").out.startswith("Model 1 now serves")
+    back = run("models", "rollback")
+    assert back.out.startswith("Model 1 now serves")
+    assert "not retrained" in back.err
     assert [m["active"] for m in run("models", "list", "--json").json] == [False, False, True]
     assert "2 (not serving)" in run("models", "show", 2).out
     assert run("models", "basis").code == run("models", "eigenfaces").code == 0
@@ -100,7 +115,8 @@ def test_a_gallery_is_made_audited_backed_up_and_restored(run, people):
     assert "Ada" in run("galleries", "audit", "lab").out
     before = run("identify", "people", "-g", "lab", "--json").out
     assert run("backup", "archive", "--json").json["bytes"] == Path("archive").stat().st_size
-    assert run("restore", "archive").code == 1
+    refused = run("restore", "archive")
+    assert (refused.code, "--replace" in refused.err) == (1, True)
     assert run("galleries", "delete", "lab", "--yes").code == 0
     assert run("restore", "archive").out == "Restored 'lab'.\n"
     assert run("identify", "people", "-g", "lab", "--json").out == before

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from facespace import InvalidInputError
+from facespace import AlreadyExistsError, InvalidInputError
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import AsJson, Yes, grouped
@@ -56,7 +56,10 @@ def restore(
         output.confirm(f"Erase the galleries that have the names of those in {archive}?", yes)
     source = sys.stdin.buffer if archive == _STANDARD_STREAM else archive
     with server.client() as client, output.progress("Restoring", measured=False):
-        done = client.restore(source, replace=replace, keys=keys)
+        try:
+            done = client.restore(source, replace=replace, keys=keys)
+        except AlreadyExistsError as error:
+            raise AlreadyExistsError(f"{error} To replace it, pass --replace.") from error
     galleries = ", ".join(map(repr, done.galleries)) or "no gallery"
     also = f", and {count(done.keys, 'key')}" if keys else ""
     output.result(done, as_json, f"Restored {galleries}{also}.")

@@ -19,7 +19,7 @@ _FINDINGS = {"mislabel": "may be mislabelled", "same_person": "may be one person
 def report_erasure(what: str, erasure: Erasure, as_json: bool) -> None:
     output.result(erasure, as_json, f"Erased {what} ({count(erasure.samples, 'sample')}).")
     if erasure.pending and not as_json:
-        output.note("Its last traces are being removed; `facespace status` shows when they are.")
+        output.note("The last traces are being removed; `facespace status` says so until then.")
 
 
 @app.command("list")

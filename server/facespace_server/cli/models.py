@@ -98,6 +98,7 @@ def rollback(
     with server.open() as gallery, watching(interrupted) as progress:
         model = gallery.rollback(version, progress=progress)
     output.result(model, as_json, f"Model {model.version} now serves: {model.chosen}.")
+    output.note("The gallery is not retrained as it grows until the next `facespace train`.")
 
 
 @app.command()

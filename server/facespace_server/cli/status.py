@@ -15,6 +15,8 @@ from facespace_server.cli.models import quality
 from facespace_server.cli.options import AsJson, grouped
 from facespace_server.cli.output import count
 
+_PULL = "`facespace networks pull`"
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -93,14 +95,16 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
         return
     if model is None:
         if gallery.framing is Framing.PHOTO and not server.embedder:
-            yield "Unposed photos need a network, which `facespace networks pull` fetches."
+            yield f"Unposed photos need a network, which {_PULL} fetches."
         yield "Next: `facespace identify IMAGE`, which trains a first model."
         return
-    yield from model.report.notes
+    # The notes date from the training, and a network may have been fetched since.
+    yield from (note for note in model.report.notes if not (server.embedder and _PULL in note))
     if gallery.pinned:
         yield "The model was chosen by a rollback, and stays until `facespace train`."
     elif gallery.framing is Framing.PHOTO and server.embedder and not model.network:
-        yield "The model does not use the server's network. `facespace train` considers it."
+        yield "The server's network is not in use. Next: `facespace train`, which considers it."
+        return
     elif (added := gallery.samples - model.report.samples) > 0:
         yield f"Training has not seen {count(added, 'sample')}, searchable all the same."
     yield "Next: `facespace identify IMAGE`, or `facespace models report` to see the model."

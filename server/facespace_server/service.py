@@ -11,6 +11,7 @@ from facespace.errors import InvalidInputError, NotFoundError, StorageFullError
 from facespace.v1 import admin_pb2, recognition_pb2
 from facespace_server import directory
 from facespace_server.galleries.caretaker import Caretaker
+from facespace_server.galleries.crew import Crew
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.searching import Searcher
 from facespace_server.galleries.trainer import Trainer
@@ -62,7 +63,7 @@ def running(settings: Settings) -> Iterator[Service]:
         live = Live(store, networks)
         live.follow()
         metrics = Metrics(live.gauges)
-        trainer = stack.enter_context(closing(Trainer(live)))
+        trainer = Trainer(store, stack.enter_context(closing(Crew(live))))
         with suppress(StorageFullError):  # The caretaker tries again.
             trainer.adopt_orphans()
         auto_retrain = settings.auto_retrain

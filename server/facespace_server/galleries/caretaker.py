@@ -38,7 +38,7 @@ class Caretaker:
         self._stop = threading.Event()
         # A thread each, so that a slow chore cannot let a lease run out.
         chores: dict[Callable[[], None], float] = {
-            trainer.renew_leases: 1,
+            trainer.crew.renew_leases: 1,
             trainer.adopt_orphans: 2,
             self._refit: 0.5,
             self._scrub: 2,
@@ -92,7 +92,7 @@ class Caretaker:
         if gallery.revision != wait.revision:
             wait.revision, wait.revised = gallery.revision, now
         ripe = now - wait.revised >= _QUIET_SECONDS or now - wait.since >= _PATIENCE_SECONDS
-        if ripe and now >= wait.not_before and not self._trainer.busy:
+        if ripe and now >= wait.not_before and not self._trainer.crew.busy:
             # If the same model still serves later, this run failed or was cancelled.
             wait.tries += 1
             wait.not_before = now + (min(2**wait.tries, 3600) if cause == "growth" else 1)

@@ -170,7 +170,7 @@ class Searcher:
                 if cause == "first use" or isinstance(error, UnavailableError):
                     raise
                 break  # The old model is better than none.
-        self._trainer.last_search = time.monotonic()
+        self._trainer.crew.last_search = time.monotonic()
         return snapshot
 
     def _cause_to_wait(self, snapshot: Snapshot) -> str | None:

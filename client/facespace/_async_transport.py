@@ -113,6 +113,8 @@ class AsyncTransport:
                 reply = await stream.read() if bulk.awaits_reply else None
                 self._link.reached |= reply is not None
                 yield bulk.answer(reply)
+            outbox.put_nowait(None)
+            await stream.read()
         finally:
             outbox.put_nowait(None)
             stream.cancel()

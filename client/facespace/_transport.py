@@ -106,6 +106,9 @@ class Transport:
                 reply = next(stream) if bulk.awaits_reply else None
                 self._link.reached |= reply is not None
                 yield bulk.answer(reply)
+            # Seen to its end, or the server would log and count the call as cancelled.
+            outbox.put(None)
+            next(stream, None)
         finally:
             outbox.put(None)
             stream.cancel()

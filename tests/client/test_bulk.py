@@ -1,10 +1,13 @@
+import asyncio
 import itertools
+import logging
 import time
 
 import numpy as np
 import pytest
 
-from facespace import Client, InvalidInputError, NotFoundError, Picture
+from facespace import AsyncClient, Client, InvalidInputError, NotFoundError, Picture
+from facespace_server import embedded
 from tests.people import enroll_vectors, vector
 
 
@@ -73,3 +76,20 @@ def test_a_job_may_outlast_the_timeout(client):
         next(results)
         time.sleep(2.1)
         assert len(list(results)) == 999
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_bulk_call_that_ends_well_is_not_logged_as_refused(tmp_path, caplog, awaited):
+    items = [("p0", vector(0, 0))]
+
+    async def enroll(address, key):
+        async with AsyncClient(address, key=key) as client:
+            return [item async for item in client.gallery().enroll_many(items)]
+
+    with caplog.at_level(logging.INFO, "facespace"), embedded(tmp_path) as client:
+        if awaited:
+            [item] = asyncio.run(enroll(client.address, client.key))
+        else:
+            [item] = client.gallery().enroll_many(items)
+        assert item.sample
+    assert "call refused" not in caplog.messages

@@ -76,7 +76,7 @@ class CreateGalleryRequest(google.protobuf.message.Message):
     """Unique to this write. For a day, the same request again gets the first reply."""
     @property
     def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """Height and width (at most 256) of a cropped gallery, or a tensor's shape. Empty, the first
+        """Height and width (at most 1,024) of a cropped gallery, or a tensor's shape. Empty, the first
         images settle it.
         """
 

@@ -22,15 +22,19 @@ def test_status_says_what_to_do_next(run, people):
     assert (standing["model"]["version"], standing["run"]["state"]) == (1, "succeeded")
 
 
-def test_status_stops_asking_for_networks_once_they_are_there(facespace, server, save, monkeypatch):
+def test_status_follows_the_networks_as_they_come_and_go(facespace, server, save, monkeypatch):
     networks = datasets.folder("networks")
     monkeypatch.setenv("FACESPACE_DATA", str(server.data))
     facespace("enroll", save("people/Ada/1.png", draw_photo([0], 1)).parents[1])
     facespace("train")
     assert "networks pull" in facespace("status").out
-    shutil.copytree(networks, server.data / "networks", dirs_exist_ok=True)
+    copies = [Path(shutil.copy(n, f"{server.data}/networks/")) for n in networks.glob("*.onnx")]
     advice = facespace("status").out
     assert ("networks pull" in advice, "Next: `facespace train`" in advice) == (False, True)
+    facespace("train")
+    for copy in copies:
+        copy.unlink()
+    assert "lacks a network" in facespace("status").out
 
 
 def test_models_are_trained_listed_exported_and_rolled_back(run, enrolled):

@@ -71,6 +71,10 @@ def serve(
     logs.log_to_stderr()
     stop = threading.Event()
     with service.running(settings) as running:
+        # So that there is a place to copy networks into. A full disk must not stop the start.
+        if networks is None:
+            with suppress(OSError):
+                networks_folder(data, None).mkdir(exist_ok=True)
         if metrics_port:
             running.metrics.publish(metrics_host, metrics_port)
         for number in (signal.SIGINT, signal.SIGTERM):

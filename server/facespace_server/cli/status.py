@@ -98,6 +98,13 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
             yield f"Unposed photos need a network, which {_PULL} fetches."
         yield "Next: `facespace identify IMAGE`, which trains a first model."
         return
+    lacks_detector = model.detector == "yunet" and server.detector != "yunet"
+    if lacks_detector or (model.network and not server.embedder):
+        yield (
+            "Searches fail, because the server lacks a network that the model needs. "
+            f"Next: {_PULL} or put the file back; or `facespace train` to do without."
+        )
+        return
     # The notes date from the training, and a network may have been fetched since.
     yield from (note for note in model.report.notes if not (server.embedder and _PULL in note))
     if gallery.pinned:

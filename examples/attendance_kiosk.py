@@ -34,9 +34,11 @@ def greeting(result: Identification) -> str:
 def main(staff_photos: Path, visits: Path) -> None:
     with Client() as client:
         staff = client.gallery("staff")
-        for number, photos in folders(staff_photos).items():
-            # A photo that is already there is not stored again, so this is safe at every start.
-            staff.enroll(number, photos, framing="photo")
+        photos = ((number, p) for number, own in folders(staff_photos).items() for p in own)
+        # A photo that is already there is not stored again, so this is safe at every start.
+        for photo in staff.enroll_many(photos, framing="photo"):
+            if photo.error:
+                print(photo.error, file=sys.stderr)
 
         for visit, frames in folders(visits).items():
             # Asking frame by frame would give a stranger as many chances as there are frames.

@@ -7,7 +7,7 @@ STUBS ?= client
 .PHONY: run demo test soak lint stubs check-stubs bench accuracy
 
 run: .venv/.synced
-	-$(BIN)/facespace networks pull
+	$(BIN)/facespace networks pull || echo "Serving without the networks, which unposed photos need."
 	$(BIN)/facespace serve $(ARGS)
 
 demo: .venv/.synced

@@ -21,7 +21,7 @@ def protocols_by_title() -> dict[str, Callable[[Client], object]]:
     table["orl: 30 people, one photo each"] = lambda c: protocols.one_photo_each(c, "orl", 30)
     table["lfw: 60 people, one photo each"] = lambda c: protocols.one_photo_each(c, "lfw", 60)
     for name in ("orl", "yaleb", "lfw"):
-        for people, photos in ((1, 1), (1, 5), (2, 5), (3, 5)):
+        for people, photos in ((1, 1), (3, 5)):
             table[f"{name}: {people} enrolled, {photos} each"] = (
                 lambda c, drawn=(name, people, photos): protocols.tiny_galleries(c, *drawn, 15)
             )

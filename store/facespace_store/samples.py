@@ -1,6 +1,5 @@
 """Samples: the stored faces, from which all else can be rebuilt."""
 
-import hashlib
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -23,16 +22,12 @@ class Content(NamedTuple):
     box: bytes | None
     landmarks: bytes | None
 
-    def digest(self) -> bytes:
-        """Equal for exact duplicates."""
-        return hashlib.sha256(self.pixels).digest()[:16]
-
 
 class NewSample(NamedTuple):
     id: int
     subject_id: int
     label: str
-    digest: bytes
+    digest: bytes  # Equal for exact duplicates.
     content: Content
 
 

@@ -1,3 +1,4 @@
+import shutil
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +7,7 @@ import pytest
 
 from facespace import errors
 from facespace_server.imaging.drawn import draw_face, draw_photo
+from tests import datasets
 from tests.people import NAMES, enroll_staff, enroll_vectors, face, faces, nearest, vector
 
 
@@ -55,6 +57,14 @@ def test_an_exact_duplicate_is_reported_and_not_stored(admin):
     assert (old.sample_id, old.duplicate) == (1, True)
     assert (new.duplicate, again.duplicate, again.sample_id) == (False, True, new.sample_id)
     assert staff.info().samples == 5
+
+
+def test_a_photo_is_still_a_duplicate_once_the_detector_has_changed(client, tmp_path):
+    staff, photo = client.gallery("staff"), draw_photo([0], 0)
+    staff.enroll("Ada", photo)
+    shutil.copytree(datasets.folder("networks"), tmp_path / "data/networks", dirs_exist_ok=True)
+    assert client.server_info().detector == "yunet"
+    assert staff.enroll("Ada", photo).samples[0].duplicate
 
 
 def test_new_refuses_a_name_that_exists_in_either_unicode_form(admin):

@@ -91,7 +91,7 @@ def test_the_main_face_is_large_and_central(either):
 
 def test_two_equal_faces_cannot_be_enrolled_without_a_box(either):
     pair = draw_photo([0, 1], 0)
-    with pytest.raises(InvalidInputError, match=r"pair.jpg shows 2 faces.*box="):
+    with pytest.raises(InvalidInputError, match=r"pair.jpg shows 2 faces.*give a box"):
         capture(Source(pair, "pair.jpg"), PHOTO, either, enrolling=True)
     assert capture(Source(pair), PHOTO, either, enrolling=False).box.width > 100
     for person, half in enumerate([Box(0, 0, 320, 480), Box(320, 0, 320, 480)]):

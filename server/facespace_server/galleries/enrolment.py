@@ -88,7 +88,7 @@ def enroll(
     if not taken:
         return Enrolment(list(refused.values()), [], layout.framing)
 
-    faces = [Face.of(e.subject, e.metadata, e.source.label, c.sample) for e, c in taken.values()]
+    faces = [Face.of(e.subject, e.metadata, e.source, c.sample) for e, c in taken.values()]
     batch = intake.prepare(snapshot, layout, faces)
     advise = advice.prepare(live, snapshot, batch) if single and snapshot else None
     store = partial(intake.store, live.networks, author, name, batch, single=single, new=new)

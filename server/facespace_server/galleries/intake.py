@@ -1,5 +1,6 @@
 """The transaction of an enrolment: its subjects, samples and features, all or none."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -8,8 +9,8 @@ import numpy as np
 from facespace.errors import AlreadyExistsError, TooLargeError
 from facespace_server.galleries import stored, text
 from facespace_server.galleries.snapshot import Snapshot
-from facespace_server.imaging import Layout, Networks, Sample
-from facespace_store import Transaction, features, galleries, journal, samples, subjects
+from facespace_server.imaging import Layout, Networks, Sample, Source
+from facespace_store import Transaction, arrays, features, galleries, journal, samples, subjects
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
 from facespace_store.samples import Content, NewSample
@@ -33,9 +34,16 @@ class Face(NamedTuple):
     digest: bytes
 
     @classmethod
-    def of(cls, subject: str, metadata: Mapping[str, str], label: str, sample: Sample) -> Self:
+    def of(cls, subject: str, metadata: Mapping[str, str], source: Source, sample: Sample) -> Self:
         content = stored.content_of(sample)
-        return cls(subject, metadata, label, sample, content, content.digest())
+        digest = hashlib.sha256(content.pixels if sample.box is None else _as_sent(source))
+        return cls(subject, metadata, source.label, sample, content, digest.digest()[:16])
+
+
+def _as_sent(photo: Source) -> bytes:
+    """What makes two photos duplicates. Their crops would differ under another detector."""
+    data = photo.data if isinstance(photo.data, bytes) else arrays.encode(photo.data)
+    return f"{tuple(photo.box or ())}".encode() + data
 
 
 class Batch(NamedTuple):

@@ -75,7 +75,7 @@ def settle(
 
 def refuse_scene(picture: Picture, shape: tuple[int, ...], networks: Networks, name: str) -> None:
     """Refuse a picture that is plainly more than a face, on its way into a cropped gallery."""
-    remedy = 'Crop it, pass box=(x, y, width, height), or use a gallery with framing="photo".'
+    remedy = 'Crop it, give a box (x, y, width, height), or use a gallery with framing="photo".'
     fill = _fill(picture, networks)
     if fill is not None and fill < CROPPED_FILL:
         raise InvalidInputError(

@@ -92,7 +92,7 @@ def _attempt(source: Source, side: int, detector: Detector, enrolling: bool) -> 
                 return LAST_DECODING
             raise NoFaceError(
                 f"{source.name} shows no face that could be found. Use a clear, upright photo "
-                "from the front, or pass box=(x, y, width, height)."
+                "from the front, or give a box (x, y, width, height)."
             )
         hurried = not enrolling and picture.width * picture.height >= LARGE_PHOTO
         shortfall = (ADEQUATE if hurried else DETAILED) / (face.size * picture.scale)
@@ -112,7 +112,7 @@ def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool)
     if enrolling and rivals > 1:
         raise InvalidInputError(
             f"{name} shows {rivals} faces of similar size. Crop it to one person, "
-            "or pass box=(x, y, width, height)."
+            "or give a box (x, y, width, height)."
         )
     return faces[0]
 

@@ -75,7 +75,8 @@ def _summary(fitted: Fitted) -> str:
     else:
         reason = (
             f"of {len(fitted.candidates)} candidates none did better in cross-validation: it "
-            f"recognised {result.recognised:,} of {len(result.own):,} held-out samples"
+            f"recognised {result.recognised:,} of {len(result.own):,} held-out samples within the "
+            "threshold"
         )
     width = fitted.fit.projection.width
     return (

@@ -68,6 +68,11 @@ def run() -> Iterator[Row]:
         )
         calls = 200 * CALLERS
         yield Row(f"The same, per call, {CALLERS} callers", mine / calls, peer, other / calls, 0.5)
+        mine, other = race(
+            lambda: list(gallery.identify_many(files * CALLERS)),
+            lambda: list(threads.map(theirs, range(CALLERS))),
+        )
+        yield Row("The same, per image, in one stream", mine / calls, peer, other / calls, None)
 
         def p99(done: threading.Event) -> float:
             probes = itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(files))

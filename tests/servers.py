@@ -122,10 +122,10 @@ class Postgresql:
         self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")
 
     def _run(self, program, *arguments):
-        command = [self.programs() / program, *arguments]
-        subprocess.run(
-            command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL
-        )
+        # Not subprocess's own `user`, which would fork a process that has gRPC's threads.
+        as_user = ["setpriv", "--reuid", self.user] if self.user else []
+        command = [*as_user, self.programs() / program, *arguments]
+        subprocess.run(command, check=True, cwd=self.folder, stdout=subprocess.DEVNULL)
 
     def __enter__(self):
         self._run("initdb", "-D", "data", "-U", "facespace", "-A", "trust", "-E", "UTF8", "-N")

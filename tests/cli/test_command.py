@@ -124,14 +124,13 @@ def test_ctrl_c_cancels_the_run_and_the_old_model_serves(run, client):
     )
     gallery.train(method="pca", rank=2, class_means=True)
     command = [*FACESPACE, "train", "--method", "pca", "--rank", "900", "--lda"]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A test run that was started in the background would pass on that it ignores Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        until(lambda: gallery.info().run_id)
+    # A test run that was started in the background would pass on that it ignores Ctrl-C. Undoing
+    # that in the child would take a fork, which a process with gRPC's threads does not survive.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        until(lambda: gallery.info().run_id or process.poll() is not None)
+        assert process.poll() is None, process.stderr.read()
+        until(lambda: gallery.run(gallery.runs()[0].id).progress)  # By now the command is waiting.
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130

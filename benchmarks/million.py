@@ -28,8 +28,7 @@ def load(gallery: Gallery, vectors: Vectors) -> None:
 
 def read_feature_rows(path: object) -> None:
     with closing(sqlite3.connect(path)) as db:
-        for _ in db.execute("SELECT sample_id, subject_id, vector FROM features"):
-            pass
+        db.execute("SELECT sample_id, subject_id, vector FROM features").fetchall()
 
 
 def measure(vectors: Vectors) -> Iterator[Row]:

@@ -1,21 +1,21 @@
 """Gallery features: one float32 vector for each sample, under the model that serves."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, and_, select
+from sqlalchemy import ColumnElement, and_, select
 
 from facespace_store.arrays import Array
 from facespace_store.galleries import Gallery
 from facespace_store.schema import features, models
-from facespace_store.store import Transaction, chunks
+from facespace_store.store import Transaction, batches, chunks
 
 Rows = tuple[Array, Array, Array]  # Sample ids (n,), subject ids (n,) and features (n, width).
 
 _BATCH_BYTES = 4 << 20
-_SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector).order_by(
-    features.c.sample_id
-)
+_SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector)
 
 
 def add(db: Transaction, gallery: Gallery, version: int, rows: Rows) -> None:
@@ -39,13 +39,13 @@ def add(db: Transaction, gallery: Gallery, version: int, rows: Rows) -> None:
 def scan(db: Transaction, gallery: Gallery, version: int, width: int) -> Iterator[Rows]:
     """Every row, in batches, by ascending sample id."""
     size = min(8192, _BATCH_BYTES // (4 * width) + 1)
-    query = _SELECT.where(_of(gallery, version)).execution_options(yield_per=size)
-    return (_columns(rows, width) for rows in db.execute(query).partitions())
+    query = _SELECT.where(_of(gallery, version))
+    return (_columns(rows, width) for rows in batches(db, query, features.c.sample_id, size))
 
 
 def load(db: Transaction, gallery: Gallery, version: int, width: int, ids: Sequence[int]) -> Rows:
     """The rows of those samples among `ids` that exist."""
-    query = _SELECT.where(_of(gallery, version))
+    query = _SELECT.where(_of(gallery, version)).order_by(features.c.sample_id)
     found = [
         row
         for some in chunks(ids)
@@ -79,10 +79,10 @@ def drop_some(db: Transaction, gallery: Gallery, version: int, count: int) -> bo
     return first_kept is not None
 
 
-def _columns(rows: Sequence[Row[int, int, bytes]], width: int) -> Rows:
-    sample_ids, subject_ids, vectors = zip(*rows, strict=True) if rows else ((), (), ())
+def _columns(rows: Sequence[Sequence[Any]], width: int) -> Rows:
+    sample_ids, subject_ids, vectors = (map(itemgetter(column), rows) for column in range(3))
     matrix = np.frombuffer(b"".join(vectors), "<f4").reshape(len(rows), width)
-    return np.array(sample_ids, np.int64), np.array(subject_ids, np.int64), matrix
+    return np.fromiter(sample_ids, np.int64), np.fromiter(subject_ids, np.int64), matrix
 
 
 def _of(gallery: Gallery, version: int) -> ColumnElement[bool]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection, Select, bindparam
 
 Transaction = Connection
 T = TypeVar("T")
@@ -53,3 +53,21 @@ class Store(ABC):
 def chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
     """Pieces of `values`; by default, as many as one statement can safely bind."""
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def batches(
+    db: Transaction, query: Select[*tuple[Any, ...]], key: ColumnElement[int], size: int = 8192
+) -> Iterator[Sequence[Any]]:
+    """The rows of `query` by ascending `key`, which is its first column, as the driver's tuples.
+
+    For a million rows, making SQLAlchemy's own takes several times as long as reading them.
+    """
+    page, after = query.where(key > bindparam("after")).order_by(key).limit(size), 0
+    while True:
+        with db.execute(page, {"after": after}) as result:
+            rows = result.cursor.fetchall()
+        if rows:
+            yield rows
+        if len(rows) < size:
+            return
+        after = rows[-1][0]

@@ -1,15 +1,16 @@
 """Subjects. Their metadata is JSON text, which is parsed only for an answer that shows it."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from facespace.errors import NotFoundError
 from facespace_store.galleries import Gallery
 from facespace_store.schema import samples, subjects
-from facespace_store.store import Transaction, chunks
+from facespace_store.store import Transaction, batches, chunks
 
 NO_METADATA = "{}"
 
@@ -42,16 +43,15 @@ def get(db: Transaction, gallery: Gallery, name: str) -> Subject:
     raise NotFoundError(f"Nobody called {name!r} is enrolled in {gallery.name!r}. Check the name.")
 
 
-def each(
-    db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None
-) -> Iterator[tuple[int, str, str]]:
-    """The id, name and metadata of everyone, or of those of `ids` that exist."""
-    everyone = select(*_COLUMNS).where(_of(gallery))
-    if ids is None:
-        for rows in db.execute(everyone.execution_options(yield_per=8192)).partitions():
-            yield from rows
-    for some in chunks(ids or ()):
-        yield from db.execute(everyone.where(subjects.c.id.in_(some)))
+def names(db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None) -> dict[int, str]:
+    """The name of everyone, or of those of `ids` that exist."""
+    return _by_id(db, select(subjects.c.id, subjects.c.name).where(_of(gallery)), ids)
+
+
+def metadata(db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None) -> dict[int, str]:
+    """Likewise, the metadata of those who have any."""
+    query = select(subjects.c.id, subjects.c.metadata).where(_of(gallery))
+    return _by_id(db, query.where(subjects.c.metadata != NO_METADATA), ids)
 
 
 def page(db: Transaction, gallery: Gallery, after: int, size: int) -> list[Listing]:
@@ -83,6 +83,13 @@ def update(db: Transaction, gallery: Gallery, subject: Subject) -> None:
 
 def delete(db: Transaction, gallery: Gallery, subject_id: int) -> None:
     db.execute(subjects.delete().where(_of(gallery), subjects.c.id == subject_id))
+
+
+def _by_id(db: Transaction, query: Select[int, str], ids: Sequence[int] | None) -> dict[int, str]:
+    if ids is None:
+        return dict(chain.from_iterable(batches(db, query, subjects.c.id)))
+    found = (db.execute(query.where(subjects.c.id.in_(some))) for some in chunks(ids))
+    return dict(chain.from_iterable(found))
 
 
 def _of(gallery: Gallery) -> ColumnElement[bool]:

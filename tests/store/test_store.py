@@ -94,7 +94,7 @@ def names_left_behind(directory, seed):
                         deleted.add(gone.name.encode())
         with store.read() as db:
             assert db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-            assert sorted(subjects.each(db, gallery)) == alive
+            assert subjects.names(db, gallery) == {each.id: each.name for each in alive}
     return deleted & set(re.findall(rb"name:\w{12}", (directory / sqlite.FILE_NAME).read_bytes()))
 
 

@@ -61,7 +61,7 @@ def render_report(live: Live, author: Author, name: str, version: int) -> str:
     with live.store.read() as db, child_worker() as worker:
         gallery = galleries.get(db, name)
         corpus = stored.corpus_of(gallery, lambda: nullcontext(db))
-        names = {subject_id: subject for subject_id, subject, _ in subjects.each(db, gallery)}
+        names = subjects.names(db, gallery)
         title = f"{name}, model {version or gallery.model_version}"
         return worker.call(_render, corpus, model, names, live.networks, title)
 

@@ -27,9 +27,9 @@ class Roster:
     grows. A reader that misses someone in it asks again of the next snapshot.
     """
 
-    def __init__(self) -> None:
-        self._names: dict[int, str] = {}
-        self._metadata: dict[int, str] = {}
+    def __init__(self, names: dict[int, str], metadata: dict[int, str]) -> None:
+        self._names = names
+        self._metadata = metadata
 
     def person(self, subject_id: int) -> tuple[str, dict[str, str] | None]:
         metadata = self._metadata.get(subject_id)
@@ -37,19 +37,13 @@ class Roster:
             raise SubjectGoneError
         return name, json.loads(metadata) if metadata else None
 
-    def update(self, present: Iterable[tuple[int, str, str]], touched: Iterable[int] = ()) -> None:
-        """Record who is `present`, and forget the rest of those `touched`."""
-        gone = set(touched)
-        for subject_id, name, metadata in present:
-            gone.discard(subject_id)
-            if metadata == subjects.NO_METADATA:
-                self._metadata.pop(subject_id, None)
-            else:
-                self._metadata[subject_id] = metadata
-            self._names[subject_id] = name
-        for subject_id in gone:
-            self._names.pop(subject_id, None)
-            self._metadata.pop(subject_id, None)
+    def reread(self, db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+        """Bring these subjects up to date, and forget those of them that are gone."""
+        for held, read in ((self._metadata, subjects.metadata), (self._names, subjects.names)):
+            present = read(db, gallery, ids)
+            held.update(present)
+            for subject_id in set(ids).difference(present):
+                held.pop(subject_id, None)
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,7 @@ def load(db: Transaction, gallery: Gallery, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
     if version := gallery.model_version:
         return load_under(db, gallery, networks, stored.load_model(db, gallery, version), version)
-    return Snapshot(gallery, Roster())
+    return Snapshot(gallery, Roster({}, {}))
 
 
 def load_under(
@@ -97,8 +91,7 @@ def load_under(
         whole = Rows(*map(np.concatenate, zip(*batches, strict=True)))
         batches = [searchable(model, whole)]
     index = Index.build(model.metric, model.width, batches)
-    roster = Roster()
-    roster.update(subjects.each(db, gallery))
+    roster = Roster(subjects.names(db, gallery), subjects.metadata(db, gallery))
     recogniser = Recogniser(model, index, gallery.subjects, networks)
     return Snapshot(gallery, roster, recogniser, version, models.states(db, gallery).get(version))
 
@@ -117,7 +110,7 @@ def advance(db: Transaction, old: Snapshot, gallery: Gallery) -> Snapshot:
     if sample_ids:
         rows = _rows(db, gallery, old.version, old.recogniser, sample_ids)
         index = index.updated(np.array(sample_ids, np.int64), searchable(model, rows))
-    old.roster.update(subjects.each(db, gallery, subject_ids), subject_ids)
+    old.roster.reread(db, gallery, subject_ids)
     recogniser = replace(old.recogniser, index=index, subjects=gallery.subjects)
     state = models.states(db, gallery).get(old.version)
     return replace(old, gallery=gallery, recogniser=recogniser, state=state)

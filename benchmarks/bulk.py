@@ -19,7 +19,7 @@ FACES = 100_000
 
 
 def run() -> Iterator[Row]:
-    first, *rest = chunks(list(drawn_files(FACES // 5 + 200)), 1_000)
+    first, *rest = chunks(list(drawn_files(FACES // 5)), 1_000)
     with serving() as (server, client):
         gallery = client.gallery("faces")
         fill(gallery, first, "cropped")
@@ -39,7 +39,9 @@ def run() -> Iterator[Row]:
 
         with threadpool_limits(1):
             alone = seconds(describe)
-        yield Row(f"Bulk enrolment of {FACES:,} faces", ours, "decode and describe", alone, 0.5)
+        yield Row(
+            f"Bulk enrolment, 1,000 to {FACES:,} faces", ours, "decode and describe", alone, 0.5
+        )
 
         server.start()
         started, peak = gallery.start_training(method="bdpca", rank=(18, 4)), 0.0
@@ -48,5 +50,5 @@ def run() -> Iterator[Row]:
                 with suppress(OSError, IndexError):  # It has just ended.
                     peak = max(peak, peak_megabytes(child.pid))
             time.sleep(0.05)
-        assert gallery.wait(started.id).report.fitted_samples >= FACES
+        assert gallery.wait(started.id).report.fitted_samples == FACES
         yield Row(f"Training process, BDPCA on {FACES:,} faces", peak, "the budget", 500, 1, "MB")

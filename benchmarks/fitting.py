@@ -13,6 +13,7 @@ from facespace_subspace import Floats, fit_mpca, fit_pca
 from tests import datasets, gait
 
 COMPONENTS = 100
+REST = 0.25
 
 
 def faces(count: int) -> Floats:
@@ -26,13 +27,17 @@ def faces(count: int) -> Floats:
 def run() -> Iterator[Row]:
     for count, target in ((200, 5), (2_000, 2)):
         table = faces(count)
-        ours, peer = race(partial(fit_pca, table, COMPONENTS), partial(PCA(COMPONENTS).fit, table))
+        ours, peer = race(
+            partial(fit_pca, table, COMPONENTS), partial(PCA(COMPONENTS).fit, table), rest=REST
+        )
         yield Row(
             f"Fit PCA, rank {COMPONENTS}, {count:,} faces", ours, "scikit-learn", peer, target
         )
 
     tensors = gait.gallery().tensors
     ours, peer = race(
-        partial(fit_mpca, tensors, energy=0.97), lambda: MPCA(var_ratio=0.97).fit(tensors)
+        partial(fit_mpca, tensors, energy=0.97),
+        lambda: MPCA(var_ratio=0.97).fit(tensors),
+        rest=REST,
     )
     yield Row(f"Fit MPCA, energy 0.97, {len(tensors)} gait tensors", ours, "PyKale", peer, 20)

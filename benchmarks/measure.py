@@ -28,9 +28,17 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def race(*rivals: Callable[[], object], rounds: int = 7) -> list[float]:
-    """Each rival's median time. They take turns, so that a noisy moment costs them all alike."""
+def race(*rivals: Callable[[], object], rounds: int = 7, rest: float = 0) -> list[float]:
+    """Each rival's median time. They take turns, so that a noisy moment costs them all alike.
+
+    `rest` is a pause before each turn, for the last rival's BLAS threads to stop spinning.
+    """
+
+    def turn(rival: Callable[[], object]) -> float:
+        time.sleep(rest)
+        return seconds(rival)
+
     for rival in rivals:
         rival()
-    laps = [[seconds(rival) for rival in rivals] for _ in range(rounds)]
+    laps = [[turn(rival) for rival in rivals] for _ in range(rounds)]
     return [statistics.median(times) for times in zip(*laps, strict=True)]

@@ -15,7 +15,7 @@ from sqlalchemy import JSON, ColumnElement, Table, select
 from sqlalchemy.exc import DataError, IntegrityError
 
 from facespace.errors import InvalidInputError
-from facespace_store import galleries, keys, models, schema
+from facespace_store import features, galleries, keys, models, schema
 from facespace_store.galleries import Gallery
 from facespace_store.store import Transaction
 
@@ -87,6 +87,8 @@ class Archive:
                     row["gallery_id"] = added[row["gallery_id"]].id
                 db.execute(table.insert(), rows)
             for gallery in added.values():
+                if features.any_stray(db, gallery):
+                    raise _damaged("its features do not belong to its samples")
                 check(gallery)
         except (DataError, IntegrityError, LookupError, OverflowError, TypeError, ValueError):
             raise _damaged("its contents contradict each other") from None

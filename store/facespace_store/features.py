@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, and_, select
 
 from facespace_store.arrays import Array
 from facespace_store.galleries import Gallery
-from facespace_store.schema import features, models
+from facespace_store.schema import features, models, samples
 from facespace_store.store import Transaction, batches, chunks
 
 Rows = tuple[Array, Array, Array]  # Sample ids (n,), subject ids (n,) and features (n, width).
@@ -56,6 +56,17 @@ def load(db: Transaction, gallery: Gallery, version: int, width: int, ids: Seque
 
 def exist(db: Transaction, gallery: Gallery, version: int) -> bool:
     return db.execute(_SELECT.where(_of(gallery, version)).limit(1)).first() is not None
+
+
+def any_stray(db: Transaction, gallery: Gallery) -> bool:
+    """Whether a row lacks its sample, or names another subject. No constraint holds that."""
+    sample = select(samples.c.id).where(
+        samples.c.gallery_id == features.c.gallery_id,
+        samples.c.id == features.c.sample_id,
+        samples.c.subject_id == features.c.subject_id,
+    )
+    strays = _SELECT.where(features.c.gallery_id == gallery.id, ~sample.exists())
+    return db.execute(strays.limit(1)).first() is not None
 
 
 def move(db: Transaction, gallery: Gallery, ids: Sequence[int], new_subject_id: int) -> None:

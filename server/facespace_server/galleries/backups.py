@@ -14,7 +14,7 @@ from facespace.errors import (
 )
 from facespace_server.galleries import snapshot, text
 from facespace_server.galleries.live import Live
-from facespace_store import Transaction, archive, galleries, journal, keys
+from facespace_store import Transaction, archive, features, galleries, journal, keys
 from facespace_store.archive import Archive
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
@@ -46,7 +46,11 @@ def restore(
     def check(gallery: Gallery) -> None:
         text.name(gallery.name, "gallery")
         try:
-            snapshot.load(db, gallery, live.networks).layout  # noqa: B018
+            loaded = snapshot.load(db, gallery, live.networks)
+            if loaded.layout and loaded.recogniser:
+                model = loaded.recogniser.model
+                for *_, vectors in features.scan(db, gallery, loaded.version, model.width):
+                    model.metric.distances(vectors[:1], vectors)  # Refuses what a search would.
         except (CorruptDataError, NotFoundError) as error:
             raise InvalidInputError(f"This backup is damaged. {error}") from None
 

@@ -1,5 +1,6 @@
 """Backing up while serving, and restoring."""
 
+import json
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from facespace.errors import (
 )
 from facespace_server.galleries import snapshot, text
 from facespace_server.galleries.live import Live
-from facespace_store import Transaction, archive, features, galleries, journal, keys
+from facespace_store import Transaction, archive, features, galleries, journal, keys, subjects
 from facespace_store.archive import Archive
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
@@ -45,6 +46,8 @@ def restore(
 
     def check(gallery: Gallery) -> None:
         text.name(gallery.name, "gallery")
+        for metadata in subjects.metadata(db, gallery).values():
+            "".join(dict.values(json.loads(metadata)))  # Raises unless it maps text to text.
         try:
             loaded = snapshot.load(db, gallery, live.networks)
             if loaded.layout and loaded.recogniser:

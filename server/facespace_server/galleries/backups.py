@@ -52,6 +52,8 @@ def restore(
             loaded = snapshot.load(db, gallery, live.networks)
             if loaded.layout and loaded.recogniser:
                 model = loaded.recogniser.model
+                if model.layout != loaded.layout:
+                    raise CorruptDataError("A model does not fit its gallery.")
                 for *_, vectors in features.scan(db, gallery, loaded.version, model.width):
                     model.metric.distances(vectors[:1], vectors)  # Refuses what a search would.
         except (CorruptDataError, NotFoundError) as error:

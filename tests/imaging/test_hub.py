@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from facespace.errors import CorruptDataError, NotReadyError, UnavailableError
-from facespace_server.imaging import hub
+from facespace_server.imaging.networks import hub
 from tests import datasets
 
 CONTENTS = {hub.YUNET.file: b"a detector", hub.SFACE.file: b"an embedder"}

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from facespace_server.evaluation import splits
+from facespace_server.evaluation.faces import Item, corpus_of, gather
+from facespace_server.evaluation.study import run_study
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
-from facespace_server.recognition.evaluation import splits
-from facespace_server.recognition.evaluation.faces import Item, corpus_of, gather
-from facespace_server.recognition.evaluation.study import run_study
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.training import train
 from facespace_server.report import render, render_study

@@ -50,9 +50,9 @@ def evaluate(
             raise typer.BadParameter(f"That would overwrite the arrays in {target}. Name another.")
 
     from facespace_server.cli import evaluate_input, evaluate_output
+    from facespace_server.evaluation.faces import gather
+    from facespace_server.evaluation.study import run_study
     from facespace_server.imaging import Framing, Networks
-    from facespace_server.recognition.evaluation.faces import gather
-    from facespace_server.recognition.evaluation.study import run_study
 
     found = Networks(networks_folder(data, networks))
     gallery, probe_sets, skipped = evaluate_input.list_items(folder, protocol, name_pattern)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from facespace_server.cli.evaluate_options import Kind, Protocol
 from facespace_server.cli.folders import Entry, Listing, Skipped, find_images, find_people
-from facespace_server.recognition.evaluation import splits
-from facespace_server.recognition.evaluation.faces import Faces, Item
+from facespace_server.evaluation import splits
+from facespace_server.evaluation.faces import Faces, Item
 from facespace_server.recognition.recipe import Recipe
 
 _REPEATS = 5

@@ -10,11 +10,11 @@ from facespace import Rate
 from facespace_server.cli import output
 from facespace_server.cli.folders import Skipped
 from facespace_server.cli.output import count, dimensions
-from facespace_server.recognition.evaluation.answers import Score
-from facespace_server.recognition.evaluation.comparison import Result
-from facespace_server.recognition.evaluation.study import Study
-from facespace_server.recognition.evaluation.sweeps import Point, Sweep
-from facespace_server.recognition.evaluation.uncalibrated import Losses
+from facespace_server.evaluation.answers import Score
+from facespace_server.evaluation.comparison import Result
+from facespace_server.evaluation.study import Study
+from facespace_server.evaluation.sweeps import Point, Sweep
+from facespace_server.evaluation.uncalibrated import Losses
 
 _SHOWN = 10
 _CSV_COLUMNS = (

@@ -24,7 +24,7 @@ def pull(
     """Fetch the YuNet detector and the SFace embedder, and check their hashes."""
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    from facespace_server.imaging import hub
+    from facespace_server.imaging.networks import hub
 
     disable_progress_bars()
     with output.progress("Fetching the networks", measured=False):
@@ -38,13 +38,13 @@ def list_networks(
     data: Data = DEFAULT_DATA, networks: NetworksFolder = None, as_json: AsJson = False
 ) -> None:
     """List the network files on this machine. `facespace status` says what a server uses."""
-    from facespace_server.imaging.networks import network_files
+    from facespace_server.imaging.networks.folder import network_files
 
     _print(network_files(networks_folder(data, networks)), as_json)
 
 
 def _print(files: list[Path], as_json: bool) -> None:
-    from facespace_server.imaging.networks import is_yunet
+    from facespace_server.imaging.networks.folder import is_yunet
 
     columns = ("role", "file", "sha256")
     rows = [

@@ -4,9 +4,9 @@ from facespace import Box, Framing
 from facespace_server.imaging.alignment import align
 from facespace_server.imaging.capturing import capture, capture_all
 from facespace_server.imaging.decoding import decode
-from facespace_server.imaging.embedder import Embedder
 from facespace_server.imaging.framing import check_layout, settle
 from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.pixels import to_grey
 from facespace_server.imaging.samples import Capture, Layout, Sample, Source
 

@@ -1,7 +1,7 @@
 """The figures of how well methods do on samples that they were not fitted on."""
 
-from facespace_server.recognition.evaluation.answers import DEEPEST_RANK
-from facespace_server.recognition.evaluation.sweeps import Sweep
+from facespace_server.evaluation.answers import DEEPEST_RANK
+from facespace_server.evaluation.sweeps import Sweep
 from facespace_server.report import charts
 from facespace_server.report.evidence import Evidence
 from facespace_server.report.figure import Figure, Key, NoFigureError, count, spell

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from facespace_server.evaluation.faces import Face, samples_of
 from facespace_server.imaging import Framing, align
-from facespace_server.recognition.evaluation.faces import Face, samples_of
 from facespace_server.report import charts
 from facespace_server.report.evidence import Evidence
 from facespace_server.report.figure import Figure, Key, NoFigureError, Pair, Picture, count

@@ -9,15 +9,15 @@ from math import prod
 import numpy as np
 
 from facespace.errors import InvalidInputError
+from facespace_server.evaluation.comparison import Result, evaluate
+from facespace_server.evaluation.faces import Face, Faces
+from facespace_server.evaluation.splits import Plan, first_k
+from facespace_server.evaluation.study import Study
+from facespace_server.evaluation.sweeps import Sweep, sweep
+from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.evaluation.comparison import Result, evaluate
-from facespace_server.recognition.evaluation.faces import Face, Faces
-from facespace_server.recognition.evaluation.splits import Plan, first_k
-from facespace_server.recognition.evaluation.study import Study
-from facespace_server.recognition.evaluation.sweeps import Sweep, sweep
-from facespace_server.recognition.evaluation.uncalibrated import Workbench
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.sampling import Part

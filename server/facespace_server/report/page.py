@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 
 import jinja2
 
+from facespace_server.evaluation.faces import corpus_of
+from facespace_server.evaluation.study import Study
 from facespace_server.imaging import Networks
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.evaluation.faces import corpus_of
-from facespace_server.recognition.evaluation.study import Study
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.training import train
 from facespace_server.report import accuracy, appearance, decisions

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from facespace_server.imaging.faces import Face, distinct
+from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
-from facespace_server.imaging.pool import Pool
 from facespace_server.imaging.samples import Array
 from facespace_server.imaging.template import typical_landmarks
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 import cv2
 
 from facespace.errors import NotReadyError
-from facespace_server.imaging.cascade import Cascade
-from facespace_server.imaging.embedder import Embedder
 from facespace_server.imaging.faces import Detector
-from facespace_server.imaging.yunet import YuNet
+from facespace_server.imaging.networks.cascade import Cascade
+from facespace_server.imaging.networks.embedder import Embedder
+from facespace_server.imaging.networks.yunet import YuNet
 
 T = TypeVar("T")
 

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from facespace.errors import InvalidInputError, TooLargeError
+from facespace_server.evaluation import faces as gathering
+from facespace_server.evaluation import splits
+from facespace_server.evaluation.comparison import evaluate
+from facespace_server.evaluation.faces import Item, gather
+from facespace_server.evaluation.study import run_study
+from facespace_server.evaluation.sweeps import sweep
+from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
-from facespace_server.recognition.evaluation import faces as gathering
-from facespace_server.recognition.evaluation import splits
-from facespace_server.recognition.evaluation.comparison import evaluate
-from facespace_server.recognition.evaluation.faces import Item, gather
-from facespace_server.recognition.evaluation.study import run_study
-from facespace_server.recognition.evaluation.sweeps import sweep
-from facespace_server.recognition.evaluation.uncalibrated import Workbench
 from facespace_server.recognition.recipe import Recipe
 from facespace_subspace import fit_pca, reconstruction_error
 

@@ -12,14 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from facespace.errors import InvalidInputError
+from facespace_server.evaluation.answers import DEEPEST_RANK, Search, Verdict
+from facespace_server.evaluation.faces import Face, Faces, samples_of
+from facespace_server.evaluation.splits import Split
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition import named
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.descriptors import Descriptor
-from facespace_server.recognition.evaluation.answers import DEEPEST_RANK, Search, Verdict
-from facespace_server.recognition.evaluation.faces import Face, Faces, samples_of
-from facespace_server.recognition.evaluation.splits import Split
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from facespace import limits
+from facespace_server.evaluation.comparison import Result, evaluate, usual_recipes
+from facespace_server.evaluation.faces import Faces, Progress
+from facespace_server.evaluation.splits import Plan
+from facespace_server.evaluation.sweeps import Rank, Sweep, sweep
+from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Networks
-from facespace_server.recognition.evaluation.comparison import Result, evaluate, usual_recipes
-from facespace_server.recognition.evaluation.faces import Faces, Progress
-from facespace_server.recognition.evaluation.splits import Plan
-from facespace_server.recognition.evaluation.sweeps import Rank, Sweep, sweep
-from facespace_server.recognition.evaluation.uncalibrated import Workbench
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.training import starter
 

@@ -7,12 +7,12 @@ from time import perf_counter
 from typing import NamedTuple
 
 from facespace import Rate
+from facespace_server.evaluation.answers import Answer, Score, ask, rate
+from facespace_server.evaluation.faces import Faces, corpus_of
+from facespace_server.evaluation.served import served_search
+from facespace_server.evaluation.splits import Plan, Split
+from facespace_server.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.imaging import Layout, Networks
-from facespace_server.recognition.evaluation.answers import Answer, Score, ask, rate
-from facespace_server.recognition.evaluation.faces import Faces, corpus_of
-from facespace_server.recognition.evaluation.served import served_search
-from facespace_server.recognition.evaluation.splits import Plan, Split
-from facespace_server.recognition.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.recognition.recipe import Recipe
 from facespace_server.recognition.training import train
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from facespace_server.imaging.drawn.portrait import CENTRE, HEIGHT, WIDTH, paint
 from facespace_server.imaging.pixels import to_grey
-from facespace_server.imaging.portrait import CENTRE, HEIGHT, WIDTH, paint
 from facespace_server.imaging.samples import Array
 
 BENCH = (150, 112, 80)

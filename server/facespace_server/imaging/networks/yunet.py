@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from facespace_server.imaging.faces import Face, distinct
+from facespace_server.imaging.networks.pool import Pool
+from facespace_server.imaging.networks.tilt import edge_tilt, landmark_tilt
 from facespace_server.imaging.pixels import close_up, shrink
-from facespace_server.imaging.pool import Pool
 from facespace_server.imaging.samples import Array
-from facespace_server.imaging.tilt import edge_tilt, landmark_tilt
 
 CONFIDENCE = 0.6
 TILE, TILE_OVERLAP = 480, 96

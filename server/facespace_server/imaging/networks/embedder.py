@@ -5,7 +5,7 @@ import hashlib
 import cv2
 import numpy as np
 
-from facespace_server.imaging.pool import Pool
+from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
 from facespace.errors import CorruptDataError, NotReadyError, UnavailableError
-from facespace_server.imaging.networks import is_yunet, network_files
+from facespace_server.imaging.networks.folder import is_yunet, network_files
 
 PATIENCE_SECONDS = 4
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from facespace import limits
 from facespace.errors import InvalidInputError
-from facespace_server.recognition.evaluation.faces import Face, Faces
+from facespace_server.evaluation.faces import Face, Faces
 
 STRANGERS = "(strangers)"
 """The key, among a `Faces`' probe sets, of one that adds strangers to any kind of split."""

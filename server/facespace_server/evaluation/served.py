@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from facespace_server.evaluation.answers import DEEPEST_RANK, Search
+from facespace_server.evaluation.faces import Face, samples_of
 from facespace_server.imaging import Networks
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.evaluation.answers import DEEPEST_RANK, Search
-from facespace_server.recognition.evaluation.faces import Face, samples_of
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.recogniser import Decision, Recogniser, searchable

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from facespace import Outcome, Rate
-from facespace_server.recognition.evaluation.faces import Face
-from facespace_server.recognition.evaluation.splits import Probe, Split
+from facespace_server.evaluation.faces import Face
+from facespace_server.evaluation.splits import Probe, Split
 from facespace_server.recognition.index import Hit
 from facespace_server.recognition.rates import rate_of
 from facespace_server.recognition.sampling import BATCH

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from facespace.errors import InvalidInputError
-from facespace_server.recognition.evaluation.answers import Answer, Score, ask
-from facespace_server.recognition.evaluation.faces import corpus_of
-from facespace_server.recognition.evaluation.splits import Plan
-from facespace_server.recognition.evaluation.uncalibrated import Losses, Workbench
+from facespace_server.evaluation.answers import Answer, Score, ask
+from facespace_server.evaluation.faces import corpus_of
+from facespace_server.evaluation.splits import Plan
+from facespace_server.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.recognition.recipe import Recipe
 from facespace_subspace import Ints
 

@@ -43,6 +43,7 @@ from facespace._results import (
     Identification,
     IdentifiedItem,
     Outcome,
+    Quality,
     Reconstruction,
     Verification,
 )
@@ -126,6 +127,7 @@ __all__ = [
     "Outcome",
     "PermissionDeniedError",
     "Picture",
+    "Quality",
     "Rate",
     "Recipe",
     "RecipeOptions",

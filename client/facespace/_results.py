@@ -47,6 +47,37 @@ class Box(NamedTuple):
     height: int
 
 
+_REMEDIES = {
+    "blurred": "Focus the camera and hold it still, or use a sharper photo.",
+    "small": "Move closer, or use a larger photo.",
+    "dark": "Put more light on the face.",
+    "turned": "Face the camera, with the head upright.",
+    "covered": "Uncover the eyes, the nose and the mouth.",
+    "not a face": "Send a picture of a face, or a box that holds one.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    """Whether a face is good enough to tell people apart.
+
+    `score` runs from 0 to 1, and is below 0.5 when there are `problems`: any of "blurred",
+    "small", "dark", "turned", "covered" and "not a face".
+    """
+
+    score: float
+    problems: tuple[str, ...] = ()
+
+    @property
+    def usable(self) -> bool:
+        return not self.problems
+
+    @property
+    def advice(self) -> str:
+        """What to do about the problems."""
+        return " ".join(_REMEDIES[problem] for problem in self.problems if problem in _REMEDIES)
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     """A subject near the probe. A smaller distance is nearer; it is not a probability."""

@@ -72,7 +72,7 @@ class Gallery:
 def names(recogniser, probes, rate=None):
     """The subject that each probe is matched to, or None."""
     decisions = recogniser.identify(probes, 1, rate)
-    return [hits[0].subject_id if got is Outcome.MATCH else None for got, hits, _ in decisions]
+    return [hits[0].subject_id if got is Outcome.MATCH else None for got, hits, *_ in decisions]
 
 
 def accepted(recogniser, probes, rate=None):

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from facespace import Outcome
+from facespace import Outcome, Quality
 from facespace.errors import InvalidInputError, NotFoundError
 from facespace_server.imaging import Networks, Sample
+from facespace_server.imaging.quality import assess
 from facespace_server.recognition.index import Hit, Index, Rows
 from facespace_server.recognition.model import Model
 from facespace_subspace import Floats, class_means
@@ -24,6 +25,7 @@ class Decision(NamedTuple):
     outcome: Outcome
     hits: list[Hit]
     threshold: float
+    quality: Quality | None = None  # None for a tensor, and when there is no face
 
 
 class Advice(NamedTuple):
@@ -73,7 +75,11 @@ class Recogniser:
         """A decision for each of some independent probes."""
         bar = self._usual_bar if rate is None else self._bar(rate)
         found = self.index.search(self.model.features(samples, self.networks), max(top_k, 2))
-        return [bar.decide(hits, top_k) for hits in found]
+        qualities = assess(samples, self.model.layout, self.networks)
+        return [
+            _with_quality(bar.decide(hits, top_k), quality)
+            for hits, quality in zip(found, qualities, strict=True)
+        ]
 
     def identify_group(
         self, samples: Sequence[Sample], top_k: int, rate: float | None = None
@@ -82,7 +88,7 @@ class Recogniser:
         decisions = self.identify(samples, top_k, rate)
         claims = sorted(
             (hits[0].distance, place, hits[0].subject_id)
-            for place, (outcome, hits, _) in enumerate(decisions)
+            for place, (outcome, hits, *_) in enumerate(decisions)
             if outcome is Outcome.MATCH
         )
         taken = set()
@@ -108,7 +114,8 @@ class Recogniser:
         if not hits:
             raise NotFoundError("That subject has no samples to verify against. Enrol one first.")
         outcome = Outcome.MATCH if hits[0].distance <= threshold else Outcome.UNKNOWN
-        return Decision(outcome, hits, threshold)
+        [quality] = assess([sample], self.model.layout, self.networks)
+        return _with_quality(Decision(outcome, hits, threshold), quality)
 
     def advise(self, subject_id: int | None, features: Floats) -> list[Advice]:
         """Warnings about enrolling (n, width) `features` under a subject, or None for a new one."""
@@ -146,6 +153,11 @@ class Recogniser:
         usual = model.threshold(self.subjects, usual_rate, frames)
         tie = usual - model.threshold(self.subjects, 0.8 * usual_rate, frames)
         return _Bar(threshold, min(threshold, usual), tie, model.calibration.single.origin)
+
+
+def _with_quality(decision: Decision, quality: Quality | None) -> Decision:
+    outcome = Outcome.UNKNOWN if quality and not quality.usable else decision.outcome
+    return decision._replace(outcome=outcome, quality=quality)
 
 
 def searchable(model: Model, rows: Rows) -> Rows:

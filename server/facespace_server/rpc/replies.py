@@ -27,7 +27,7 @@ def scope_name(scope: access_pb2.Scope.ValueType) -> str | None:
 
 
 def identification(answer: Answer, *, trusted: bool) -> recognition_pb2.Identification:
-    outcome, hits, threshold = answer.decision
+    outcome, hits, threshold, _ = answer.decision
     reply = recognition_pb2.Identification(
         outcome=_OUTCOMES[outcome],
         threshold=threshold,
@@ -46,7 +46,7 @@ def identification(answer: Answer, *, trusted: bool) -> recognition_pb2.Identifi
 
 
 def verification(answer: Answer, *, trusted: bool) -> recognition_pb2.Verification:
-    outcome, hits, threshold = answer.decision
+    outcome, hits, threshold, _ = answer.decision
     return recognition_pb2.Verification(
         outcome=_OUTCOMES[outcome],
         distance=hits[0].distance if hits and (trusted or outcome is Outcome.MATCH) else None,

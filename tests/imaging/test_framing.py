@@ -59,6 +59,10 @@ def test_an_unclear_framing_is_asked_for(either):
             settled(either, *images)
 
 
+def test_the_first_person_of_a_batch_does_not_decide_for_everyone(offline):
+    assert settled(offline, *[FACE] * 10, *[SCENE] * 80) == PHOTO
+
+
 def test_a_bad_file_does_not_stop_the_rest_from_settling(offline):
     assert settled(offline, b"junk", FACE * 0, SCENE) == PHOTO
     with pytest.raises(InvalidInputError, match="not an image"):

@@ -4,10 +4,9 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from facespace_server.recognition.corpus import Corpus
 Progress = Callable[[str, float], None]
 
 HELD_BYTES = 4 << 30
-_WITNESSES = 16
 _CHUNK = 64
 
 
@@ -31,6 +29,25 @@ class Item(NamedTuple):
     label: str
     read: Callable[[], bytes | Array]
     clip: str = ""
+
+
+@dataclass(frozen=True)
+class _Sources(Sequence[Source]):
+    """Items as sources, each read only when it is asked for."""
+
+    items: Sequence[Item]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @overload
+    def __getitem__(self, index: int) -> Source: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Source]: ...
+    def __getitem__(self, index: int | slice) -> Source | Sequence[Source]:
+        if isinstance(index, slice):
+            return _Sources(self.items[index])
+        return Source(self.items[index].read(), self.items[index].label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +110,8 @@ def gather(
     networks: Networks,
     progress: Progress = lambda stage, done: None,
 ) -> Faces:
-    """Capture every item, in the layout that a gallery would take from the first of them."""
-    layout = _settle(gallery[:_WITNESSES], framing, networks)
+    """Capture every item, in the layout that a gallery would take from them."""
+    layout = settle(_Sources(gallery), framing, None, networks)
     items = [item for each in (gallery, *probe_sets.values()) for item in each]
     names = dict.fromkeys(item.subject for item in items)
     subject_ids = {name: number for number, name in enumerate(names)}
@@ -120,14 +137,6 @@ def gather(
         sets[name] = _distinct(faces[start : start + len(each)], dict(enrolled), copies)
         start += len(each)
     return Faces(layout, dict(enumerate(names)), originals, sets, copies)
-
-
-def _settle(first: Sequence[Item], framing: Framing | None, networks: Networks) -> Layout:
-    sources = []
-    for item in first:
-        with suppress(InvalidInputError):  # Capturing it will say so again.
-            sources.append(Source(item.read(), item.label))
-    return settle(sources or [Source(first[0].read())], framing, None, networks)
 
 
 def _captured(

@@ -1,7 +1,7 @@
 """From a stored sample to a normalised face."""
 
 from facespace import Framing
-from facespace_server.imaging.faces import Face
+from facespace_server.imaging.detection import Detection
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, Layout, Sample
@@ -21,8 +21,8 @@ def align(sample: Sample, layout: Layout, networks: Networks, detector: str | No
     landmarks = None if detector == "cascade" else sample.landmarks
     if landmarks is None:
         height, width = sample.pixels.shape[:2]
-        whole = Face(0, 0, width, height)
-        near = Face(*sample.box) if sample.box else whole.surroundings(CROPPED_FACE)
+        whole = Detection(0, 0, width, height)
+        near = Detection(*sample.box) if sample.box else whole.surroundings(CROPPED_FACE)
         landmarks = (networks.finder(detector).inspect(sample.pixels, near) or near).landmarks
         if landmarks is None:
             landmarks = typical_landmarks(near)

@@ -4,6 +4,7 @@ import ctypes
 import io
 import logging
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -16,12 +17,11 @@ from PIL import ExifTags, Image, UnidentifiedImageError, _imaging
 from facespace import limits
 from facespace.errors import FacespaceError, InvalidInputError
 from facespace_server.imaging.arrays import check_array, to_pixels
-from facespace_server.imaging.budget import Budget
 from facespace_server.imaging.samples import Array, Source
 
 # Named, because Pillow's own list has formats that run other programs. PPM covers PGM; JPEG, MPO.
 FORMATS = ("JPEG", "PPM", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
-TURNS = {
+EXIF_ORIENTATIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -32,7 +32,6 @@ TURNS = {
 }
 # The number of threads already bounds what pictures this small can hold, so they never queue.
 UNMETERED_PIXELS = 1 << 20
-BUDGET = Budget(64_000_000)
 # Other formats than JPEG cost the same at any scale, so they are reduced only to save memory.
 KEPT_SIDE = 4000
 # Each scan of a JPEG is a pass over the picture, and can be written in ten bytes. Cameras use ten.
@@ -50,7 +49,33 @@ with suppress(AttributeError):  # Not every build of Pillow exposes its libtiff.
     ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
 
-class Picture(NamedTuple):
+class Budget:
+    """A ceiling on the pixels that all threads hold decoded. Asking for more takes them all."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._returned = threading.Condition()
+        # Whoever waits holds the turn, so that many small requests cannot starve a large one.
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def hold(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._total)
+        with self._turn, self._returned:
+            self._returned.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._returned:
+                self._free += amount
+                self._returned.notify()
+
+
+BUDGET = Budget(64_000_000)
+
+
+class DecodedImage(NamedTuple):
     """Upright uint8 grey or RGB `pixels`, maybe reduced, and the size of the whole picture."""
 
     pixels: Array
@@ -68,7 +93,7 @@ def decode(data: bytes | Array) -> Array:
         return picture.pixels
 
 
-def opened(source: Source, side: int | None = None) -> AbstractContextManager[Picture]:
+def opened(source: Source, side: int | None = None) -> AbstractContextManager[DecodedImage]:
     """The picture, counted against the process's budget until the block ends. Do not nest.
 
     With `side`, it may come reduced, though never to a long side shorter than that.
@@ -79,17 +104,17 @@ def opened(source: Source, side: int | None = None) -> AbstractContextManager[Pi
         width, height = int(header[1]), int(header[2])
         if len(data) - header.end() == width * height:
             pixels = np.ndarray((height, width), np.uint8, data, header.end())
-            return nullcontext(Picture(pixels, width, height))
+            return nullcontext(DecodedImage(pixels, width, height))
     return _decoded(source, side)
 
 
 @contextmanager
-def _decoded(source: Source, side: int | None) -> Iterator[Picture]:
+def _decoded(source: Source, side: int | None) -> Iterator[DecodedImage]:
     if isinstance(source.data, np.ndarray):
         check_array(source.data, source.name)
         with _room_for(source.data.size):
             pixels = to_pixels(source.data, source.name)
-            yield Picture(pixels, pixels.shape[1], pixels.shape[0])
+            yield DecodedImage(pixels, pixels.shape[1], pixels.shape[0])
     else:
         image = _read_header(source.data, source.name)
         with _room_for(image.width * image.height):
@@ -146,7 +171,7 @@ def _refusal(error: Exception, name: str) -> FacespaceError:
     )
 
 
-def _read_pixels(image: Image.Image, side: int | None, name: str) -> Picture:
+def _read_pixels(image: Image.Image, side: int | None, name: str) -> DecodedImage:
     try:
         whole = image.size
         reduction = max(whole) // side if side else 1
@@ -158,11 +183,11 @@ def _read_pixels(image: Image.Image, side: int | None, name: str) -> Picture:
         if side and upright.mode in ("L", "RGB"):
             reduction = max(upright.size) // max(side, KEPT_SIDE)
             upright = upright.reduce(reduction) if reduction > 1 else upright
-        if orientation in TURNS:
-            upright = upright.transpose(TURNS[orientation])
+        if orientation in EXIF_ORIENTATIONS:
+            upright = upright.transpose(EXIF_ORIENTATIONS[orientation])
             if orientation >= 5:
                 width, height = height, width
-        return Picture(to_pixels(np.asarray(upright), name), width, height)
+        return DecodedImage(to_pixels(np.asarray(upright), name), width, height)
     except Exception as error:
         raise _refusal(error, name) from error
     finally:

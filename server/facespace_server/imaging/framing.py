@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from facespace import Framing, limits
 from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
-from facespace_server.imaging.decoding import Picture, opened
+from facespace_server.imaging.decoding import DecodedImage, opened
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.photos import leading_faces
 from facespace_server.imaging.samples import FACE_SIDE, Layout, Source
@@ -58,11 +59,14 @@ def settle(
     shape: tuple[int, ...] | None,
     networks: Networks,
 ) -> Layout:
-    """The layout of a gallery, from what its creator gave and from its first images."""
+    """The layout of a gallery, from what its creator gave and from its first batch of images.
+
+    Only a few of `sources` are looked at, so the sequence may read them on demand.
+    """
     while (layout := check_layout(framing, shape)) is None:
         if not sources:
             raise InvalidInputError("There is no image to enrol. Send at least one.")
-        first = sources[0]
+        first = next(_spread(sources), None) or sources[0]
         if framing is Framing.TENSOR or (framing is None and _is_tensor(first, shape)):
             framing, shape = Framing.TENSOR, shape or _tensor_shape(first)
         elif shape and shape != PHOTO.shape:
@@ -73,7 +77,9 @@ def settle(
     return layout
 
 
-def refuse_scene(picture: Picture, shape: tuple[int, ...], networks: Networks, name: str) -> None:
+def refuse_scene(
+    picture: DecodedImage, shape: tuple[int, ...], networks: Networks, name: str
+) -> None:
     """Refuse a picture that is plainly more than a face, on its way into a cropped gallery."""
     remedy = 'Crop it, give a box (x, y, width, height), or use a gallery with framing="photo".'
     fill = _fill(picture, networks)
@@ -105,11 +111,11 @@ def _tensor_shape(source: Source) -> tuple[int, ...]:
 def _witness(
     sources: Sequence[Source], framing: Framing | None, networks: Networks
 ) -> tuple[Framing, tuple[int, ...]]:
-    """The framing on which the first usable images agree, and the shape that most would take."""
+    """The framing on which a few usable images agree, and the shape that most would take."""
     votes: Counter[Framing | None] = Counter()
     sizes: Counter[tuple[int, int]] = Counter()
     refusals = []
-    for source in sources:
+    for source in _spread(sources):
         try:
             with opened(source, WITNESS_SIDE) as picture:
                 check_structure(picture.pixels, source.name)
@@ -127,7 +133,7 @@ def _witness(
         cause = (
             "Some of the first images look like cropped faces and some like photos"
             if votes[winner]
-            else f"{sources[0].name} shows no face that could be found"
+            else f"{next(_spread(sources)).name} shows no face that could be found"
         )
         raise InvalidInputError(
             f"{cause}, so the gallery's framing is unclear. Create it with "
@@ -138,7 +144,16 @@ def _witness(
     return winner, tuple(max(1, round(side * scale)) for side in size)
 
 
-def _vote(picture: Picture, networks: Networks) -> Framing | None:
+def _spread(sources: Sequence[Source]) -> Iterator[Source]:
+    """All that can be read, in long strides, so that one person's odd pictures do not decide."""
+    stride = max(len(sources) // WITNESSES, 1)
+    for start in range(stride):
+        for index in range(start, len(sources), stride):
+            with suppress(InvalidInputError):  # Capturing it will say so again.
+                yield sources[index]
+
+
+def _vote(picture: DecodedImage, networks: Networks) -> Framing | None:
     width, height = picture.width, picture.height
     fill = _fill(picture, networks)
     if fill is None:
@@ -148,13 +163,13 @@ def _vote(picture: Picture, networks: Networks) -> Framing | None:
     return Framing.PHOTO if from_camera or fill < CROPPED_FILL else Framing.CROPPED
 
 
-def _sized_like_a_crop(picture: Picture) -> bool:
+def _sized_like_a_crop(picture: DecodedImage) -> bool:
     """All that tells a cropped face which is too dark or too small for a detector."""
     _, width, height = picture
     return width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
 
 
-def _fill(picture: Picture, networks: Networks) -> float | None:
+def _fill(picture: DecodedImage, networks: Networks) -> float | None:
     """The share of the picture that its main face covers, if there is one to be sure of."""
     detector, area = networks.finder(), math.prod(picture.pixels.shape[:2])
     faces = leading_faces(picture.pixels, detector)

@@ -2,8 +2,8 @@
 
 from facespace import Box, limits
 from facespace.errors import InvalidInputError, NoFaceError
-from facespace_server.imaging.decoding import Picture, opened
-from facespace_server.imaging.faces import Detector, Face, distinct, prominence
+from facespace_server.imaging.decoding import DecodedImage, opened
+from facespace_server.imaging.detection import Detection, Detector, distinct, prominence
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import cut, shrink
 from facespace_server.imaging.samples import Array, Capture, Sample, Source
@@ -26,10 +26,10 @@ SMALLEST_PROBE = 12
 RIVAL = 0.7
 
 
-def leading_faces(pixels: Array, detector: Detector) -> list[Face]:
+def leading_faces(pixels: Array, detector: Detector) -> list[Detection]:
     """The main face and any that rival it, most prominent first. Lesser faces may be left out."""
     height, width = pixels.shape[:2]
-    faces: list[Face] = []
+    faces: list[Detection] = []
     for side in detector.looks:
         faces = detector.find(pixels, side) or faces
         faces.sort(key=lambda face: -prominence(face, width, height))
@@ -66,7 +66,7 @@ def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
         ]
 
 
-def checked_box(source: Source, picture: Picture) -> Box:
+def checked_box(source: Source, picture: DecodedImage) -> Box:
     """The part of the caller's box that lies in the picture."""
     assert source.box is not None
     x, y, width, height = source.box
@@ -75,7 +75,7 @@ def checked_box(source: Source, picture: Picture) -> Box:
             f"{source.name} is {picture.width} x {picture.height}, and the box {tuple(source.box)} "
             "covers none of it. A box is (x, y, width, height) in the upright picture."
         )
-    return Face(*source.box).box(picture.width, picture.height)
+    return Detection(*source.box).box(picture.width, picture.height)
 
 
 def _attempt(source: Source, side: int, detector: Detector, enrolling: bool) -> Capture | int:
@@ -103,7 +103,9 @@ def _attempt(source: Source, side: int, detector: Detector, enrolling: bool) -> 
         return Capture(_sample(picture, face, detector), box)
 
 
-def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool) -> Face | None:
+def _main_face(
+    picture: DecodedImage, detector: Detector, name: str, enrolling: bool
+) -> Detection | None:
     faces = [face.moved(1 / picture.scale) for face in leading_faces(picture.pixels, detector)]
     if not faces:
         return None
@@ -117,9 +119,9 @@ def _main_face(picture: Picture, detector: Detector, name: str, enrolling: bool)
     return faces[0]
 
 
-def _boxed_face(picture: Picture, detector: Detector, box: Box, name: str) -> Face:
+def _boxed_face(picture: DecodedImage, detector: Detector, box: Box, name: str) -> Detection:
     """The face in a caller's box, which may be loose; or the box itself, if none is found there."""
-    given = Face(*box).moved(picture.scale)
+    given = Detection(*box).moved(picture.scale)
     height, width = picture.pixels.shape[:2]
     if given.size >= SMALLEST_PROBE:
         check_structure(cut(picture.pixels, given.box(width, height)), name)
@@ -128,10 +130,10 @@ def _boxed_face(picture: Picture, detector: Detector, box: Box, name: str) -> Fa
         face = found.moved(1, region.x, region.y)
         if face.overlap(given) > 0.6 and face.size < 2 * given.size:
             return face.moved(1 / picture.scale)
-    return Face(*box)
+    return Detection(*box)
 
 
-def _check_size(face: Face, name: str, enrolling: bool) -> None:
+def _check_size(face: Detection, name: str, enrolling: bool) -> None:
     least = SMALLEST_ENROLLED if enrolling else SMALLEST_PROBE
     if face.size < least:
         raise NoFaceError(
@@ -140,7 +142,7 @@ def _check_size(face: Face, name: str, enrolling: bool) -> None:
         )
 
 
-def _sample(picture: Picture, face: Face, detector: Detector) -> Sample:
+def _sample(picture: DecodedImage, face: Detection, detector: Detector) -> Sample:
     """Cut out `face`, which is in full-size pixels."""
     face = face.moved(picture.scale)
     if detector.sees_landmarks:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from facespace import Box
-from facespace_server.imaging.faces import Face
+from facespace_server.imaging.detection import Detection
 from facespace_server.imaging.samples import Array
 
 
@@ -39,7 +39,7 @@ def warp(pixels: Array, transform: Array, side: int, border: int = cv2.BORDER_RE
     x, y = cv2.invertAffineTransform(transform) @ (side / 2, side / 2, 1)
     reach = 0.75 * side / zoom + 1
     height, width = pixels.shape[:2]
-    part = Face(x - reach, y - reach, 2 * reach, 2 * reach).box(width, height)
+    part = Detection(x - reach, y - reach, 2 * reach, 2 * reach).box(width, height)
     pixels, transform = cut(pixels, part), transform @ [[1, 0, part.x], [0, 1, part.y], [0, 0, 1]]
     # Interpolation alone would alias a picture that shrinks much.
     while zoom < 0.6 and min(pixels.shape[:2]) > 1:

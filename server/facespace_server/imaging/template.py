@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facespace_server.imaging.faces import Face
+from facespace_server.imaging.detection import Detection
 from facespace_server.imaging.samples import Array, Floats
 
 # In a face of 112 x 112, as embedding networks expect them (Deng et al. 2019).
@@ -17,10 +17,10 @@ TEMPLATE: Floats = np.array(
     np.float32,
 )
 # Where a detector's box lies in an aligned face.
-TEMPLATE_BOX = Face(8, 16, 96, 96)
+TEMPLATE_BOX = Detection(8, 16, 96, 96)
 
 
-def typical_landmarks(face: Face, tilt: float = 0) -> Floats:
+def typical_landmarks(face: Detection, tilt: float = 0) -> Floats:
     """Where a face's points lie, given only its box and its clockwise tilt in radians."""
     offsets = (TEMPLATE - TEMPLATE_BOX.centre) * face.size / TEMPLATE_BOX.size
     cos, sin = np.cos(tilt), np.sin(tilt)

@@ -10,7 +10,7 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
-from facespace_server.imaging.faces import Face, distinct
+from facespace_server.imaging.detection import Detection, distinct
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
@@ -31,13 +31,13 @@ class Cascade:
         path = str(files("cv2") / "data" / "haarcascade_frontalface_alt2.xml")
         self._pool = Pool(lambda: cv2.CascadeClassifier(path))
 
-    def find(self, pixels: Array, side: int) -> list[Face]:
+    def find(self, pixels: Array, side: int) -> list[Detection]:
         faces = self._confirmed(pixels, self._scan(pixels, side))
         if not faces and side == self.looks[0]:
             faces = self._confirmed(pixels, self._scan_tilted(pixels, side))
         return faces
 
-    def inspect(self, pixels: Array, near: Face) -> Face | None:
+    def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         hits = self._hits(pixels, near)
         if len(hits) < ENOUGH_HITS:
             return None
@@ -45,12 +45,12 @@ class Cascade:
         face = _square(x, y, size, len(hits))
         return replace(face, landmarks=typical_landmarks(face, tilt))
 
-    def _confirmed(self, pixels: Array, candidates: list[Face]) -> list[Face]:
+    def _confirmed(self, pixels: Array, candidates: list[Detection]) -> list[Detection]:
         # On a face, a close look fires about a hundred times; on anything else, a few.
         faces = [self.inspect(pixels, face) for face in distinct(candidates)]
         return distinct([face for face in faces if face])
 
-    def _scan(self, pixels: Array, side: int) -> list[Face]:
+    def _scan(self, pixels: Array, side: int) -> list[Detection]:
         small = to_grey(shrink(pixels, side))
         # The window takes in more than the face, so one at the edge needs room.
         margin = min(min(small.shape) // 8, 32)
@@ -58,7 +58,7 @@ class Cascade:
         scale = max(pixels.shape[:2]) / max(small.shape)
         return [face.moved(1, -margin, -margin).moved(scale) for face in self._detect(padded)]
 
-    def _scan_tilted(self, pixels: Array, side: int) -> list[Face]:
+    def _scan_tilted(self, pixels: Array, side: int) -> list[Detection]:
         height, width = pixels.shape[:2]
         zoom = side / max(height, width)
         faces = []
@@ -67,7 +67,7 @@ class Cascade:
             faces += [face.mapped(back) for face in self._detect(to_grey(view))]
         return faces
 
-    def _detect(self, grey: Array) -> list[Face]:
+    def _detect(self, grey: Array) -> list[Detection]:
         step = 1.1 if max(grey.shape) < 480 else 1.2
         with self._pool.borrow() as cascade:
             boxes, counts = cascade.detectMultiScale2(grey, step, 1)
@@ -76,7 +76,7 @@ class Cascade:
             for (x, y, size, _), count in zip(np.asarray(boxes).tolist(), counts, strict=True)
         ]
 
-    def _hits(self, pixels: Array, near: Face) -> Array:
+    def _hits(self, pixels: Array, near: Detection) -> Array:
         """(n, 4): the centre, size and tilt of each window that fires around `near`."""
         hits = []
         for turn, tilt in enumerate(TILTS):
@@ -90,5 +90,5 @@ class Cascade:
         return np.array(hits)
 
 
-def _square(x: float, y: float, size: float, hits: int) -> Face:
-    return Face(x - size / 2, y - size / 2, size, size, confidence=hits / (hits + 20))
+def _square(x: float, y: float, size: float, hits: int) -> Detection:
+    return Detection(x - size / 2, y - size / 2, size, size, confidence=hits / (hits + 20))

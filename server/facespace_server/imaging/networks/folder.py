@@ -9,7 +9,7 @@ from typing import TypeVar
 import cv2
 
 from facespace.errors import NotReadyError
-from facespace_server.imaging.faces import Detector
+from facespace_server.imaging.detection import Detector
 from facespace_server.imaging.networks.cascade import Cascade
 from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.networks.yunet import YuNet

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from facespace_server.imaging.faces import Face, distinct
+from facespace_server.imaging.detection import Detection, distinct
 from facespace_server.imaging.networks.pool import Pool
-from facespace_server.imaging.networks.tilt import edge_tilt, landmark_tilt
-from facespace_server.imaging.pixels import close_up, shrink
+from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
 
 CONFIDENCE = 0.6
@@ -25,9 +24,13 @@ class CloseUp(NamedTuple):
 
 QUICK, CAREFUL = CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
 # The quick estimate is noisy, and an embedder forgives a slight lean.
-SUSPECT, LEVEL, TURNS = math.radians(13), math.radians(8), 3
+SUSPECT, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
 # A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
 CANVASES = (QUICK.side, CAREFUL.side, TILE)
+# Edges are measured in a view a little smaller than the face, weighted towards its middle.
+EDGE_SIDE, EDGE_FACE = 48, 56
+_RADII = np.hypot(*(np.indices((EDGE_SIDE, EDGE_SIDE)) - (EDGE_SIDE - 1) / 2))
+INNER_FACE = np.exp(-((_RADII / 20) ** 4)).astype(np.float32)
 
 
 class YuNet:
@@ -39,36 +42,36 @@ class YuNet:
         self._pools = {side: Pool(partial(_load, weights, side)) for side in CANVASES}
         self._detect(np.zeros((1, 1), np.uint8))
 
-    def find(self, pixels: Array, side: int) -> list[Face]:
+    def find(self, pixels: Array, side: int) -> list[Detection]:
         small = shrink(pixels, side)
         faces = self._detect(small) if max(small.shape) <= TILE else self._scan(small)
         return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
 
-    def inspect(self, pixels: Array, near: Face) -> Face | None:
-        face, turn = self._look(pixels, near, QUICK, 0), 0.0
+    def inspect(self, pixels: Array, near: Detection) -> Detection | None:
+        face, tilt = self._look(pixels, near, QUICK, 0), 0.0
         if face:
-            turn = (landmark_tilt(face) / QUICK.tilt_shown + edge_tilt(pixels, face)) / 2
-            if abs(turn) < SUSPECT:
+            tilt = (_landmark_tilt(face) / QUICK.tilt_shown + _edge_tilt(pixels, face)) / 2
+            if abs(tilt) < SUSPECT:
                 return face
         # The head may lean. Turn a larger view of it until it is level.
-        for _ in range(TURNS):
-            if (closer := self._look(pixels, face or near, CAREFUL, turn)) is None:
+        for _ in range(ATTEMPTS):
+            if (closer := self._look(pixels, face or near, CAREFUL, tilt)) is None:
                 break
-            face, left = closer, (landmark_tilt(closer) - turn) / CAREFUL.tilt_shown
+            face, left = closer, (_landmark_tilt(closer) - tilt) / CAREFUL.tilt_shown
             if abs(left) < LEVEL:
                 break
-            turn += left
+            tilt += left
         return face
 
-    def _look(self, pixels: Array, near: Face, how: CloseUp, turn: float) -> Face | None:
+    def _look(self, pixels: Array, near: Detection, how: CloseUp, tilt: float) -> Detection | None:
         zoom = how.face / near.size
         # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
-        view, back = close_up(pixels, near.centre, zoom, how.side, turn, border=cv2.BORDER_CONSTANT)
+        view, back = close_up(pixels, near.centre, zoom, how.side, tilt, border=cv2.BORDER_CONSTANT)
         faces = [face.mapped(back) for face in self._detect(view)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)
 
-    def _scan(self, pixels: Array) -> list[Face]:
+    def _scan(self, pixels: Array) -> list[Detection]:
         """Small faces from overlapping tiles, and those that a tile may cut from a smaller copy."""
         height, width = pixels.shape[:2]
         faces = self.find(pixels, max(max(height, width) // 3, TILE))
@@ -85,7 +88,7 @@ class YuNet:
                         faces.append(face.moved(1, x, y))
         return distinct(faces)
 
-    def _detect(self, pixels: Array) -> list[Face]:
+    def _detect(self, pixels: Array) -> list[Detection]:
         height, width = pixels.shape[:2]
         side = next(side for side in CANVASES if side >= max(height, width))
         bgr = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR)
@@ -93,11 +96,29 @@ class YuNet:
         with self._pools[side].borrow() as network:
             _, rows = network.detect(canvas)
         faces = [
-            Face(x, y, across, down, confidence, np.array(points, np.float32).reshape(5, 2))
+            Detection(x, y, across, down, confidence, np.array(points, np.float32).reshape(5, 2))
             for x, y, across, down, *points, confidence in ([] if rows is None else rows.tolist())
             if min(across, down) >= 1
         ]
         return [face for face in faces if face.centre[0] < width and face.centre[1] < height]
+
+
+def _landmark_tilt(face: Detection) -> float:
+    """The slope of the eyes and of the mouth, clockwise in radians."""
+    assert face.landmarks is not None
+    left_eye, right_eye, _, left_corner, right_corner = face.landmarks
+    across, down = right_eye - left_eye + right_corner - left_corner
+    return math.atan2(down, across)
+
+
+def _edge_tilt(pixels: Array, face: Detection) -> float:
+    """The slope of the face's edges, which run mostly across it or down it. Rough, and cheap."""
+    assert face.landmarks is not None
+    view, _ = close_up(pixels, tuple(face.landmarks.mean(axis=0)), EDGE_FACE / face.size, EDGE_SIDE)
+    shade = cv2.GaussianBlur(np.log(to_grey(view) + np.float32(20)), (0, 0), 0.8)
+    strength, angle = cv2.cartToPolar(cv2.Scharr(shade, -1, 1, 0), cv2.Scharr(shade, -1, 0, 1))
+    # Four times an angle is the same for edges at right angles to each other.
+    return float(np.angle(np.sum(INNER_FACE * strength * np.exp(4j * angle)))) / 4
 
 
 def _load(weights: bytes, side: int) -> cv2.FaceDetectorYN:

@@ -11,7 +11,7 @@ from facespace_server.imaging.samples import Array, Floats
 
 
 @dataclass(frozen=True)
-class Face:
+class Detection:
     """A box, which may reach past the picture's edge, and maybe (5, 2) landmarks."""
 
     x: float
@@ -30,11 +30,11 @@ class Face:
         """The side of a square of the same area, on which the detectors' boxes roughly agree."""
         return math.sqrt(self.width * self.height)
 
-    def moved(self, scale: float, x: float = 0, y: float = 0) -> "Face":
+    def moved(self, scale: float, x: float = 0, y: float = 0) -> "Detection":
         """The face in a picture that was scaled, and then shifted by (x, y)."""
         return self.mapped(np.array([[scale, 0, x], [0, scale, y]]))
 
-    def mapped(self, similarity: Array) -> "Face":
+    def mapped(self, similarity: Array) -> "Detection":
         """The face under a (2, 3) rotation, scaling and shift. Its box stays square to the axes."""
         turn, shift = similarity[:, :2], similarity[:, 2]
         x, y = (turn @ self.centre + shift).tolist()
@@ -42,12 +42,12 @@ class Face:
         width, height, points = self.width * scale, self.height * scale, self.landmarks
         if points is not None:
             points = (points @ turn.T + shift).astype(np.float32)
-        return Face(x - width / 2, y - height / 2, width, height, self.confidence, points)
+        return Detection(x - width / 2, y - height / 2, width, height, self.confidence, points)
 
-    def surroundings(self, span: float) -> "Face":
+    def surroundings(self, span: float) -> "Detection":
         """The square around the face that is `span` times its size."""
         (x, y), side = self.centre, self.size * span
-        return Face(x - side / 2, y - side / 2, side, side)
+        return Detection(x - side / 2, y - side / 2, side, side)
 
     def box(self, width: int, height: int) -> Box:
         """The whole pixels that it covers in a picture of this size: always at least one."""
@@ -67,23 +67,23 @@ class Detector(Protocol):
     sees_landmarks: bool  # or infers them from its box
     smallest: int  # the size of the least face that it finds
 
-    def find(self, pixels: Array, side: int) -> list[Face]:
+    def find(self, pixels: Array, side: int) -> list[Detection]:
         """The faces that show when the picture's long side is scaled to `side`."""
 
-    def inspect(self, pixels: Array, near: Face) -> Face | None:
+    def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         """A close look for the face that is about where `near` is, with its landmarks."""
 
 
-def distinct(faces: list[Face]) -> list[Face]:
+def distinct(faces: list[Detection]) -> list[Detection]:
     """The most confident of each set of boxes that show one face."""
-    kept: list[Face] = []
+    kept: list[Detection] = []
     for face in sorted(faces, key=lambda face: -face.confidence):
         if all(face.overlap(other) < 0.5 for other in kept):
             kept.append(face)
     return kept
 
 
-def prominence(face: Face, width: int, height: int) -> float:
+def prominence(face: Detection, width: int, height: int) -> float:
     """How much a face looks like the subject of its picture: large, central and clear."""
     x, y = face.centre
     off_centre = (x / width - 0.5) ** 2 + (y / height - 0.5) ** 2

@@ -1,5 +1,6 @@
 """People to enrol: drawn faces, and vectors for the tests that need many and quickly."""
 
+import cv2
 import numpy as np
 
 from facespace_server.imaging.drawn import draw_face
@@ -14,6 +15,11 @@ def face(name, view=9):
 
 def faces(name, views=4):
     return [face(name, view) for view in range(views)]
+
+
+def blurred(pixels):
+    """A picture in which a face can still be found, but not told from another."""
+    return cv2.GaussianBlur(pixels, (0, 0), max(pixels.shape) / 30 if pixels.ndim == 2 else 9)
 
 
 def enroll_staff(client, count=6, gallery="staff"):

@@ -155,7 +155,7 @@ def _probe(image: ImageInput) -> tuple[Image, None] | tuple[None, IdentifiedItem
 
 
 def _enrolled(request: pb.BulkEnrollRequest, reply: pb.BulkEnrollResponse) -> list[EnrolledItem]:
-    warnings = tuple(map(replies.warning, reply.warnings))
+    of_batch = tuple(map(replies.warning, reply.warnings))
     framing = replies.FRAMINGS.get(reply.framing)
     return [
         EnrolledItem(
@@ -163,7 +163,7 @@ def _enrolled(request: pb.BulkEnrollRequest, reply: pb.BulkEnrollResponse) -> li
             item.image.label,
             replies.enrolled_sample(result.sample) if result.HasField("sample") else None,
             replies.failure(result.failure) if result.HasField("failure") else None,
-            warnings,
+            (*map(replies.warning, result.warnings), *of_batch),
             framing,
         )
         for item, result in zip(request.items, reply.results, strict=True)

@@ -79,11 +79,11 @@ class Attempts:
                 "No key was given. Pass one or set FACESPACE_KEY: "
                 "the first is in admin.key, in the server's data directory."
             )
-        trailers: Any = failure.trailing_metadata()
-        for header, value in trailers or ():
-            if header == errors.REASON_HEADER:
-                self._link.reached = True
-                return errors.error_for(value, details)
+        pairs: Any = failure.trailing_metadata()
+        trailers = dict(tuple(pairs or ()))
+        if reason := trailers.get(errors.REASON_HEADER):
+            self._link.reached = True
+            return errors.error_for(reason, details, trailers.get(errors.SUBREASON_HEADER, ""))
         if status == "DEADLINE_EXCEEDED":
             return errors.DeadlineError(
                 f"{settings.address} did not answer within {self._timeout:g} s, though a write "

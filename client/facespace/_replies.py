@@ -51,6 +51,7 @@ def identification(m: recognition_pb2.Identification) -> results.Identification:
         m.threshold,
         m.model_version,
         _box(m.box) if m.HasField("box") else None,
+        _quality(m.quality) if m.HasField("quality") else None,
     )
 
 
@@ -61,6 +62,7 @@ def verification(m: recognition_pb2.Verification) -> results.Verification:
         m.threshold,
         m.model_version,
         _box(m.box) if m.HasField("box") else None,
+        _quality(m.quality) if m.HasField("quality") else None,
     )
 
 
@@ -74,12 +76,16 @@ def enrollment(m: recognition_pb2.EnrollResponse) -> results.Enrollment:
 
 
 def enrolled_sample(m: recognition_pb2.EnrolledSample) -> results.EnrolledSample:
-    box = _box(m.box) if m.HasField("box") else None
-    return results.EnrolledSample(m.sample_id, m.duplicate, box)
+    return results.EnrolledSample(
+        m.sample_id,
+        m.duplicate,
+        _box(m.box) if m.HasField("box") else None,
+        _quality(m.quality) if m.HasField("quality") else None,
+    )
 
 
 def warning(m: recognition_pb2.Warning) -> results.EnrollmentWarning:
-    return results.EnrollmentWarning(m.kind, m.message, m.subject or None)
+    return results.EnrollmentWarning(m.kind, m.message, m.subject or None, m.sample_id or None)
 
 
 def reconstruction(m: recognition_pb2.Reconstruction) -> results.Reconstruction:
@@ -188,7 +194,7 @@ def run(m: model_pb2.Run) -> models.Run:
 
 
 def failure(m: model_pb2.Failure) -> FacespaceError:
-    return error_for(m.reason, m.message)
+    return error_for(m.reason, m.message, m.subreason)
 
 
 def array(m: media_pb2.Array) -> NDArray[Any]:
@@ -240,6 +246,10 @@ def _outcome(number: int) -> results.Outcome:
 
 def _box(m: media_pb2.Box) -> results.Box:
     return results.Box(m.x, m.y, m.width, m.height)
+
+
+def _quality(m: media_pb2.Quality) -> results.Quality:
+    return results.Quality(m.score, tuple(m.problems))
 
 
 def _time(m: Timestamp) -> datetime:

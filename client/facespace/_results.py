@@ -91,13 +91,17 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Identification:
-    """The decision about one face, with the nearest subjects. It is true only for a match."""
+    """The decision about one face, with the nearest subjects. It is true only for a match.
+
+    `quality` is None for a tensor and for no face. A face that is not usable is unknown.
+    """
 
     outcome: Outcome
     candidates: tuple[Candidate, ...]
     threshold: float
     model_version: int
     box: Box | None
+    quality: Quality | None = None
 
     @property
     def matched(self) -> bool:
@@ -114,8 +118,10 @@ class Identification:
     def __repr__(self) -> str:
         nearest = ", ".join(f"{c.subject!r} {c.distance:.4g}" for c in self.candidates[:3])
         more = ", ..." if len(self.candidates) > 3 else ""
+        problems = self.quality.problems if self.quality else ()
+        why = f" ({', '.join(problems)})" if problems else ""
         return (
-            f"<Identification {self.outcome}: subject={self.subject!r}, "
+            f"<Identification {self.outcome}{why}: subject={self.subject!r}, "
             f"threshold={self.threshold:.4g}, candidates=[{nearest}{more}]>"
         )
 
@@ -129,6 +135,7 @@ class Verification:
     threshold: float
     model_version: int
     box: Box | None
+    quality: Quality | None = None
 
     @property
     def matched(self) -> bool:
@@ -154,15 +161,20 @@ class EnrolledSample:
     sample_id: int
     duplicate: bool
     box: Box | None
+    quality: Quality | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class EnrollmentWarning:
-    """A doubt about an enrolment: "matches_other", "far_from_own" or "no_network"."""
+    """A doubt about an enrolment: "matches_other", "far_from_own", "poor_quality" or "no_network".
+
+    `sample_id` is the sample that it is about, and `subject` the other person that it matches.
+    """
 
     kind: str
     message: str
     subject: str | None
+    sample_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,7 +191,7 @@ class Enrollment:
 class EnrolledItem:
     """What became of one item of `enroll_many`: its `sample`, or an `error`.
 
-    `warnings` and `framing` are those of the batch that it travelled in.
+    `warnings` are about this item, but for "no_network", which goes to all of the first batch.
     """
 
     subject: str

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 REASON_HEADER = "facespace-reason"
+SUBREASON_HEADER = "facespace-subreason"
 
 
 class FacespaceError(Exception):
@@ -26,6 +27,12 @@ class NoFaceError(InvalidInputError):
     """The image shows no usable face."""
 
     reason = "NO_FACE"
+
+
+class PoorQualityError(NoFaceError):
+    """The face is too poor to tell people apart, and so cannot be a sample."""
+
+    reason = "POOR_QUALITY"
 
 
 class TooLargeError(InvalidInputError):
@@ -94,11 +101,21 @@ class CorruptDataError(FacespaceError):
     status, reason = "DATA_LOSS", "CORRUPT_DATA"
 
 
-def error_for(reason: str, message: str) -> FacespaceError:
-    """Rebuild the error that was reported with this `reason`."""
+def wire_reasons(error: FacespaceError) -> tuple[str, str]:
+    """The reason and the subreason that `error` is reported with.
+
+    A client cannot classify a reason that it does not know. So a newer kind of error travels under
+    its parent's reason, with its own as the subreason.
+    """
+    if isinstance(error, PoorQualityError):
+        return NoFaceError.reason, error.reason
+    return error.reason, ""
+
+
+def error_for(reason: str, message: str, subreason: str = "") -> FacespaceError:
+    """Rebuild a reported error, as the narrowest kind that is known here."""
     kinds = [FacespaceError]
     for kind in kinds:
-        if kind.reason == reason:
-            return kind(message)
         kinds.extend(kind.__subclasses__())
-    return FacespaceError(message)
+    known = (kind for wanted in (subreason, reason) for kind in kinds if kind.reason == wanted)
+    return next(known, FacespaceError)(message)

@@ -9,7 +9,7 @@ from PIL import Image
 from facespace import Box, Candidate, Identification, Outcome
 from facespace_server.cli.annotation import draw
 from facespace_server.imaging.drawn import draw_photo
-from tests.people import face
+from tests.people import blurred, face
 
 
 def test_one_image_gets_its_name_and_its_candidates(run, enrolled):
@@ -86,3 +86,19 @@ def test_letters_beyond_ascii_are_drawn_as_themselves(letters):
 
     missing = "\U0010fffd"
     assert len({drawn(letter) for letter in (*letters, missing)}) == 3
+
+
+def test_a_poor_face_is_unknown_with_the_reason_and_what_to_do(run, save, enrolled):
+    poor = save("poor.png", blurred(face("Ada")))
+    alone, among = run("identify", poor), run("identify", poor, "people/Ada")
+    verified = run("verify", "Ada", poor)
+    for text in (alone.out, among.err, verified.out):
+        assert all(words in text for words in ("poor.png", "blurred", "sharper photo"))
+    assert (alone.code, among.code, verified.code) == (0, 0, 4)
+    for command in (["identify"], ["verify", "Ada"]):
+        [line] = run(*command, poor, "--json").lines
+        assert (line["outcome"], line["quality"]["usable"]) == ("unknown", False)
+        assert "blurred" in line["quality"]["problems"]
+        assert run(*command, "people/Ada/0.png", "--json").json["quality"]["usable"]
+    [row] = csv.DictReader(io.StringIO(run("identify", poor, "--csv").out))
+    assert "blurred" in row["problems"]

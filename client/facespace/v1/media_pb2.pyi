@@ -79,6 +79,38 @@ class Array(google.protobuf.message.Message):
 global___Array = Array
 
 @typing.final
+class Quality(google.protobuf.message.Message):
+    """Whether a face is good enough to tell people apart. Tensors are not judged."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: builtins.int
+    PROBLEMS_FIELD_NUMBER: builtins.int
+    USABLE_FIELD_NUMBER: builtins.int
+    ADVICE_FIELD_NUMBER: builtins.int
+    score: builtins.float
+    """From 0 to 1; below 0.5 when there are problems."""
+    usable: builtins.bool
+    """There are no problems."""
+    advice: builtins.str
+    """What to do about the problems."""
+    @property
+    def problems(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Any of "blurred", "small", "dark", "turned", "covered" and "not a face"."""
+
+    def __init__(
+        self,
+        *,
+        score: builtins.float = ...,
+        problems: collections.abc.Iterable[builtins.str] | None = ...,
+        usable: builtins.bool = ...,
+        advice: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["advice", b"advice", "problems", b"problems", "score", b"score", "usable", b"usable"]) -> None: ...
+
+global___Quality = Quality
+
+@typing.final
 class Box(google.protobuf.message.Message):
     """A rectangle, in pixels of the upright, full-size picture."""
 

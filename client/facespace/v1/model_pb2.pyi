@@ -360,7 +360,9 @@ class Run(google.protobuf.message.Message):
     state: global___RunState.ValueType
     """Where it stands."""
     cause: builtins.str
-    """Why it started: "requested", "rollback", "first use", "growth" or "erasure"."""
+    """Why it started: "requested", "rollback", "first use", "growth", "erasure" or "calibration"
+    (the server calibrating an older model again).
+    """
     stage: builtins.str
     """What it is doing now, in a few words."""
     progress: builtins.float
@@ -405,16 +407,20 @@ class Failure(google.protobuf.message.Message):
 
     REASON_FIELD_NUMBER: builtins.int
     MESSAGE_FIELD_NUMBER: builtins.int
+    SUBREASON_FIELD_NUMBER: builtins.int
     reason: builtins.str
     """The kind of error, as in the `facespace-reason` trailer of a failed call: "NO_FACE", say."""
     message: builtins.str
     """The cause, and what to do."""
+    subreason: builtins.str
+    """A narrower kind, as in the `facespace-subreason` trailer: "POOR_QUALITY", or empty."""
     def __init__(
         self,
         *,
         reason: builtins.str = ...,
         message: builtins.str = ...,
+        subreason: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["message", b"message", "reason", b"reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["message", b"message", "reason", b"reason", "subreason", b"subreason"]) -> None: ...
 
 global___Failure = Failure

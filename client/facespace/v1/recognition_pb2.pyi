@@ -32,7 +32,7 @@ class _OutcomeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTy
     OUTCOME_MATCH: _Outcome.ValueType  # 1
     """It is the first candidate."""
     OUTCOME_UNKNOWN: _Outcome.ValueType  # 2
-    """It is nobody who is enrolled."""
+    """It is nobody who is enrolled, or the face is too poor to tell: see `quality`."""
     OUTCOME_AMBIGUOUS: _Outcome.ValueType  # 3
     """It is near enough to two subjects, and not clearly nearer to either."""
     OUTCOME_NO_FACE: _Outcome.ValueType  # 4
@@ -45,7 +45,7 @@ OUTCOME_UNSPECIFIED: Outcome.ValueType  # 0
 OUTCOME_MATCH: Outcome.ValueType  # 1
 """It is the first candidate."""
 OUTCOME_UNKNOWN: Outcome.ValueType  # 2
-"""It is nobody who is enrolled."""
+"""It is nobody who is enrolled, or the face is too poor to tell: see `quality`."""
 OUTCOME_AMBIGUOUS: Outcome.ValueType  # 3
 """It is near enough to two subjects, and not clearly nearer to either."""
 OUTCOME_NO_FACE: Outcome.ValueType  # 4
@@ -153,6 +153,7 @@ class EnrolledSample(google.protobuf.message.Message):
     SAMPLE_ID_FIELD_NUMBER: builtins.int
     DUPLICATE_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
     sample_id: builtins.int
     """The sample that holds it."""
     duplicate: builtins.bool
@@ -161,15 +162,20 @@ class EnrolledSample(google.protobuf.message.Message):
     def box(self) -> facespace.v1.media_pb2.Box:
         """The face that was taken from a photo."""
 
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality; unset for a tensor. Only a cropped gallery stores a poor face."""
+
     def __init__(
         self,
         *,
         sample_id: builtins.int = ...,
         duplicate: builtins.bool = ...,
         box: facespace.v1.media_pb2.Box | None = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "duplicate", b"duplicate", "sample_id", b"sample_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "duplicate", b"duplicate", "quality", b"quality", "sample_id", b"sample_id"]) -> None: ...
 
 global___EnrolledSample = EnrolledSample
 
@@ -182,22 +188,27 @@ class Warning(google.protobuf.message.Message):
     KIND_FIELD_NUMBER: builtins.int
     MESSAGE_FIELD_NUMBER: builtins.int
     SUBJECT_FIELD_NUMBER: builtins.int
+    SAMPLE_ID_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"matches_other" (the face matches a different subject), "far_from_own" (it is unlike the
-    subject's other faces) or "no_network" (photos are recognised poorly without an embedder).
+    subject's other faces), "poor_quality" (a cropped gallery stored a poor face) or "no_network"
+    (photos are recognised poorly without an embedder).
     """
     message: builtins.str
     """The doubt, and what to do about it."""
     subject: builtins.str
     """For "matches_other", and a key with SCOPE_ADMIN: the other subject."""
+    sample_id: builtins.int
+    """The sample that it is about; 0 for "no_network"."""
     def __init__(
         self,
         *,
         kind: builtins.str = ...,
         message: builtins.str = ...,
         subject: builtins.str = ...,
+        sample_id: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "message", b"message", "subject", b"subject"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "message", b"message", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
 
 global___Warning = Warning
 
@@ -293,7 +304,7 @@ class BulkEnrollResponse(google.protobuf.message.Message):
 
     @property
     def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Warning]:
-        """Only "no_network"."""
+        """About the gallery: only "no_network". Each result has the warnings about its item."""
 
     def __init__(
         self,
@@ -308,12 +319,13 @@ global___BulkEnrollResponse = BulkEnrollResponse
 
 @typing.final
 class BulkEnrollResult(google.protobuf.message.Message):
-    """What became of one item: exactly one field is set."""
+    """What became of one item: either `sample` or `failure` is set."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SAMPLE_FIELD_NUMBER: builtins.int
     FAILURE_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     @property
     def sample(self) -> global___EnrolledSample:
         """It was enrolled, or was there already."""
@@ -322,14 +334,19 @@ class BulkEnrollResult(google.protobuf.message.Message):
     def failure(self) -> facespace.v1.model_pb2.Failure:
         """It was refused."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Warning]:
+        """What deserves a look in this item. It was enrolled all the same."""
+
     def __init__(
         self,
         *,
         sample: global___EnrolledSample | None = ...,
         failure: facespace.v1.model_pb2.Failure | None = ...,
+        warnings: collections.abc.Iterable[global___Warning] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["failure", b"failure", "sample", b"sample"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["failure", b"failure", "sample", b"sample"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["failure", b"failure", "sample", b"sample", "warnings", b"warnings"]) -> None: ...
 
 global___BulkEnrollResult = BulkEnrollResult
 
@@ -379,6 +396,7 @@ class Identification(google.protobuf.message.Message):
     THRESHOLD_FIELD_NUMBER: builtins.int
     MODEL_VERSION_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
     outcome: global___Outcome.ValueType
     """The decision."""
     threshold: builtins.float
@@ -393,6 +411,10 @@ class Identification(google.protobuf.message.Message):
     def box(self) -> facespace.v1.media_pb2.Box:
         """Where the face is, in a photo."""
 
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality; unset for a tensor and for no face. A poor face is OUTCOME_UNKNOWN."""
+
     def __init__(
         self,
         *,
@@ -401,9 +423,10 @@ class Identification(google.protobuf.message.Message):
         threshold: builtins.float = ...,
         model_version: builtins.int = ...,
         box: facespace.v1.media_pb2.Box | None = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "candidates", b"candidates", "model_version", b"model_version", "outcome", b"outcome", "threshold", b"threshold"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "candidates", b"candidates", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "threshold", b"threshold"]) -> None: ...
 
 global___Identification = Identification
 
@@ -639,6 +662,7 @@ class Verification(google.protobuf.message.Message):
     THRESHOLD_FIELD_NUMBER: builtins.int
     MODEL_VERSION_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
     outcome: global___Outcome.ValueType
     """OUTCOME_MATCH, OUTCOME_UNKNOWN or OUTCOME_NO_FACE."""
     distance: builtins.float
@@ -651,6 +675,10 @@ class Verification(google.protobuf.message.Message):
     def box(self) -> facespace.v1.media_pb2.Box:
         """Where the face is, in a photo."""
 
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality; unset for a tensor and for no face. A poor face is OUTCOME_UNKNOWN."""
+
     def __init__(
         self,
         *,
@@ -659,9 +687,10 @@ class Verification(google.protobuf.message.Message):
         threshold: builtins.float = ...,
         model_version: builtins.int = ...,
         box: facespace.v1.media_pb2.Box | None = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "model_version", b"model_version", "outcome", b"outcome", "threshold", b"threshold"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "threshold", b"threshold"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_distance", b"_distance"]) -> typing.Literal["distance"] | None: ...
 
 global___Verification = Verification

@@ -135,7 +135,8 @@ class RecognitionServicer(object):
 
     def Enroll(self, request, context):
         """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
-        INVALID_ARGUMENT: an image is unreadable, or has no clear face. ALREADY_EXISTS: see `new`.
+        INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
+        is too poor to tell people apart. ALREADY_EXISTS: see `new`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -31,7 +31,8 @@ class RecognitionStub:
         facespace.v1.recognition_pb2.EnrollResponse,
     ]
     """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
-    INVALID_ARGUMENT: an image is unreadable, or has no clear face. ALREADY_EXISTS: see `new`.
+    INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
+    is too poor to tell people apart. ALREADY_EXISTS: see `new`.
     """
 
     BulkEnroll: grpc.StreamStreamMultiCallable[
@@ -146,7 +147,8 @@ class RecognitionAsyncStub:
         facespace.v1.recognition_pb2.EnrollResponse,
     ]
     """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
-    INVALID_ARGUMENT: an image is unreadable, or has no clear face. ALREADY_EXISTS: see `new`.
+    INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
+    is too poor to tell people apart. ALREADY_EXISTS: see `new`.
     """
 
     BulkEnroll: grpc.aio.StreamStreamMultiCallable[
@@ -263,7 +265,8 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.EnrollResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.EnrollResponse]]:
         """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
-        INVALID_ARGUMENT: an image is unreadable, or has no clear face. ALREADY_EXISTS: see `new`.
+        INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
+        is too poor to tell people apart. ALREADY_EXISTS: see `new`.
         """
 
     @abc.abstractmethod

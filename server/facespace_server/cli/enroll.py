@@ -1,6 +1,6 @@
 """`facespace enroll`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +23,11 @@ from facespace_server.cli.options import (
 from facespace_server.cli.output import Exit, count
 
 _SHOWN = 20
+_WARNINGS = {
+    "matches_other": "match someone with another name",
+    "far_from_own": "are unlike the others with their name",
+    "poor_quality": "are too poor to tell people apart",
+}
 
 
 @dataclass
@@ -36,15 +41,15 @@ class Tally:
     enrolled: int = 0
     duplicates: int = 0
     subjects: set[str] = field(default_factory=set)
-    warnings: list[str] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)  # Each message's kind.
 
     def add(self, subject: str, sample: facespace.EnrolledSample) -> None:
-        self.subjects.add(subject)
+        self.subjects.add(subject.strip())
         self.enrolled += not sample.duplicate
         self.duplicates += sample.duplicate
 
     def warn(self, warnings: Iterable[facespace.EnrollmentWarning]) -> None:
-        self.warnings += (w.message for w in warnings if w.message not in self.warnings)
+        self.warnings |= {warning.message: warning.kind for warning in warnings}
 
 
 @grouped
@@ -84,7 +89,10 @@ def enroll(
             tally = enroll_listing(gallery, listing, framing, notes)
 
     if as_json:
-        output.print_json(output.plain(tally) | {"subjects": len(tally.subjects)})
+        output.print_json(
+            output.plain(tally)
+            | {"subjects": len(tally.subjects), "warnings": list(tally.warnings)}
+        )
     else:
         summarise(tally)
     if tally.skipped:
@@ -127,11 +135,20 @@ def summarise(tally: Tally) -> None:
     if tally.ignored:
         names = ", ".join(sorted({path.name for path in tally.ignored})[:5])
         output.note(f"Ignored {count(len(tally.ignored), 'file')} of other kinds, such as {names}.")
-    if tally.skipped:
-        output.note(f"Skipped {len(tally.skipped):,}:")
-    for label, why in tally.skipped[:_SHOWN]:
-        output.note(f"  {output.about(label, why)}")
-    if len(tally.skipped) > _SHOWN:
-        output.note(f"  and {len(tally.skipped) - _SHOWN:,} more, which --json lists.")
-    for warning in tally.warnings:
-        output.note(f"Warning: {warning}")
+    if skipped := [output.about(label, why) for label, why in tally.skipped]:
+        _list(f"Skipped {len(skipped):,}:", skipped)
+    # Kind by kind, so that many warnings of one kind hide none of another.
+    for kind in dict.fromkeys(tally.warnings.values()):
+        messages = [message for message, its_kind in tally.warnings.items() if its_kind == kind]
+        if len(messages) == 1:
+            output.note(f"Warning: {messages[0]}")
+        else:
+            _list(f"Warning: {len(messages):,} faces {_WARNINGS.get(kind, kind)}:", messages)
+
+
+def _list(heading: str, lines: Sequence[str]) -> None:
+    output.note(heading)
+    for line in lines[:_SHOWN]:
+        output.note(f"  {line}")
+    if len(lines) > _SHOWN:
+        output.note(f"  and {len(lines) - _SHOWN:,} more, which --json lists.")

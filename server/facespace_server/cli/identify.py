@@ -10,7 +10,14 @@ from typing import Annotated, NamedTuple
 import typer
 
 import facespace
-from facespace import FacespaceError, Identification, IdentifiedItem, InvalidInputError, Outcome
+from facespace import (
+    FacespaceError,
+    Identification,
+    IdentifiedItem,
+    InvalidInputError,
+    Outcome,
+    Quality,
+)
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.folders import find_images, find_one
@@ -45,6 +52,14 @@ class Answer(NamedTuple):
     @property
     def box(self) -> facespace.Box | None:
         return None if self.face is None else self.face.box
+
+    @property
+    def quality(self) -> Quality | None:
+        return None if self.face is None else self.face.quality
+
+    @property
+    def problems(self) -> str:
+        return ", ".join(self.quality.problems) if self.quality else ""
 
 
 @grouped
@@ -126,6 +141,8 @@ def verify(
         output.print_json({"matched": result.matched} | output.plain(result))
     elif result.outcome is Outcome.NO_FACE:
         output.say(f"{image} shows no face.")
+    elif why := _too_poor(result.quality):
+        output.say(f"{image} cannot be matched with {name}: {why}")
     else:
         output.say(f"{image} {'matches' if result else 'does not match'} {name}.")
         output.details({"distance": result.distance, "threshold": result.threshold})
@@ -157,6 +174,7 @@ def _print_lines(answers: Iterable[Answer]) -> None:
             dict(zip(_COLUMNS, answer.cells(), strict=True))
             | {
                 "box": answer.box,
+                "quality": answer.quality,
                 "candidates": () if face is None else face.candidates,
                 "model_version": None if face is None else face.model_version or None,
                 "error": answer.error,
@@ -165,22 +183,35 @@ def _print_lines(answers: Iterable[Answer]) -> None:
 
 
 def _print_csv(answers: Iterable[Answer]) -> None:
-    rows = ((*a.cells(), *(a.box or [None] * 4), str(a.error or "")) for a in answers)
-    output.write_csv(sys.stdout, (*_COLUMNS, *facespace.Box._fields, "error"), rows)
+    rows = ((*a.cells(), *(a.box or [None] * 4), str(a.error or ""), a.problems) for a in answers)
+    output.write_csv(sys.stdout, (*_COLUMNS, *facespace.Box._fields, "error", "problems"), rows)
 
 
 def _print_table(answers: list[Answer], *, boxes: bool) -> None:
     answered = [answer for answer in answers if answer.face is not None]
     if len(answers) == 1 and (face := answers[0].face) is not None:
-        output.say(f"{answers[0].file}: {face.subject or _VERDICTS[face.outcome]}")
+        why = _too_poor(face.quality)
+        verdict = f"unknown: {why}" if why else face.subject or _VERDICTS[face.outcome]
+        output.say(f"{answers[0].file}: {verdict}")
         if face.candidates:
             rows = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
             output.say()
             output.table(("nearest", "distance", "threshold", "matched"), rows)
-    elif boxes and any(answer.box for answer in answered):
+        return
+    if boxes and any(answer.box for answer in answered):
         output.table((*_COLUMNS, "box"), ((*a.cells(), a.box) for a in answered))
     elif answered:
         output.table(_COLUMNS, (answer.cells() for answer in answered))
     for answer in answers:
         if answer.error:
             output.note(f"Error: {output.about(answer.file, str(answer.error))}")
+        elif why := _too_poor(answer.quality):
+            where = f" at {tuple(answer.box)}" if boxes and answer.box else ""
+            output.note(f"{answer.file}{where} is unknown: {why}")
+
+
+def _too_poor(quality: Quality | None) -> str | None:
+    """Why a face cannot be recognised and what to do, if its quality is the cause."""
+    if quality is None or quality.usable:
+        return None
+    return f"the picture is too poor ({', '.join(quality.problems)}). {quality.advice}"

@@ -14,10 +14,13 @@ from typing import Any
 
 import typer
 
+from facespace import Quality
+
 Advance = Callable[[str, float], None]
 
 # Control characters, text-direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUALITY_FIELDS = ("score", "problems", "usable", "advice")
 
 
 class Exit(IntEnum):
@@ -105,6 +108,8 @@ def plain(value: Any) -> Any:
         return None
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, Quality):
+        return {name: plain(getattr(value, name)) for name in _QUALITY_FIELDS}
     if dataclasses.is_dataclass(value):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if hasattr(value, "_asdict"):

@@ -1,47 +1,60 @@
 """Doubts about an enrolment, in words."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from facespace_server.galleries.intake import Batch, Receipt
+import numpy as np
+
+from facespace import Quality
+from facespace_server.galleries import comparison, stored
+from facespace_server.galleries.comparison import Oddity
+from facespace_server.galleries.intake import Batch, Face, Receipt
 from facespace_server.galleries.live import Live
-from facespace_server.galleries.snapshot import Snapshot, SubjectGoneError
+from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing, Layout, Networks, Source
+from facespace_server.imaging.quality import assess
+from facespace_server.recognition.index import Rows
+from facespace_store import galleries, samples, subjects
+from facespace_store.galleries import Gallery
 
 
 class Doubt(NamedTuple):
     kind: str
     message: str  # Names nobody but the subject being enrolled.
+    sample_id: int = 0  # 0 for a doubt about the gallery.
     other: str = ""  # The subject that the face matches.
     named_message: str = ""  # The message with that name in it, for those who may know it.
 
 
-def prepare(
-    live: Live, snapshot: Snapshot, batch: Batch
-) -> Callable[[Sequence[Receipt]], list[Doubt]] | None:
-    """Capture the gallery as it is before one subject's enrolment, to judge that by afterwards."""
-    before = live.adviser(snapshot)
-    if (recogniser := before.recogniser) is None:
-        return None
-    features = batch.features
-    if features is None:
-        features = recogniser.model.features([face.sample for face in batch.faces], live.networks)
-
-    def advise(receipts: Sequence[Receipt]) -> list[Doubt]:
-        assert receipts[0] is not None
-        subject_id = receipts[0][0]
-        known = subject_id <= before.gallery.last_subject_id
-        doubts = []
-        for advice in recogniser.advise(subject_id if known else None, features):
-            face = batch.faces[advice.position]
-            image = Source(b"", face.label or f"Image {advice.position + 1}").name
-            with suppress(SubjectGoneError):
-                other, _ = before.roster.person(advice.subject_id)
-                doubts.append(_doubt(advice.kind, image, face.subject, other))
+def review(
+    live: Live, name: str, before: Snapshot | None, batch: Batch, receipts: Sequence[Receipt | None]
+) -> list[list[Doubt]]:
+    """The doubts about each face of a batch that has just been stored."""
+    doubts: list[list[Doubt]] = [[] for _ in batch.faces]
+    usable: dict[int, Receipt] = {}  # By position in the batch.
+    for position, (face, receipt) in enumerate(zip(batch.faces, receipts, strict=True)):
+        if receipt and face.quality and not face.quality.usable:
+            message = too_poor(_image(face, receipt), face.quality)
+            message += " It was stored all the same, for the classic methods."
+            doubts[position].append(Doubt("poor_quality", message, receipt.sample_id))
+        elif receipt:
+            usable[position] = receipt
+    with live.store.glance() as db:
+        gallery = galleries.find(db, name)
+    if not (usable and gallery):
         return doubts
 
-    return advise
+    positions = list(usable)
+    oddities = _compare(live, gallery, before, batch, usable)
+    for oddity, other in _confirmed(live, gallery, batch.layout, oddities):
+        position = positions[oddity.row]
+        doubts[position].append(_doubt(oddity, batch.faces[position], usable[position], other))
+    return doubts
+
+
+def too_poor(image: str, quality: Quality) -> str:
+    problems = ", ".join(quality.problems)
+    return f"{image} is too poor to tell people apart ({problems}). {quality.advice}"
 
 
 def on_first_enrolment(layout: Layout, networks: Networks) -> list[Doubt]:
@@ -54,17 +67,64 @@ def on_first_enrolment(layout: Layout, networks: Networks) -> list[Doubt]:
     return [Doubt("no_network", message)]
 
 
-def _doubt(kind: str, image: str, subject: str, other: str) -> Doubt:
-    if kind == "far_from_own":
+def _compare(
+    live: Live, gallery: Gallery, before: Snapshot | None, batch: Batch, usable: dict[int, Receipt]
+) -> list[Oddity]:
+    """Compare the usable faces under the gallery's model, or else under one that needs no fit."""
+    sample_ids = np.array([receipt.sample_id for receipt in usable.values()])
+    subject_ids = np.array([receipt.subject_id for receipt in usable.values()])
+    if before and before.recogniser and batch.features is not None:
+        model, index = before.recogniser.model, before.recogniser.index
+        new = Rows(sample_ids, subject_ids, batch.features[list(usable)])
+    elif untrained := live.untrained.of(gallery, batch.layout):
+        model, faces = untrained.model, [batch.faces[position].sample for position in usable]
+        new = Rows(sample_ids, subject_ids, model.features(faces, live.networks))
+        index = untrained.index_with(new)
+    else:
+        return []
+    return comparison.compare(model, index, new, gallery.subjects)
+
+
+def _confirmed(
+    live: Live, gallery: Gallery, layout: Layout, oddities: Sequence[Oddity]
+) -> list[tuple[Oddity, str]]:
+    """Those whose nearest sample is still there and is usable, each with that sample's subject.
+
+    A classic method's index holds poor samples too, and their distances mean nothing.
+    """
+    if not oddities:
+        return []
+    with live.store.read() as db:
+        nearest = samples.load(db, gallery, sorted({each.nearest_id for each in oddities}))
+        names = subjects.names(db, gallery, [sample.subject_id for sample in nearest])
+    faces = [stored.sample_of(sample.content) for sample in nearest]
+    owners = {
+        sample.id: names[sample.subject_id]
+        for sample, quality in zip(nearest, assess(faces, layout, live.networks), strict=True)
+        if quality is None or quality.usable
+    }
+    return [(each, owners[each.nearest_id]) for each in oddities if each.nearest_id in owners]
+
+
+def _doubt(oddity: Oddity, face: Face, receipt: Receipt, nearest: str) -> Doubt:
+    image = _image(face, receipt)
+    if oddity.kind == "far_from_own":
         return Doubt(
-            kind,
-            f"{image} is unlike the other faces of {subject!r}. If it shows another person with "
+            oddity.kind,
+            f"{image} is unlike the other faces of {nearest!r}. If it shows another person with "
             "that name, delete the sample and enrol it under a name of its own.",
+            receipt.sample_id,
         )
     remedy = "If they are one person, merge them; if the name is wrong, delete the sample."
     return Doubt(
-        kind,
+        oddity.kind,
         f"{image} matches someone who is already enrolled. {remedy}",
-        other,
-        f"{image} matches {other!r}, who is already enrolled. {remedy}",
+        receipt.sample_id,
+        nearest,
+        f"{image} matches {nearest!r}, who is already enrolled. {remedy}",
     )
+
+
+def _image(face: Face, receipt: Receipt) -> str:
+    """What a message calls the face."""
+    return Source(b"", face.label or f"Sample {receipt.sample_id}").name

@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facespace.errors import FacespaceError, InvalidInputError, NotFoundError, TooLargeError
+from facespace import Quality
+from facespace.errors import (
+    FacespaceError,
+    InvalidInputError,
+    NotFoundError,
+    PoorQualityError,
+)
 from facespace_server.galleries import advice, intake, text
 from facespace_server.galleries.advice import Doubt
 from facespace_server.galleries.capturing import capture_each
-from facespace_server.galleries.intake import Face
+from facespace_server.galleries.intake import Face, Receipt, Terms
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Box, Capture, Framing, Layout, Source, capture, decode, settle
+from facespace_server.imaging.quality import assess
 from facespace_store.journal import Author
-
-_WITNESSES = 9
-_TOO_MUCH_METADATA = TooLargeError(
-    "With what the subject has already, this metadata is over the limit. Replace it instead."
-)
 
 
 class Entry(NamedTuple):
@@ -32,13 +34,23 @@ class Entry(NamedTuple):
 
 
 class Enrolled(NamedTuple):
+    subject_id: int
     sample_id: int
     duplicate: bool
     box: Box | None
+    quality: Quality | None
+    doubts: list[Doubt]
 
 
 class Enrolment(NamedTuple):
-    results: list[Enrolled | FacespaceError]
+    results: list[Enrolled | FacespaceError]  # One for each entry.
+    doubts: list[Doubt]  # About the gallery, not about one entry.
+    framing: Framing | None
+
+
+class SubjectEnrolment(NamedTuple):
+    subject: str  # As it is stored.
+    samples: list[Enrolled]
     doubts: list[Doubt]
     framing: Framing | None
 
@@ -49,62 +61,105 @@ def entry(subject: str, source: Source, metadata: Mapping[str, str]) -> Entry:
     return Entry(text.name(subject, "subject"), source, metadata)
 
 
-def enroll(
+def enroll_subject(
+    live: Live,
+    author: Author,
+    name: str,
+    entries: Sequence[Entry],
+    framing: Framing | None,
+    *,
+    new: bool,
+) -> SubjectEnrolment:
+    """Enrol images of one subject, all or nothing. `new` refuses a name that is enrolled."""
+    done = _enroll(live, author, name, entries, framing, Terms(all_or_nothing=True, new=new))
+    samples = [result for result in done.results if isinstance(result, Enrolled)]
+    doubts = [doubt for sample in samples for doubt in sample.doubts] + done.doubts
+    return SubjectEnrolment(entries[0].subject, samples, doubts, done.framing)
+
+
+def enroll_batch(
     live: Live,
     author: Author,
     name: str,
     entries: Sequence[Entry | FacespaceError],
     framing: Framing | None,
-    *,
-    single: bool,
-    new: bool = False,
 ) -> Enrolment:
-    """Enrol a batch in one commit.
-
-    A `single` enrolment is of one subject, is all or nothing, and is looked over for mistakes.
-    """
-    snapshot = _existing(live, name)
-    if not (snapshot and snapshot.gallery.samples):
-        live.networks.refresh()
-    sources = [e if isinstance(e, FacespaceError) else e.source for e in entries]
+    """Enrol images of any subjects in one commit. A bad one fails alone."""
     try:
-        layout = _layout(live, snapshot, [s for s in sources if isinstance(s, Source)], framing)
+        return _enroll(live, author, name, entries, framing, Terms())
     except InvalidInputError:
         # A batch of nothing but junk settles no layout, and yet is no reason to end the stream.
-        reasons = [] if single else list(takewhile(bool, map(_unreadable, sources)))
-        if len(reasons) < len(sources):
+        reasons = list(takewhile(lambda reason: reason is not None, map(_unreadable, entries)))
+        if len(reasons) < len(entries):
             raise
         return Enrolment([reason for reason in reasons if reason], [], None)
-    take = partial(capture, layout=layout, networks=live.networks, enrolling=True)
-    captures = capture_each(take, sources, layout)
-    refused = {i: found for i, found in enumerate(captures) if isinstance(found, FacespaceError)}
-    if single and refused:
-        raise refused[min(refused)]
-    taken = {
-        i: (given, found)
-        for i, (given, found) in enumerate(zip(entries, captures, strict=True))
-        if isinstance(given, Entry) and isinstance(found, Capture)
-    }
-    if not taken:
-        return Enrolment(list(refused.values()), [], layout.framing)
 
-    faces = [Face.of(e.subject, e.metadata, e.source, c.sample) for e, c in taken.values()]
-    batch = intake.prepare(snapshot, layout, faces)
-    advise = advice.prepare(live, snapshot, batch) if single and snapshot else None
-    store = partial(intake.store, live.networks, author, name, batch, single=single, new=new)
+
+def _enroll(
+    live: Live,
+    author: Author,
+    name: str,
+    entries: Sequence[Entry | FacespaceError],
+    framing: Framing | None,
+    terms: Terms,
+) -> Enrolment:
+    before = _existing(live, name)
+    first = not (before and before.gallery.samples)
+    if first:
+        live.networks.refresh()
+    layout = _layout(live, before, [e.source for e in entries if isinstance(e, Entry)], framing)
+    captured = _capture(live, layout, entries)
+    faces = [face for face in captured if isinstance(face, Face)]
+    refusals = [error for error in captured if isinstance(error, FacespaceError)]
+    if refusals and terms.all_or_nothing:
+        raise refusals[0]
+    if not faces:
+        return Enrolment(list(refusals), [], layout.framing)
+
+    batch = intake.prepare(before, layout, faces)
     try:
-        receipts = live.write(name, author, store)
+        receipts = intake.commit(live, author, name, batch, terms)
     except intake.LayoutChangedError:
-        live.refresh(name)  # Another first enrolment got in ahead of this one.
-        return enroll(live, author, name, entries, framing, single=single, new=new)
+        live.refresh(name)  # Another first enrolment, or a conversion, got in ahead of this one.
+        return _enroll(live, author, name, entries, framing, terms)
 
-    results: dict[int, Enrolled | FacespaceError] = dict(refused)
-    for (i, (_, found)), receipt in zip(taken.items(), receipts, strict=True):
-        results[i] = Enrolled(receipt[1], receipt[2], found.box) if receipt else _TOO_MUCH_METADATA
-    doubts = advise(receipts) if advise else []
-    if not (snapshot and snapshot.gallery.samples):
-        doubts += advice.on_first_enrolment(layout, live.networks)
-    return Enrolment([results[i] for i in sorted(results)], doubts, layout.framing)
+    doubts = advice.review(live, name, before, batch, receipts)
+    results = map(_result, faces, receipts, doubts)
+    return Enrolment(
+        [next(results) if isinstance(each, Face) else each for each in captured],
+        advice.on_first_enrolment(layout, live.networks) if first else [],
+        layout.framing,
+    )
+
+
+def _capture(
+    live: Live, layout: Layout, entries: Sequence[Entry | FacespaceError]
+) -> list[Face | FacespaceError]:
+    """Each entry's face with its quality, or why it is refused."""
+    take = partial(capture, layout=layout, networks=live.networks, enrolling=True)
+    sources = [e.source if isinstance(e, Entry) else e for e in entries]
+    captures = capture_each(take, sources, layout)
+    samples = [found.sample for found in captures if isinstance(found, Capture)]
+    qualities = iter(assess(samples, layout, live.networks) if samples else ())
+
+    def judge(given: Entry | FacespaceError, found: Capture) -> Face | FacespaceError:
+        assert isinstance(given, Entry)
+        quality = next(qualities)
+        # A cropped gallery keeps a poor picture, since the classic methods want it.
+        if quality and not quality.usable and layout.framing is Framing.PHOTO:
+            return PoorQualityError(advice.too_poor(given.source.name, quality))
+        return Face.of(given.subject, given.metadata, given.source, found, quality)
+
+    return [
+        judge(given, found) if isinstance(found, Capture) else found
+        for given, found in zip(entries, captures, strict=True)
+    ]
+
+
+def _result(face: Face, receipt: Receipt | None, doubts: list[Doubt]) -> Enrolled | FacespaceError:
+    if receipt is None:
+        return intake.TOO_MUCH_METADATA
+    return Enrolled(*receipt, face.box, face.quality, doubts)
 
 
 def _existing(live: Live, name: str) -> Snapshot | None:
@@ -130,18 +185,15 @@ def _layout(
             return snapshot.layout
         framing = Framing(gallery.framing) if gallery.framing else framing
         shape = tuple(gallery.shape) or None
-    # Spread over the batch, so that one person's odd pictures do not decide for everyone.
-    step = max(len(sources) // _WITNESSES, 1)
-    spread = [source for start in range(step) for source in sources[start::step]]
-    return settle(spread, framing, shape, live.networks)
+    return settle(sources, framing, shape, live.networks)
 
 
-def _unreadable(source: Source | FacespaceError) -> FacespaceError | None:
-    if isinstance(source, FacespaceError):
-        return source
+def _unreadable(given: Entry | FacespaceError) -> FacespaceError | None:
+    if isinstance(given, FacespaceError):
+        return given
     try:
-        if not isinstance(source.data, np.ndarray):
-            decode(source.data)
+        if not isinstance(given.source.data, np.ndarray):
+            decode(given.source.data)
     except InvalidInputError as error:
         return error.with_traceback(None)
     return None

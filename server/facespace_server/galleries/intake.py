@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from facespace import Quality
 from facespace.errors import AlreadyExistsError, TooLargeError
 from facespace_server.galleries import stored, text
+from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
-from facespace_server.imaging import Layout, Networks, Sample, Source
+from facespace_server.imaging import Box, Capture, Layout, Networks, Sample, Source
 from facespace_store import Transaction, arrays, features, galleries, journal, samples, subjects
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
@@ -17,8 +20,22 @@ from facespace_store.samples import Content, NewSample
 from facespace_store.subjects import NO_METADATA, Subject
 from facespace_subspace import Floats
 
-# A face's subject id, its sample id and whether it was a duplicate; None if it was refused.
-Receipt = tuple[int, int, bool] | None
+TOO_MUCH_METADATA = TooLargeError(
+    "With what the subject has already, this metadata is over the limit. Replace it instead."
+)
+
+
+class Terms(NamedTuple):
+    all_or_nothing: bool = False
+    new: bool = False  # Refuse a name that is enrolled.
+
+
+class Receipt(NamedTuple):
+    """Where a face went. The journal keeps it as a list, to replay the reply."""
+
+    subject_id: int
+    sample_id: int
+    duplicate: bool
 
 
 class LayoutChangedError(Exception):
@@ -30,14 +47,30 @@ class Face(NamedTuple):
     metadata: Mapping[str, str]
     label: str
     sample: Sample
+    box: Box | None  # In the picture that was sent.
+    quality: Quality | None
     content: Content
     digest: bytes
 
     @classmethod
-    def of(cls, subject: str, metadata: Mapping[str, str], source: Source, sample: Sample) -> Self:
+    def of(
+        cls,
+        subject: str,
+        metadata: Mapping[str, str],
+        source: Source,
+        found: Capture,
+        quality: Quality | None,
+    ) -> Self:
+        sample = found.sample
         content = stored.content_of(sample)
-        digest = hashlib.sha256(content.pixels if sample.box is None else _as_sent(source))
-        return cls(subject, metadata, source.label, sample, content, digest.digest()[:16])
+        digest = hashlib.sha256(content.pixels if sample.box is None else _as_sent(source)).digest()
+        return cls(
+            subject, metadata, source.label, sample, found.box, quality, content, digest[:16]
+        )
+
+    @property
+    def usable(self) -> bool:
+        return self.quality is None or self.quality.usable
 
 
 def _as_sent(photo: Source) -> bytes:
@@ -62,19 +95,25 @@ def prepare(snapshot: Snapshot | None, layout: Layout, faces: Sequence[Face]) ->
     return Batch(layout, faces, vectors, (snapshot.gallery.id, snapshot.version))
 
 
-def store(
-    networks: Networks,
-    author: Author,
-    name: str,
-    batch: Batch,
-    db: Transaction,
-    *,
-    single: bool,
-    new: bool,
-) -> list[Receipt]:
+def commit(
+    live: Live, author: Author, name: str, batch: Batch, terms: Terms
+) -> list[Receipt | None]:
+    """Store a batch. A face gets no receipt if it brings its subject too much metadata."""
+    replies = live.write(name, author, partial(_store, live, author, name, batch, terms))
+    if len(replies) != len(batch.faces):
+        raise AlreadyExistsError(
+            "This request was carried out before, when the gallery accepted other images of it. "
+            "Send it with a new request id."
+        )
+    return [Receipt(*reply) if reply else None for reply in replies]
+
+
+def _store(
+    live: Live, author: Author, name: str, batch: Batch, terms: Terms, db: Transaction
+) -> list[Receipt | None]:
     gallery = _gallery(db, name, batch.layout)
     before = subjects.named(db, gallery, list({face.subject for face in batch.faces}))
-    if new and before:
+    if terms.new and before:
         raise AlreadyExistsError(
             f"{min(before)!r} is already enrolled. Use another name for another person, "
             "or leave `new` out to add these images."
@@ -83,14 +122,14 @@ def store(
     digests = [face.digest for face in batch.faces if face.subject in before]
     held = samples.with_digests(db, gallery, [subject.id for subject in before.values()], digests)
     added: dict[int, NewSample] = {}
-    receipts: list[Receipt] = []
+    receipts: list[Receipt | None] = []
     for position, face in enumerate(batch.faces):
         next_id = gallery.last_subject_id + len(after) - len(before) + 1
         subject = after.get(face.subject) or Subject(next_id, face.subject, NO_METADATA)
         try:
             metadata = text.metadata(face.metadata, over=subject.metadata)
         except TooLargeError:
-            if single:
+            if terms.all_or_nothing:
                 raise
             receipts.append(None)
             continue
@@ -101,7 +140,7 @@ def store(
             added[position] = NewSample(
                 held[key], subject.id, face.label, face.digest, face.content
             )
-        receipts.append((subject.id, held[key], duplicate))
+        receipts.append(Receipt(subject.id, held[key], duplicate))
 
     changed = [subject for key, subject in after.items() if before.get(key) != subject]
     subjects.add(db, gallery, (subject for subject in changed if subject.name not in before))
@@ -110,7 +149,7 @@ def store(
             subjects.update(db, gallery, subject)
     if added:
         samples.add(db, gallery, added.values())
-        _store_features(db, gallery, networks, batch, added)
+        _store_features(db, gallery, live.networks, batch, added)
     if touched := {s.id for s in changed} | {sample.subject_id for sample in added.values()}:
         newcomers = len(after) - len(before)
         galleries.revise(

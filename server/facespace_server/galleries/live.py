@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 from facespace.errors import CorruptDataError, NotFoundError
 from facespace_server.galleries import snapshot as snapshots
 from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.galleries.untrained import UntrainedGalleries
 from facespace_server.imaging import Networks
 from facespace_server.metrics import GalleryGauges
-from facespace_server.recognition.training import starter
 from facespace_store import Store, Transaction, galleries, journal
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
@@ -21,16 +21,14 @@ T = TypeVar("T")
 
 # A caller waits for a new model of a gallery up to this size; a larger one loads behind the scenes.
 _QUICK_TO_LOAD = 20_000
-# An untrained gallery up to this size is described on the spot, to advise an enrolment.
-_QUICK_TO_DESCRIBE = 500
 
 
 class Live:
     def __init__(self, store: Store, networks: Networks) -> None:
         self.store = store
         self.networks = networks
+        self.untrained = UntrainedGalleries(store, networks)
         self._current: dict[str, Snapshot] = {}
-        self._advisers: dict[str, Snapshot] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._making_a_lock = threading.Lock()
 
@@ -46,9 +44,9 @@ class Live:
         """Make a change to a gallery, once however often it is asked for, and serve it."""
         with (self.store.erase if erase else self.store.write)(name) as db:
             reply = journal.once(db, author, lambda: change(db))
-        if erase:
-            self._advisers.pop(name, None)
         self.refresh(name)
+        if erase:
+            self.untrained.forget_erased(name)
         return reply
 
     def catch_up(self, name: str, start: Snapshot | None = None) -> Snapshot:
@@ -66,11 +64,11 @@ class Live:
                 # Nothing stale may be served, and only replicas check before each call.
                 if not self.store.shared or isinstance(error, NotFoundError | CorruptDataError):
                     self._current.pop(name, None)
-                    self._advisers.pop(name, None)
+                    self.untrained.drop(name)
                 raise
             self._current[name] = new
             if new.recogniser:
-                self._advisers.pop(name, None)
+                self.untrained.drop(name)
             return new
 
     def refresh(self, name: str) -> None:
@@ -106,20 +104,6 @@ class Live:
         with self._lock(prepared.gallery.name):
             yield
             self.catch_up(prepared.gallery.name, prepared)
-
-    def adviser(self, current: Snapshot) -> Snapshot:
-        """`current`; or if that is small and untrained, the same under a model of nobody."""
-        name, layout = current.gallery.name, current.layout
-        if current.recogniser or not layout or current.gallery.samples > _QUICK_TO_DESCRIBE:
-            return current
-        with self._lock(name), self.store.read() as db:
-            gallery = galleries.get(db, name)
-            if (old := self._advisers.get(name)) and old.gallery.id == gallery.id:
-                self._advisers[name] = current = snapshots.advance(db, old, gallery)
-            elif model := starter(layout, self.networks):
-                current = snapshots.load_under(db, gallery, self.networks, model, 0)
-                self._advisers[name] = current
-        return current
 
     def gauges(self) -> Iterator[GalleryGauges]:
         for snapshot in self.each():

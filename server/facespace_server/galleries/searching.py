@@ -21,7 +21,8 @@ from facespace_server.galleries.capturing import capture_each
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot, SubjectGoneError
 from facespace_server.galleries.trainer import Trainer
-from facespace_server.imaging import Box, Capture, Layout, Source, capture, capture_all
+from facespace_server.imaging import Box, Capture, Layout, Sample, Source, capture, capture_all
+from facespace_server.imaging.quality import assess
 from facespace_server.metrics import Metrics
 from facespace_server.recognition.audit import Finding, audit
 from facespace_server.recognition.recipe import check_rate
@@ -31,7 +32,6 @@ from facespace_store import samples, subjects
 T = TypeVar("T")
 
 _NO_FACE = Decision(Outcome.NO_FACE, [], 0)
-_NOBODY = Decision(Outcome.UNKNOWN, [], 0)
 
 
 class Query(NamedTuple):
@@ -114,9 +114,13 @@ class Searcher:
                 if isinstance(found, FacespaceError):
                     raise found
                 frames += [face.sample for face in found]
-            if not (frames and snapshot.recogniser):
-                return self._answer(snapshot, _NOBODY if frames else _NO_FACE)
-            decision = snapshot.recogniser.identify_sequence(frames, query.top_k, query.rate)
+            if not frames:
+                decision = _NO_FACE
+            elif snapshot.recogniser:
+                decision = snapshot.recogniser.identify_sequence(frames, query.top_k, query.rate)
+            else:
+                each = self._unknown(snapshot, frames)
+                decision = max(each, key=lambda one: one.quality.score if one.quality else 0)
             return self._answer(snapshot, decision)
 
         return self._ask(query, ask)
@@ -128,14 +132,17 @@ class Searcher:
             with suppress(*hidden), self._live.store.glance() as db:
                 subject_id = subjects.get(db, snapshot.gallery, subject).id
             faces, recogniser = self._main_face(source, snapshot.layout), snapshot.recogniser
-            if not (faces and recogniser):
-                return Answer(_NOBODY if faces else _NO_FACE, [], snapshot.version, None)
-            if subject_id and len(recogniser.index.rows_of(subject_id).sample_ids):
-                decision = recogniser.verify(subject_id, faces[0].sample, query.rate)
+            if not faces:
+                return Answer(_NO_FACE, [], snapshot.version, None)
+            [face] = faces
+            if recogniser is None:
+                [decision] = self._unknown(snapshot, [face.sample])
+            elif subject_id and len(recogniser.index.rows_of(subject_id).sample_ids):
+                decision = recogniser.verify(subject_id, face.sample, query.rate)
             else:
                 threshold = recogniser.model.verify_threshold(query.rate, recogniser.subjects)
-                decision = Decision(Outcome.UNKNOWN, [], threshold)
-            return Answer(decision, [], snapshot.version, faces[0].box)
+                [decision] = self._unknown(snapshot, [face.sample], threshold)
+            return Answer(decision, [], snapshot.version, face.box)
 
         return self._ask(query, ask)
 
@@ -229,11 +236,23 @@ class Searcher:
     def _decide(
         self, snapshot: Snapshot, query: Query, faces: Sequence[Capture], *, group: bool = False
     ) -> list[Answer]:
-        decisions = [_NOBODY] * len(faces)
-        if faces and (recogniser := snapshot.recogniser):
+        if not faces:
+            return []
+        probes = [face.sample for face in faces]
+        if recogniser := snapshot.recogniser:
             identify = recogniser.identify_group if group else recogniser.identify
-            decisions = identify([face.sample for face in faces], query.top_k, query.rate)
+            decisions = identify(probes, query.top_k, query.rate)
+        else:
+            decisions = self._unknown(snapshot, probes)
         return [self._answer(snapshot, d, f.box) for d, f in zip(decisions, faces, strict=True)]
+
+    def _unknown(
+        self, snapshot: Snapshot, probes: Sequence[Sample], threshold: float = 0
+    ) -> list[Decision]:
+        """The decisions about faces that there is nobody to compare with."""
+        assert snapshot.layout is not None  # The probes were captured for it.
+        qualities = assess(probes, snapshot.layout, self._live.networks)
+        return [Decision(Outcome.UNKNOWN, [], threshold, quality) for quality in qualities]
 
     def _answer(self, snapshot: Snapshot, decision: Decision, box: Box | None = None) -> Answer:
         people = [snapshot.roster.person(hit.subject_id) for hit in decision.hits]

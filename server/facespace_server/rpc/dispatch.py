@@ -19,10 +19,12 @@ from google.protobuf.message_factory import GetMessageClass
 from facespace import limits
 from facespace.errors import (
     REASON_HEADER,
+    SUBREASON_HEADER,
     CancelledError,
     FacespaceError,
     InvalidInputError,
     PermissionDeniedError,
+    wire_reasons,
 )
 from facespace.v1 import access_pb2
 from facespace_server.galleries import text
@@ -188,7 +190,8 @@ class _Route:
             error = FacespaceError("The server met a fault of its own. Its log has the details.")
         log("call refused", method=self._name, reason=error.reason, peer=context.peer())
         self._timer(error.status).observe(time.perf_counter() - start)
-        context.set_trailing_metadata(((REASON_HEADER, error.reason),))
+        trailers = zip((REASON_HEADER, SUBREASON_HEADER), wire_reasons(error), strict=True)
+        context.set_trailing_metadata(tuple((name, value) for name, value in trailers if value))
         context.abort(grpc.StatusCode[error.status], _abridged(str(error)))
 
 

@@ -7,6 +7,7 @@ from facespace.errors import FacespaceError
 from facespace.v1 import gallery_pb2
 from facespace.v1 import recognition_pb2 as pb
 from facespace_server.galleries import curation, enrolment, erasure, inspection, text
+from facespace_server.galleries.advice import Doubt
 from facespace_server.galleries.enrolment import Enrolled
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.searching import Answer, Query, Searcher
@@ -26,14 +27,14 @@ class Recognition:
         sources = requests.sources(request.images)
         entries = [enrolment.entry(request.subject, each, request.metadata) for each in sources]
         framing = requests.framing(request.framing)
-        results, doubts, framing = enrolment.enroll(
-            self.live, call.author, call.gallery, entries, framing, single=True, new=request.new
+        done = enrolment.enroll_subject(
+            self.live, call.author, call.gallery, entries, framing, new=request.new
         )
         return pb.EnrollResponse(
-            subject=entries[0].subject,
-            samples=[replies.enrolled(each) for each in results if isinstance(each, Enrolled)],
-            warnings=[replies.warning(doubt, trusted=call.trusted) for doubt in doubts],
-            framing=replies.framing(framing),
+            subject=done.subject,
+            samples=map(replies.enrolled, done.samples),
+            warnings=_warnings(call, done.doubts),
+            framing=replies.framing(done.framing),
         )
 
     def bulk_enroll(self, call: Call, request: pb.BulkEnrollRequest) -> pb.BulkEnrollResponse:
@@ -41,18 +42,18 @@ class Recognition:
             return enrolment.entry(item.subject, requests.source(item.image), item.metadata)
 
         entries, framing = requests.each(read, request.items), requests.framing(request.framing)
-        results, doubts, framing = enrolment.enroll(
-            self.live, call.author, call.gallery, entries, framing, single=False
-        )
+        done = enrolment.enroll_batch(self.live, call.author, call.gallery, entries, framing)
         return pb.BulkEnrollResponse(
             results=[
-                pb.BulkEnrollResult(sample=replies.enrolled(result))
+                pb.BulkEnrollResult(
+                    sample=replies.enrolled(result), warnings=_warnings(call, result.doubts)
+                )
                 if isinstance(result, Enrolled)
                 else pb.BulkEnrollResult(failure=replies.failure(result))
-                for result in results
+                for result in done.results
             ],
-            warnings=[replies.warning(doubt, trusted=call.trusted) for doubt in doubts],
-            framing=replies.framing(framing),
+            warnings=_warnings(call, done.doubts),
+            framing=replies.framing(done.framing),
         )
 
     def identify(self, call: Call, request: pb.IdentifyRequest) -> pb.Identification:
@@ -186,6 +187,10 @@ def _query(
 
 def _faces(call: Call, answers: list[Answer]) -> list[pb.Identification]:
     return [replies.identification(answer, trusted=call.trusted) for answer in answers]
+
+
+def _warnings(call: Call, doubts: list[Doubt]) -> list[pb.Warning]:
+    return [replies.warning(doubt, trusted=call.trusted) for doubt in doubts]
 
 
 def _name(subject: str) -> str:

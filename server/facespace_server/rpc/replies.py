@@ -6,13 +6,15 @@ from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from facespace import Outcome, RunState
-from facespace.errors import FacespaceError
+from facespace import Outcome, Quality, RunState
+from facespace.errors import FacespaceError, wire_reasons
 from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace_server.galleries.advice import Doubt
 from facespace_server.galleries.enrolment import Enrolled
 from facespace_server.galleries.searching import Answer
 from facespace_server.imaging import Box
+from facespace_server.recognition.index import Hit
+from facespace_server.recognition.recogniser import Decision
 from facespace_store import journal, keys, models, runs, samples, subjects
 from facespace_store.galleries import Gallery
 
@@ -27,16 +29,17 @@ def scope_name(scope: access_pb2.Scope.ValueType) -> str | None:
 
 
 def identification(answer: Answer, *, trusted: bool) -> recognition_pb2.Identification:
-    outcome, hits, threshold, _ = answer.decision
+    decision = answer.decision
     reply = recognition_pb2.Identification(
-        outcome=_OUTCOMES[outcome],
-        threshold=threshold,
+        outcome=_OUTCOMES[decision.outcome],
+        threshold=decision.threshold,
         model_version=answer.version,
         box=box(answer.box),
+        quality=quality(decision.quality),
     )
-    matched = outcome is Outcome.MATCH
+    matched = decision.outcome is Outcome.MATCH
     add = reply.candidates.add
-    shown = hits if trusted else hits[:matched]
+    shown = _shown(decision, trusted)
     for (_, sample_id, distance), (name, metadata) in zip(shown, answer.people, strict=False):
         add(
             subject=name, distance=distance, matched=matched, sample_id=sample_id, metadata=metadata
@@ -46,32 +49,54 @@ def identification(answer: Answer, *, trusted: bool) -> recognition_pb2.Identifi
 
 
 def verification(answer: Answer, *, trusted: bool) -> recognition_pb2.Verification:
-    outcome, hits, threshold, _ = answer.decision
+    decision = answer.decision
+    shown = _shown(decision, trusted)
     return recognition_pb2.Verification(
-        outcome=_OUTCOMES[outcome],
-        distance=hits[0].distance if hits and (trusted or outcome is Outcome.MATCH) else None,
-        threshold=threshold,
+        outcome=_OUTCOMES[decision.outcome],
+        distance=shown[0].distance if shown else None,
+        threshold=decision.threshold,
         model_version=answer.version,
         box=box(answer.box),
+        quality=quality(decision.quality),
     )
+
+
+def _shown(decision: Decision, trusted: bool) -> list[Hit]:
+    """A key without the admin scope sees no candidate but a matched one."""
+    if trusted:
+        return decision.hits
+    return decision.hits[:1] if decision.outcome is Outcome.MATCH else []
 
 
 def enrolled(result: Enrolled) -> recognition_pb2.EnrolledSample:
     return recognition_pb2.EnrolledSample(
-        sample_id=result.sample_id, duplicate=result.duplicate, box=box(result.box)
+        sample_id=result.sample_id,
+        duplicate=result.duplicate,
+        box=box(result.box),
+        quality=quality(result.quality),
     )
 
 
 def warning(doubt: Doubt, *, trusted: bool) -> recognition_pb2.Warning:
+    reply = recognition_pb2.Warning(
+        kind=doubt.kind, message=doubt.message, sample_id=doubt.sample_id
+    )
     if trusted and doubt.other:
-        return recognition_pb2.Warning(
-            kind=doubt.kind, message=doubt.named_message, subject=doubt.other
-        )
-    return recognition_pb2.Warning(kind=doubt.kind, message=doubt.message)
+        reply.message, reply.subject = doubt.named_message, doubt.other
+    return reply
 
 
 def failure(error: FacespaceError) -> model_pb2.Failure:
-    return model_pb2.Failure(reason=error.reason, message=str(error))
+    reason, subreason = wire_reasons(error)
+    return model_pb2.Failure(reason=reason, message=str(error), subreason=subreason)
+
+
+def quality(value: Quality | None) -> media_pb2.Quality | None:
+    if value is None:
+        return None
+    return media_pb2.Quality(
+        score=value.score, problems=value.problems, usable=value.usable, advice=value.advice
+    )
 
 
 def box(value: Box | None) -> media_pb2.Box | None:

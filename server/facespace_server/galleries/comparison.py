@@ -1,0 +1,86 @@
+"""Comparing newly enrolled faces with the gallery and with each other, to catch wrong names."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from facespace_server.recognition.index import Hit, Index, Rows
+from facespace_server.recognition.model import Model
+from facespace_subspace import Floats
+
+# A few faces are always compared. For more, the work is bounded, so that bulk enrolment stays
+# linear: to that of a batch of 256 against 10,000 samples, at 256 features each.
+_FEW_FACES = 32
+_MOST_OPERATIONS = 256 * 10_000 * 256
+# Room for the face's own subject, and for one that was enrolled after a repeated face.
+_SUBJECTS_SEARCHED = 3
+
+
+class Oddity(NamedTuple):
+    """A new face that is too near another subject, or too far from its own."""
+
+    kind: Literal["matches_other", "far_from_own"]
+    row: int
+    nearest_id: int  # The nearest sample of that subject.
+
+
+def compare(model: Model, index: Index, new: Rows, subjects: int) -> list[Oddity]:
+    """The oddities among `new` rows, in a gallery of so many `subjects` with theirs.
+
+    `index` holds the gallery's other samples, and may hold some of the new ones as well.
+    """
+    faces = len(new.sample_ids)
+    if not _affordable(model, faces, faces):
+        return []
+    if not _affordable(model, faces, len(index)):
+        index = Index.build(model.metric, model.width, [])
+    among = model.metric.distances(new.features, new.features)
+    # Everyone who is enrolled is searched for, so the usual rate would raise many false alarms.
+    rate = min(model.recipe.false_match_rate, 1 / max(subjects, 1))
+    far = max(model.calibration.far, model.threshold(subjects))
+    return [
+        *_matches(index, new, among, model.threshold(subjects, rate)),
+        *_strays(index, new, among, far),
+    ]
+
+
+def _affordable(model: Model, faces: int, others: int) -> bool:
+    cost = model.width * (10 if model.metric.name == "amd" else 1)  # amd has no matrix product.
+    return faces <= _FEW_FACES or faces * others * cost <= _MOST_OPERATIONS
+
+
+def _matches(index: Index, new: Rows, among: Floats, threshold: float) -> Iterator[Oddity]:
+    """The faces that match an earlier sample of another subject: of a pair, only the later one."""
+    ids, owners = new.sample_ids, new.subject_ids
+    rivals = np.where((ids < ids[:, None]) & (owners != owners[:, None]), among, np.inf)
+    searches = index.search(new.features, _SUBJECTS_SEARCHED)
+    for row, (found, mate) in enumerate(zip(searches, rivals.argmin(axis=1), strict=True)):
+        hits = [hit for hit in found if hit.subject_id != owners[row] and hit.sample_id < ids[row]]
+        hits.append(Hit(int(owners[mate]), int(ids[mate]), float(rivals[row, mate])))
+        nearest = min(hits, key=lambda hit: hit.distance)
+        if nearest.distance <= threshold:
+            yield Oddity("matches_other", row, nearest.sample_id)
+
+
+def _strays(index: Index, new: Rows, among: Floats, far: float) -> Iterator[Oddity]:
+    """The faces that no chain of likenesses links to their subject's other samples.
+
+    A subject with no other samples is taken to be its largest group of new faces.
+    """
+    alike = (among <= far) & (new.subject_ids == new.subject_ids[:, None])
+    _, groups = connected_components(alike, directed=False)
+    for subject_id in np.unique(new.subject_ids).tolist():
+        rows = np.flatnonzero(new.subject_ids == subject_id)
+        own = index.rows_of(subject_id)
+        own = own.take(~np.isin(own.sample_ids, new.sample_ids[rows]))
+        if not len(own.sample_ids):
+            own = new.take(groups == np.bincount(groups[rows]).argmax())
+            if len(own.sample_ids) == len(rows):
+                continue
+        distances = index.metric.distances(new.features[rows], own.features)
+        linked = groups[rows[distances.min(axis=1) <= far]]
+        for row, nearest in zip(rows.tolist(), distances.argmin(axis=1), strict=True):
+            if groups[row] not in linked:
+                yield Oddity("far_from_own", row, int(own.sample_ids[nearest]))

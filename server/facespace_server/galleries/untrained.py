@@ -1,0 +1,100 @@
+"""The features of galleries that have no model yet, kept in memory to check enrolments by."""
+
+import threading
+
+import numpy as np
+
+from facespace_server.galleries import stored
+from facespace_server.imaging import Layout, Networks
+from facespace_server.imaging.quality import assess
+from facespace_server.recognition.index import Index, Rows
+from facespace_server.recognition.model import Model
+from facespace_server.recognition.training import starter
+from facespace_store import Store, samples
+from facespace_store.galleries import Gallery
+from facespace_store.store import chunks
+from facespace_subspace import Floats
+
+# Describing a face costs more than storing it, so a larger untrained gallery is not checked.
+_MOST_SAMPLES = 5_000
+# After a restart, one enrolment waits for at most this many stored samples to be described.
+_MOST_CAUGHT_UP = 2_000
+_BATCH = 256
+
+
+class Untrained:
+    """One gallery's samples, under a model that is fitted on nothing."""
+
+    def __init__(self, store: Store, networks: Networks, gallery: Gallery, model: Model) -> None:
+        self.model = model
+        self._store = store
+        self._networks = networks
+        self._gallery = gallery
+        self._features: dict[int, Floats | None] = {}  # By sample id; None for a poor sample.
+        self._lock = threading.Lock()
+
+    def index_with(self, new: Rows) -> Index:
+        """An index of the usable samples. `new` ones come with their features, which are kept."""
+        with self._lock:
+            self._features.update(zip(new.sample_ids.tolist(), new.features.copy(), strict=True))
+            owners = self._prune()
+            missing = [sample_id for sample_id in owners if sample_id not in self._features]
+            for some in chunks(missing[-_MOST_CAUGHT_UP:], _BATCH):
+                self._describe(list(some))
+            usable = {id_: row for id_ in owners if (row := self._features.get(id_)) is not None}
+        rows = Rows(
+            np.array(list(usable), np.int64),
+            np.array([owners[sample_id] for sample_id in usable], np.int64),
+            np.array(list(usable.values()), np.float32).reshape(-1, self.model.width),
+        )
+        return Index.build(self.model.metric, self.model.width, [rows])
+
+    def forget_erased(self) -> None:
+        with self._lock:
+            self._prune()
+
+    def _prune(self) -> dict[int, int]:
+        """Drop the features of deleted samples. Gives each remaining sample's subject."""
+        with self._store.read() as db:
+            sample_ids, subject_ids = samples.census(db, self._gallery)
+        owners = dict(zip(sample_ids.tolist(), subject_ids.tolist(), strict=True))
+        self._features = {id_: row for id_, row in self._features.items() if id_ in owners}
+        return owners
+
+    def _describe(self, ids: list[int]) -> None:
+        with self._store.read() as db:
+            found = samples.load(db, self._gallery, ids)
+        faces = [stored.sample_of(sample.content) for sample in found]
+        qualities = assess(faces, self.model.layout, self._networks)
+        features = self.model.features(faces, self._networks)
+        for sample, quality, row in zip(found, qualities, features, strict=True):
+            self._features[sample.id] = row if quality and quality.usable else None
+
+
+class UntrainedGalleries:
+    def __init__(self, store: Store, networks: Networks) -> None:
+        self._store = store
+        self._networks = networks
+        self._held: dict[str, tuple[object, Untrained]] = {}
+
+    def of(self, gallery: Gallery, layout: Layout) -> Untrained | None:
+        """None for tensors, which have no such model, and for a gallery that is too large."""
+        if gallery.samples > _MOST_SAMPLES:
+            self.drop(gallery.name)
+            return None
+        # The features hold only as long as all of this does.
+        basis = gallery.id, layout, self._networks.detector, self._networks.embedder
+        if (held := self._held.get(gallery.name)) and held[0] == basis:
+            return held[1]
+        if (model := starter(layout, self._networks)) is None:
+            return None
+        untrained = Untrained(self._store, self._networks, gallery, model)
+        self._held[gallery.name] = basis, untrained
+        return untrained
+
+    def forget_erased(self, name: str) -> None:
+        if held := self._held.get(name):
+            held[1].forget_erased()
+
+    def drop(self, name: str) -> None:
+        self._held.pop(name, None)

@@ -1,15 +1,18 @@
-"""Paths, bytes, open files, PIL images and arrays, turned into `Image` messages."""
+"""Paths, data URLs, bytes, open files, PIL images and arrays, turned into `Image` messages."""
 
 from __future__ import annotations
 
+import base64
 import io
 import os
+import re
 import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import unquote_to_bytes
 
 from facespace import limits
 from facespace._requests import build, cause
@@ -28,6 +31,9 @@ _BYTES = (bytes, bytearray, memoryview)
 _PATHS = (str, os.PathLike)
 _FILES = (*_PATHS, *_BYTES)
 _TIFF_MODES = ("1", "LA", "RGBA", "CMYK", "LAB", "I", "F", "I;16", "I;16B", "I;16L")
+# RFC 2397: data:[<media type>][;<parameter>...][;base64],<data>
+_DATA_URL = re.compile(r"\s*data:(?:[\w.+-]+/[\w.+*-]+)?(?P<parameters>;[^,]*)?,", re.IGNORECASE)
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +51,7 @@ def message(image: ImageInput, box: Sequence[int] | None = None) -> Image:
     if isinstance(image, Picture):
         box = image.box if box is None else box
         image = image.image
-    name = label or "The image"
+    name = _shortened(label) or "The image"
     content = _content(image, name)
     corners = None if box is None else _box(box)
     if isinstance(content, bytes):
@@ -84,6 +90,8 @@ def label_of(image: object) -> str:
     """The label given, or else the file's name, made fit to send."""
     if isinstance(image, Picture):
         return label_of(image.image if image.label is None else str(image.label))
+    if isinstance(image, str) and _DATA_URL.match(image):
+        return ""
     if not isinstance(image, _PATHS):
         image = getattr(image, "name" if hasattr(image, "read") else "filename", None)
         if not isinstance(image, _PATHS):
@@ -92,7 +100,14 @@ def label_of(image: object) -> str:
     return os.fsdecode(image)[-limits.SOURCE_CHARACTERS :].encode(errors="replace").decode()
 
 
+def _shortened(label: str) -> str:
+    """What a message shows of a label, which may be a whole image mistaken for a path."""
+    return label if len(label) <= _LONGEST_NAME else f"...{label[-_LONGEST_NAME // 4 :]}"
+
+
 def _content(image: Any, name: str) -> bytes | Array:
+    if isinstance(image, str) and (header := _DATA_URL.match(image)):
+        return _read_data_url(header, name)
     try:
         if isinstance(image, _PATHS):
             return _read_path(image, name)
@@ -105,7 +120,7 @@ def _content(image: Any, name: str) -> bytes | Array:
             return _read_file(image, name)
     except (OSError, ValueError, SyntaxError) as error:
         raise InvalidInputError(
-            f"{name} cannot be read: {cause(error)}. Pass an image file."
+            f"{name} cannot be read: {cause(error)}. Pass an image file, its bytes or a data URL."
         ) from error
     if isinstance(image, list | tuple) and any(isinstance(i, _FILES) for i in image[:1]):
         raise InvalidInputError(
@@ -120,6 +135,20 @@ def _content(image: Any, name: str) -> bytes | Array:
         f"{reprlib.repr(image)} is not an image. "
         "Pass a path, bytes, an open file, a PIL image or an array."
     )
+
+
+def _read_data_url(header: re.Match[str], name: str) -> bytes:
+    try:
+        data = unquote_to_bytes(header.string[header.end() :])
+        if not (header["parameters"] or "").lower().endswith(";base64"):
+            return data
+        # Line breaks, missing padding and the URL-safe alphabet are all common.
+        digits = b"".join(data.split()).rstrip(b"=")
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+    except ValueError as error:
+        raise InvalidInputError(
+            f"{name} is a data URL that is damaged or cut short. Pass all of it, unchanged."
+        ) from error
 
 
 def _read_path(path: str | os.PathLike[str], name: str) -> bytes:

@@ -1,6 +1,8 @@
+import base64
 import io
 import os
 import threading
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -21,6 +23,29 @@ def test_every_form_of_an_image_is_the_same_sample(client, tmp_path):
         done = client.gallery().enroll("Ada", forms, framing="cropped")
     assert [sample.duplicate for sample in done.samples] == [False] + [True] * (len(forms) - 1)
     assert [sample.label for sample in client.gallery().samples()] == [str(path)]
+
+
+def test_a_data_url_is_the_file_that_it_holds(client):
+    Image.fromarray(face("Ada")).save(file := io.BytesIO(), "PNG")
+    data, staff = file.getvalue(), client.gallery()
+    urls = [
+        "data:image/png;base64," + base64.b64encode(data).decode(),
+        "DATA:;charset=utf-8;BASE64," + base64.encodebytes(data).decode(),
+        "data:image/png;base64," + base64.urlsafe_b64encode(data).decode().rstrip("="),
+        "data:image/png," + quote(data),
+    ]
+    done = staff.enroll("Ada", [*urls, Picture(urls[0]), data], framing="cropped")
+    assert [sample.duplicate for sample in done.samples] == [False] + [True] * 5
+    assert [sample.label for sample in staff.samples()] == [""]
+    assert staff.identify(urls[0]).candidates[0].subject == "Ada"
+    assert [(item.label, item.error) for item in staff.identify_many(urls)] == [("", None)] * 4
+
+
+@pytest.mark.parametrize("start", ["", "/9j/", "data:image/png;base64,?", "data:image/png;base64"])
+def test_an_error_does_not_repeat_a_huge_string(client, start):
+    with pytest.raises(InvalidInputError, match="data URL") as refusal:
+        client.gallery().identify(start + "QUJD" * 50_000)
+    assert len(str(refusal.value)) < 200
 
 
 def colour_face():

@@ -55,6 +55,13 @@ def test_a_folder_is_taken_as_it_comes(files):
         (["ada1.jpg", "alan22.jpg"], ["ada", "alan"]),
         (["s01.happy", "s01.sad", "s02.sad"], ["s01", "s01", "s02"]),
         (["Ada Lovelace.jpg", "Mary-Jane.jpg"], ["Ada Lovelace", "Mary-Jane"]),
+        (["Ada_1.jpg", "Ada_2.jpg"], ["Ada", "Ada"]),
+        (["Ada.jpg", "Ada (2).jpg", "Alan.jpg"], ["Ada", "Ada", "Alan"]),
+        (["Agent 47.jpg", "R2D2.jpg"], ["Agent 47", "R2D2"]),
+        (["E01_1.jpg", "E01_2.jpg", "E02_1.jpg"], ["E01", "E01", "E02"]),
+        (["HR-01_a.jpg", "HR-01_b.jpg", "HR-02_a.jpg"], ["HR-01", "HR-01", "HR-02"]),
+        (["1001_1.jpg", "1001_2.jpg", "1002_1.jpg"], ["1001", "1001", "1002"]),
+        (["李_1.jpg", "李_2.jpg", "王_1.jpg"], ["李", "李", "王"]),
     ],
 )
 def test_a_flat_folder_is_refused_with_a_pattern_that_works(files, names, people):
@@ -62,6 +69,25 @@ def test_a_flat_folder_is_refused_with_a_pattern_that_works(files, names, people
         find_people(files(*names))
     pattern = re.search(r"--name-pattern '(.+?)',", str(refusal.value))[1]
     assert [entry.subject for entry in find_people(files(), pattern).entries] == people
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [f"E{number:04}" for number in range(1, 151)],
+        [f"acme-{number}" for number in range(1, 151)],
+        ["E0001", "E0002"],
+        ["HR-001", "HR-002", "IT-001"],
+        ["staff_7", "staff_8"],
+        ["100234", "100871"],
+    ],
+    ids=lambda ids: ids[0],
+)
+def test_files_named_by_id_are_read_as_a_person_each(files, ids):
+    with pytest.raises(InvalidInputError, match=f"finds {len(ids)} people") as refusal:
+        find_people(files(*(f"{name}.jpg" for name in ids)))
+    pattern = re.search(r"--name-pattern '(.+?)',", str(refusal.value))[1]
+    assert [entry.subject for entry in find_people(files(), pattern).entries] == ids
 
 
 @pytest.mark.parametrize("names", [("1.jpg", "IMG_0002.jpg"), ("beach.jpg", "passport.jpg")])

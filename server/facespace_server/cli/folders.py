@@ -25,6 +25,14 @@ _SIGNATURE = re.compile(
     re.DOTALL,
 )
 _NAMELESS = re.compile(r"(img|dscn?|pxl)?[\d _-]+", re.IGNORECASE)
+# What stands before the number in an id: E0001, HR-17, staff_204.
+_ID_PREFIX = re.compile(
+    r"([a-zA-Z]|[A-Z]{2,3}|(?i:id|no|emp|employee|staff|user|member|student|badge|person|subject))"
+    r"[ _.#-]*"
+)
+# More files than this, all numbered after one word, are likelier people than one person's photos.
+_MOST_PHOTOS_OF_ONE = 20
+_OPTIONAL_NUMBER = r"^(.+?)(?:[ _-]+\(?\d+\)?)?$"
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
@@ -186,17 +194,22 @@ def _name_reader(pattern: str) -> Callable[[str], str | None]:
 
 
 def _advice(files: list[Path], pattern: str | None) -> str:
-    stems, first = [_SUFFIX.sub("", file.name) for file in files[:100]], files[0]
-    if pattern is None and (len(files) == 1 or all(map(_NAMELESS.fullmatch, stems))):
+    stems, first = [_SUFFIX.sub("", file.name) for file in files], files[0]
+    suggestion = _suggestion(stems)
+    read = _name_reader(suggestion)
+    people = len({read(file.name) for file in files})
+    option = (
+        f"--name-pattern '{suggestion}', which reads {first.name} as {read(first.name)!r} "
+        f"and finds {people:,} {'person' if people == 1 else 'people'}"
+    )
+    if pattern is not None:
+        return f"No file's name fits {pattern!r}. Try {option}."
+    if len(files) == 1 or all(map(_NAMELESS.fullmatch, stems)):
+        numbered = len(files) > 1 and all(stem[0].isdigit() for stem in stems)
         return (
             f"Nothing says who is in {first}. For one person, pass --name NAME; "
             "for several, name a folder that has a folder for each."
-        )
-    suggestion = _suggestion(stems)
-    name = _name_reader(suggestion)(first.name)
-    option = f"--name-pattern '{suggestion}', which reads {first.name} as {name!r}"
-    if pattern is not None:
-        return f"No file's name fits {pattern!r}. Try {option}."
+        ) + (f" If the numbers are people's ids, pass {option}." if numbered else "")
     return (
         f"{first} is in no person's folder. For one person, pass --name NAME; "
         f"for several, make a folder for each, or pass {option}."
@@ -204,17 +217,27 @@ def _advice(files: list[Path], pattern: str | None) -> str:
 
 
 def _suggestion(stems: list[str]) -> str:
-    for mark in "_-. ":
-        if all(re.fullmatch(rf".+{re.escape(mark)}\(?\d+\)?", stem) for stem in stems):
-            return f"{{name}}{mark}*"
-    if all(re.fullmatch(r"\D+\d+", stem) for stem in stems):
-        return r"^(\D+)"
-    for mark in "_-.":
-        if all(mark in stem[1:] for stem in stems):
-            named = [stem.rpartition(mark)[0] for stem in stems]
-            if len(set(named)) < len(named):
-                return f"{{name}}{mark}*"
+    """The first pattern that suits the files and reads names, or else the whole of each stem."""
+    for pattern in _suitable_patterns(stems):
+        names = set(map(_name_reader(pattern), stems))
+        all_alike = len(names) == 1 and len(stems) > _MOST_PHOTOS_OF_ONE
+        if not all_alike and not all(_ID_PREFIX.fullmatch(name or "") for name in names):
+            return pattern
     return "{name}"
+
+
+def _suitable_patterns(stems: list[str]) -> Iterator[str]:
+    """Patterns that take the end of each stem for what tells one person's photos apart."""
+    for mark in "_-. ":  # Ada_1, Ada (2)
+        if all(re.fullmatch(rf".+{re.escape(mark)}\(?\d+\)?", stem) for stem in stems):
+            yield f"{{name}}{mark}*"
+    if all(re.fullmatch(r"\D+\d+", stem) for stem in stems):  # ada1
+        yield r"^(\D+)"
+    # These suit almost any name, so they count only if they bring some files together.
+    marked = [f"{{name}}{mark}*" for mark in "_-." if all(mark in stem[1:] for stem in stems)]
+    for pattern in *marked, _OPTIONAL_NUMBER:  # s01.happy; Ada, Ada_2
+        if len(set(map(_name_reader(pattern), stems))) < len(set(stems)):
+            yield pattern
 
 
 def _not_empty(listing: Listing, paths: list[Path]) -> Listing:

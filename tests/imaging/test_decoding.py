@@ -116,6 +116,25 @@ def test_a_bad_file_is_refused_by_name(data, cause):
         pass
 
 
+JPEGS = [{}, {"progressive": True}, {"restart_marker_blocks": 2}, {"optimize": True}]
+
+
+@pytest.mark.parametrize("options", JPEGS, ids=str)
+@pytest.mark.parametrize("picture", [FACE, PHOTO], ids=["grey", "colour"])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read(encode, picture, options):
+    jpeg = encode(picture, "JPEG", **options)
+    for missing in 1, 2:
+        assert np.array_equal(decode(jpeg[:-missing]), decode(jpeg))
+
+
+@pytest.mark.parametrize("options", JPEGS, ids=str)
+def test_a_jpeg_that_lacks_some_of_its_picture_is_refused(encode, options):
+    jpeg = encode(PHOTO[30:78, 56:104], "JPEG", **options)
+    for length in range(len(jpeg) - 8):
+        with pytest.raises(InvalidInputError):
+            decode(jpeg[:length])
+
+
 def test_a_label_cannot_steer_a_terminal():
     assert Source(b"", "a\x1b[2J\n.jpg").name.isprintable()
 

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError, _imaging
 
 from facespace import limits
 from facespace.errors import FacespaceError, InvalidInputError
+from facespace_server.imaging import jpeg
 from facespace_server.imaging.arrays import check_array, to_pixels
 from facespace_server.imaging.samples import Array, Source
 
@@ -36,7 +37,6 @@ UNMETERED_PIXELS = 1 << 20
 KEPT_SIDE = 4000
 # Each scan of a JPEG is a pass over the picture, and can be written in ten bytes. Cameras use ten.
 JPEG_SCANS = 100
-SCAN_HEADER = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 # Pillow reads these pixel by pixel in Python: text PPM, PPM of odd depth, and run-length BMP.
 SLOW_CODECS, SLOW_VALUES = ("ppm", "ppm_plain", "bmp_rle"), 16_000_000
 SMALL_PGM = re.compile(rb"P5\s([1-9]\d?\d?) ([1-9]\d?\d?)\s255\s")
@@ -83,14 +83,19 @@ class DecodedImage(NamedTuple):
     height: int
 
     @property
+    def side(self) -> int:
+        """The long side of `pixels`."""
+        return int(max(self.pixels.shape[:2]))
+
+    @property
     def scale(self) -> float:
-        return float(max(self.pixels.shape[:2]) / max(self.width, self.height))
+        return self.side / max(self.width, self.height)
 
 
 def decode(data: bytes | Array) -> Array:
     """The whole upright picture, as uint8 (height, width) or (height, width, 3) RGB."""
-    with opened(Source(data)) as picture:
-        return picture.pixels
+    with opened(Source(data)) as image:
+        return image.pixels
 
 
 def opened(source: Source, side: int | None = None) -> AbstractContextManager[DecodedImage]:
@@ -118,7 +123,14 @@ def _decoded(source: Source, side: int | None) -> Iterator[DecodedImage]:
     else:
         image = _read_header(source.data, source.name)
         with _room_for(image.width * image.height):
-            yield _read_pixels(image, side, source.name)
+            try:
+                decoded = _read_pixels(image, side, source.name)
+            except InvalidInputError:
+                if not jpeg.lacks_only_end_marker(source.data):
+                    raise
+                image = _read_header(source.data + jpeg.END_MARKER, source.name)
+                decoded = _read_pixels(image, side, source.name)
+            yield decoded
 
 
 def _room_for(pixels: int) -> AbstractContextManager[None]:
@@ -136,19 +148,13 @@ def _read_header(data: bytes, name: str) -> Image.Image:
         raise _refusal(error, name) from error
     pixels = image.width * image.height
     _check_pixels(pixels, name)
-    if image.format in ("JPEG", "MPO") and not _has_one_scan(image, data[: stream.tell()]):
-        scans = sum(1 for _ in SCAN_HEADER.finditer(data))
+    if image.format in ("JPEG", "MPO"):
+        scans = jpeg.count_scans(image, data, stream.tell())
         limits.check(name, scans, JPEG_SCANS, "scans", "Save it again.")
     elif image.tile and image.tile[0].codec_name in SLOW_CODECS:
         remedy = "This kind of file is slow to read: send it as PNG."
         limits.check(name, pixels * len(image.getbands()), SLOW_VALUES, "values", remedy)
     return image
-
-
-def _has_one_scan(jpeg: Image.Image, header: bytes) -> bool:
-    """Whether the scan that ends `header` is the whole picture, which spares a search for more."""
-    all_three_channels = jpeg.mode == "RGB" and header[-14:-9] == b"\xff\xda\x00\x0c\x03"
-    return all_three_channels and not jpeg.info.get("progressive")
 
 
 def _check_pixels(count: int, name: str) -> None:

@@ -12,9 +12,11 @@ from facespace_server.imaging import (
     capture,
     check_layout,
     settle,
+    to_grey,
 )
 from facespace_server.imaging.drawn import draw_face, draw_photo
 from tests import datasets
+from tests.imaging.pictures import badge
 
 PHOTO = Layout(Framing.PHOTO, (112, 112))
 CROPPED = Layout(Framing.CROPPED, (112, 92))
@@ -40,6 +42,25 @@ def test_the_public_sets_settle_as_their_protocols_say(either, name):
         for some in files[:1], files[-5:]:
             layout = settled(either, *(file.read_bytes() for file in some))
             assert layout.framing == datasets.FRAMING[name]
+
+
+def test_colour_crops_settle_as_photos_so_that_they_are_aligned(either):
+    firsts = [files[0].read_bytes() for files in datasets.people("georgia_tech").values()]
+    assert settled(either, *firsts) == PHOTO
+
+
+@pytest.mark.parametrize("size", [(300, 400), (413, 531), (600, 600), (150, 200)], ids=str)
+@pytest.mark.parametrize("rows", [220, 180], ids=["head and shoulders", "passport"])
+@pytest.mark.parametrize("colour", [np.asarray, to_grey], ids=["colour", "grey"])
+def test_badges_settle_as_photos(either, size, rows, colour):
+    files = [files[0] for files in datasets.people("lfw").values()][:9]
+    assert settled(either, *(colour(badge(file, size, rows)) for file in files)) == PHOTO
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_turned_photos_settle_as_photos(either, turns):
+    for scene in SCENE, cv2.resize(SCENE, (256, 192)):
+        assert settled(either, np.rot90(scene, turns)) == PHOTO
 
 
 def test_a_camera_frame_is_a_photo_even_when_the_face_fills_it(either):
@@ -110,6 +131,11 @@ def test_a_cropped_face_of_another_size_is_resized(either):
 def test_a_scene_is_refused_by_a_cropped_gallery(either, scene):
     with pytest.raises(InvalidInputError, match="is a scene"):
         capture(Source(scene), CROPPED, either, enrolling=False)
+
+
+def test_a_refused_scene_says_how_to_make_the_gallery_take_photos(offline):
+    with pytest.raises(InvalidInputError, match="facespace galleries convert NAME"):
+        capture(Source(SCENE), CROPPED, offline, enrolling=False)
 
 
 def test_a_box_crops_a_scene_for_a_cropped_gallery(offline):

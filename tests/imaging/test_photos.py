@@ -14,6 +14,7 @@ from facespace_server.imaging import (
     align,
     capture,
     capture_all,
+    decode,
     to_grey,
 )
 from facespace_server.imaging.drawn import draw_face, draw_photo
@@ -89,6 +90,20 @@ def test_the_main_face_is_large_and_central(either):
     assert holds(capture(Source(wall), PHOTO, either, enrolling=True).box, 450, 210)
 
 
+def test_a_much_smaller_face_is_no_rival_even_at_the_centre(either):
+    scan = collage((1000, 1400), [(0, 0, 400), (420, 620, 170)])
+    assert holds(capture(Source(scan), PHOTO, either, enrolling=True).box, 200, 220)
+    assert holds(capture_all(Source(scan), PHOTO, either)[0].box, 200, 220)
+
+
+def test_the_only_face_of_a_panorama_is_its_main_face(either, encode):
+    panorama = Source(encode(collage((12000, 1000), [(3000, 400, 260)]), "JPEG"))
+    [only] = capture_all(panorama, PHOTO, either)
+    assert holds(only.box, 3130, 540)
+    for enrolling in False, True:
+        assert holds(capture(panorama, PHOTO, either, enrolling=enrolling).box, 3130, 540)
+
+
 def test_two_equal_faces_cannot_be_enrolled_without_a_box(either):
     pair = draw_photo([0, 1], 0)
     with pytest.raises(InvalidInputError, match=r"pair.jpg shows 2 faces.*give a box"):
@@ -104,6 +119,32 @@ def test_a_box_is_honoured_where_no_face_is_found(either):
     captured = capture(Source(picture, box=Box(100, 50, 150, 99)), PHOTO, either, enrolling=True)
     assert captured.box == Box(100, 50, 100, 99)
     assert align(captured.sample, PHOTO, either, either.detector).shape == (112, 112)
+
+
+def in_glare(photo):
+    """Out of focus, and washed out from one side."""
+    glare = np.clip((np.arange(250) - 95) / 60, 0, 1)[:, None]
+    return (0.3 * cv2.GaussianBlur(photo, (0, 0), 3) + 175 * glare).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [in_glare, lambda photo: cv2.resize(photo, (70, 70)), lambda photo: photo // 4],
+    ids=["in glare", "small", "dark"],
+)
+def test_a_box_that_was_returned_is_accepted_back(either, change):
+    photos = [change(decode(files[0].read_bytes())) for files in datasets.people("lfw").values()]
+    found = [(p, face.box) for p in photos[:24] for face in capture_all(Source(p), PHOTO, either)]
+    assert len(found) >= 6
+    for photo, box in found:
+        assert capture(Source(photo, box=box), PHOTO, either, enrolling=False).box == box
+
+
+def test_a_box_around_a_blank_or_noise_is_no_face(either):
+    noise = np.random.default_rng(0).integers(256, size=(200, 200), dtype=np.uint8)
+    for image, cause in (noise * 0, "blank"), (noise, "noise"):
+        with pytest.raises(NoFaceError, match=cause):
+            capture(Source(image, box=Box(50, 50, 99, 99)), PHOTO, either, enrolling=False)
 
 
 @pytest.mark.parametrize("box", [Box(640, 0, 50, 50), Box(-50, 0, 50, 50), Box(9, 9, 0, 50)])

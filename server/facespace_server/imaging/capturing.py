@@ -32,11 +32,11 @@ def capture_all(source: Source, layout: Layout, networks: Networks) -> list[Capt
 
 
 def _cropped(source: Source, shape: tuple[int, ...], networks: Networks) -> Array:
-    with opened(source, None if source.box else 4 * max(shape)) as picture:
-        pixels = picture.pixels
+    with opened(source, None if source.box else 4 * max(shape)) as image:
+        pixels = image.pixels
         if source.box is not None:
-            pixels = cut(pixels, checked_box(source, picture))
+            pixels = cut(pixels, checked_box(source, image))
         check_structure(pixels, source.name)
         if source.box is None and pixels.shape[:2] != shape:
-            refuse_scene(picture, shape, networks, source.name)
+            refuse_scene(image, shape, networks, source.name)
         return resize(pixels, *shape).copy()

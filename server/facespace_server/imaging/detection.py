@@ -1,7 +1,7 @@
 """A face that a detector found, and what a detector offers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -9,10 +9,18 @@ import numpy as np
 from facespace import Box
 from facespace_server.imaging.samples import Array, Floats
 
+# A face with this share of the main one's prominence leaves it unclear who is meant.
+RIVAL = 0.7
+# A face under this share of the largest one's size is a bystander, or an ID card's second portrait.
+MINOR = 0.55
+
 
 @dataclass(frozen=True)
 class Detection:
-    """A box, which may reach past the picture's edge, and maybe (5, 2) landmarks."""
+    """A box, which may reach past the picture's edge, and maybe (5, 2) landmarks.
+
+    `turns` is how many anticlockwise quarter turns of the picture would set the face upright.
+    """
 
     x: float
     y: float
@@ -20,6 +28,7 @@ class Detection:
     height: float
     confidence: float = 1.0
     landmarks: Floats | None = None
+    turns: int = 0
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -42,7 +51,18 @@ class Detection:
         width, height, points = self.width * scale, self.height * scale, self.landmarks
         if points is not None:
             points = (points @ turn.T + shift).astype(np.float32)
-        return Detection(x - width / 2, y - height / 2, width, height, self.confidence, points)
+        x, y = x - width / 2, y - height / 2
+        return Detection(x, y, width, height, self.confidence, points, self.turns)
+
+    def turned(self, turns: int, width: int, height: int) -> "Detection":
+        """The face in a picture of this size, after `np.rot90(picture, turns)`."""
+        face = self
+        for _ in range(turns % 4):
+            x, y = face.y, width - face.x - face.width
+            points = face.mapped(np.array([[0, 1, 0], [-1, 0, width]])).landmarks
+            face = Detection(x, y, face.height, face.width, face.confidence, points)
+            width, height = height, width
+        return replace(face, turns=(self.turns - turns) % 4)
 
     def surroundings(self, span: float) -> "Detection":
         """The square around the face that is `span` times its size."""
@@ -66,12 +86,20 @@ class Detector(Protocol):
     looks: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
     sees_landmarks: bool  # or infers them from its box
     smallest: int  # the size of the least face that it finds
+    surely_upright: float  # a confidence that it does not give to a face on its side or upside down
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         """The faces that show when the picture's long side is scaled to `side`."""
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         """A close look for the face that is about where `near` is, with its landmarks."""
+
+    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
+        """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.
+
+        `found` is what shows in it as it is, most prominent first. Turned copies may be searched
+        at `side`.
+        """
 
 
 def distinct(faces: list[Detection]) -> list[Detection]:
@@ -87,4 +115,26 @@ def prominence(face: Detection, width: int, height: int) -> float:
     """How much a face looks like the subject of its picture: large, central and clear."""
     x, y = face.centre
     off_centre = (x / width - 0.5) ** 2 + (y / height - 0.5) ** 2
-    return face.size * face.confidence * math.exp(-6 * off_centre)
+    return _weight(face) * math.exp(-6 * off_centre)
+
+
+def ranked(faces: list[Detection], width: int, height: int) -> list[Detection]:
+    """By prominence, except that minor faces come last, however central they are."""
+    least = _least_major(faces)
+    return sorted(faces, key=lambda face: (_weight(face) < least, -prominence(face, width, height)))
+
+
+def rivals(faces: list[Detection], width: int, height: int) -> list[Detection]:
+    """Those of the ranked `faces` that could be meant as well as the first."""
+    main, *others = faces
+    least, bar = _least_major(faces), RIVAL * prominence(main, width, height)
+    return [f for f in others if _weight(f) >= least and prominence(f, width, height) >= bar]
+
+
+def _least_major(faces: list[Detection]) -> float:
+    return MINOR * max(map(_weight, faces), default=0)
+
+
+def _weight(face: Detection) -> float:
+    """The face's size, discounted by doubt, so that a large false alarm outweighs no one."""
+    return face.size * face.confidence

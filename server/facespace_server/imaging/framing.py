@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
 from facespace_server.imaging.decoding import DecodedImage, opened
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.photos import leading_faces
-from facespace_server.imaging.samples import FACE_SIDE, Layout, Source
+from facespace_server.imaging.samples import FACE_SIDE, Array, Layout, Source
+from facespace_server.imaging.search import leading_faces
 from facespace_server.imaging.structure import check_structure
 
 PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))
@@ -23,11 +24,25 @@ TENSOR_VALUES = 1 << 22
 WITNESSES, WITNESS_SIDE = 9, 960
 # The share of a picture that the face covers, below which the picture is a scene.
 CROPPED_FILL = 0.38
+# A passport's face may cover as much as ORL's, 0.47 and up, so only size and colour tell the two
+# apart. A larger crop must be tighter: Yale B's faces cover 0.62 and up.
+SMALL_CROP_SIDE, SMALL_CROP_FILL, LARGE_CROP_FILL = 128, 0.45, 0.6
+# The mean spread of a pixel's channels, up to which a picture is grey but for compression.
+GREY_SPREAD = 3
 # A shadow in a cropped face can pass for a small face, so a scene takes a confident one.
 SCENE_CONFIDENCE = 0.75
 CAMERA_SIDE = 640
 THUMBNAIL_SIDE = 64
 LANDSCAPE = 1.25
+
+
+class _Kind(Enum):
+    """What a picture looks like, as a witness to its gallery's framing."""
+
+    SCENE = auto()
+    PORTRAIT = auto()  # such as a badge: either framing could hold it
+    CROP = auto()
+    UNCLEAR = auto()
 
 
 def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layout | None:
@@ -78,19 +93,22 @@ def settle(
 
 
 def refuse_scene(
-    picture: DecodedImage, shape: tuple[int, ...], networks: Networks, name: str
+    image: DecodedImage, shape: tuple[int, ...], networks: Networks, name: str
 ) -> None:
     """Refuse a picture that is plainly more than a face, on its way into a cropped gallery."""
-    remedy = 'Crop it, give a box (x, y, width, height), or use a gallery with framing="photo".'
-    fill = _fill(picture, networks)
+    remedy = (
+        "Crop it or give a box (x, y, width, height). To take photos, use a gallery with "
+        'framing="photo": `facespace galleries convert NAME` makes this one so.'
+    )
+    fill = _fill(image, networks)
     if fill is not None and fill < CROPPED_FILL:
         raise InvalidInputError(
             f"{name} is a scene, of which the face covers {max(fill, 0.01):.0%}, but this gallery "
             f"holds cropped faces. {remedy}"
         )
-    if fill is None and picture.width / picture.height > LANDSCAPE * max(1, shape[1] / shape[0]):
+    if fill is None and image.width / image.height > LANDSCAPE * max(1, shape[1] / shape[0]):
         raise NoFaceError(
-            f"{name} is a scene, {picture.width} wide and {picture.height} high, but this gallery "
+            f"{name} is a scene, {image.width} wide and {image.height} high, but this gallery "
             f"holds cropped faces, {shape[1]} wide and {shape[0]} high. {remedy}"
         )
 
@@ -112,36 +130,45 @@ def _witness(
     sources: Sequence[Source], framing: Framing | None, networks: Networks
 ) -> tuple[Framing, tuple[int, ...]]:
     """The framing on which a few usable images agree, and the shape that most would take."""
-    votes: Counter[Framing | None] = Counter()
+    kinds: Counter[_Kind] = Counter()
     sizes: Counter[tuple[int, int]] = Counter()
     refusals = []
     for source in _spread(sources):
         try:
-            with opened(source, WITNESS_SIDE) as picture:
-                check_structure(picture.pixels, source.name)
-                votes[framing or (Framing.PHOTO if source.box else _vote(picture, networks))] += 1
+            with opened(source, WITNESS_SIDE) as image:
+                check_structure(image.pixels, source.name)
                 box = source.box
-                sizes[(box.height, box.width) if box else (picture.height, picture.width)] += 1
+                sizes[(box.height, box.width) if box else (image.height, image.width)] += 1
+                if framing is None:
+                    kinds[_Kind.SCENE if box else _kind(image, networks)] += 1
         except InvalidInputError as refusal:
             refusals.append(refusal)  # Capturing it will say so again; the others can still tell.
-        if votes.total() == WITNESSES:
+        if sizes.total() == WITNESSES:
             break
-    if not votes:
+    if not sizes:
         raise refusals[0]
-    fewer, winner = sorted((Framing.PHOTO, Framing.CROPPED), key=lambda kind: votes[kind])
-    if votes[winner] <= 2 * votes[fewer]:
-        cause = (
-            "Some of the first images look like cropped faces and some like photos"
-            if votes[winner]
-            else f"{next(_spread(sources)).name} shows no face that could be found"
-        )
-        raise InvalidInputError(
-            f"{cause}, so the gallery's framing is unclear. Create it with "
-            'framing="photo", framing="cropped" or framing="tensor".'
-        )
     [(size, _)] = sizes.most_common(1)
     scale = min(1, CROPPED_SIDE / max(*size, 1))
-    return winner, tuple(max(1, round(side * scale)) for side in size)
+    shape = tuple(max(1, round(side * scale)) for side in size)
+    return framing or _majority(kinds, next(_spread(sources)).name), shape
+
+
+def _majority(kinds: Counter[_Kind], first_name: str) -> Framing:
+    """The framing with over two votes to one. Portraits are photos, unless crops outnumber them."""
+    scenes, portraits, crops = kinds[_Kind.SCENE], kinds[_Kind.PORTRAIT], kinds[_Kind.CROP]
+    if crops > scenes + portraits and crops + portraits > 2 * scenes:
+        return Framing.CROPPED
+    if scenes + portraits > 2 * crops or (portraits and not scenes):
+        return Framing.PHOTO
+    cause = (
+        "Some of the first images look like cropped faces and some like photos"
+        if crops
+        else f"{first_name} shows no face that could be found"
+    )
+    raise InvalidInputError(
+        f"{cause}, so the gallery's framing is unclear. Create it with "
+        'framing="photo", framing="cropped" or framing="tensor".'
+    )
 
 
 def _spread(sources: Sequence[Source]) -> Iterator[Source]:
@@ -153,30 +180,39 @@ def _spread(sources: Sequence[Source]) -> Iterator[Source]:
                 yield sources[index]
 
 
-def _vote(picture: DecodedImage, networks: Networks) -> Framing | None:
-    width, height = picture.width, picture.height
-    fill = _fill(picture, networks)
+def _kind(image: DecodedImage, networks: Networks) -> _Kind:
+    width, height = image.width, image.height
+    fill = _fill(image, networks)
     if fill is None:
-        return Framing.CROPPED if _sized_like_a_crop(picture) else None
+        return _Kind.CROP if _sized_like_a_crop(image) else _Kind.UNCLEAR
     # A face may fill one camera frame, but it will not fill the next.
-    from_camera = max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height
-    return Framing.PHOTO if from_camera or fill < CROPPED_FILL else Framing.CROPPED
+    if max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height or fill < CROPPED_FILL:
+        return _Kind.SCENE
+    if max(width, height) <= THUMBNAIL_SIDE:
+        return _Kind.CROP
+    tight = fill >= (SMALL_CROP_FILL if max(width, height) <= SMALL_CROP_SIDE else LARGE_CROP_FILL)
+    return _Kind.CROP if tight and _is_grey(image.pixels) else _Kind.PORTRAIT
 
 
-def _sized_like_a_crop(picture: DecodedImage) -> bool:
+def _is_grey(pixels: Array) -> bool:
+    return pixels.ndim == 2 or bool(np.ptp(pixels, axis=2).mean() <= GREY_SPREAD)
+
+
+def _sized_like_a_crop(image: DecodedImage) -> bool:
     """All that tells a cropped face which is too dark or too small for a detector."""
-    _, width, height = picture
+    _, width, height = image
     return width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
 
 
-def _fill(picture: DecodedImage, networks: Networks) -> float | None:
+def _fill(image: DecodedImage, networks: Networks) -> float | None:
     """The share of the picture that its main face covers, if there is one to be sure of."""
-    detector, area = networks.finder(), math.prod(picture.pixels.shape[:2])
-    faces = leading_faces(picture.pixels, detector)
+    detector, area = networks.finder(), math.prod(image.pixels.shape[:2])
+    faces = leading_faces(image.pixels, detector)
     if not faces:
         return None
     fill = faces[0].size ** 2 / area
-    if fill >= CROPPED_FILL or not _sized_like_a_crop(picture):
+    # A face counts as turned only after a close look, so it needs no other.
+    if fill >= CROPPED_FILL or faces[0].turns or not _sized_like_a_crop(image):
         return fill
-    face = detector.inspect(picture.pixels, faces[0])
+    face = detector.inspect(image.pixels, faces[0])
     return face.size**2 / area if face and face.confidence >= SCENE_CONFIDENCE else None

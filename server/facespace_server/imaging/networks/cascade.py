@@ -20,12 +20,17 @@ TILTS = np.radians(range(-30, 31, 10))
 # OpenCV steps windows under 40 pixels twice as far, which would bias the mean towards larger ones.
 CLOSE_UP, CLOSE_UP_FACE, WINDOWS = 76, 54, ((40, 40), (70, 70))
 ENOUGH_HITS = 16
+# The ratio of one size of window to the next. The coarse one halves the work.
+FINE_STEP, COARSE_STEP = 1.1, 1.2
+# This is 47 hits. Over nine in ten of LFW's faces have them upright, and hardly any when turned.
+SURELY_UPRIGHT = 0.7
 
 
 class Cascade:
     looks: tuple[int, ...] = (96, 240, 640)
     sees_landmarks = False
     smallest = 20
+    surely_upright = SURELY_UPRIGHT
 
     def __init__(self) -> None:
         path = str(files("cv2") / "data" / "haarcascade_frontalface_alt2.xml")
@@ -45,18 +50,28 @@ class Cascade:
         face = _square(x, y, size, len(hits))
         return replace(face, landmarks=typical_landmarks(face, tilt))
 
+    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
+        grey = to_grey(shrink(pixels, side * CLOSE_UP_FACE // self.smallest))
+        for turns in 1, 3, 2:
+            turned = np.rot90(grey, turns)
+            faces = self._confirmed(turned, self._scan(turned, side, COARSE_STEP))
+            if any(face.confidence >= SURELY_UPRIGHT for face in faces):
+                return turns
+        return 0
+
     def _confirmed(self, pixels: Array, candidates: list[Detection]) -> list[Detection]:
         # On a face, a close look fires about a hundred times; on anything else, a few.
         faces = [self.inspect(pixels, face) for face in distinct(candidates)]
         return distinct([face for face in faces if face])
 
-    def _scan(self, pixels: Array, side: int) -> list[Detection]:
+    def _scan(self, pixels: Array, side: int, step: float | None = None) -> list[Detection]:
         small = to_grey(shrink(pixels, side))
         # The window takes in more than the face, so one at the edge needs room.
         margin = min(min(small.shape) // 8, 32)
         padded = cv2.copyMakeBorder(small, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         scale = max(pixels.shape[:2]) / max(small.shape)
-        return [face.moved(1, -margin, -margin).moved(scale) for face in self._detect(padded)]
+        faces = self._detect(padded, step)
+        return [face.moved(1, -margin, -margin).moved(scale) for face in faces]
 
     def _scan_tilted(self, pixels: Array, side: int) -> list[Detection]:
         height, width = pixels.shape[:2]
@@ -67,8 +82,8 @@ class Cascade:
             faces += [face.mapped(back) for face in self._detect(to_grey(view))]
         return faces
 
-    def _detect(self, grey: Array) -> list[Detection]:
-        step = 1.1 if max(grey.shape) < 480 else 1.2
+    def _detect(self, grey: Array, step: float | None = None) -> list[Detection]:
+        step = step or (FINE_STEP if max(grey.shape) < 480 else COARSE_STEP)
         with self._pool.borrow() as cascade:
             boxes, counts = cascade.detectMultiScale2(grey, step, 1)
         return [
@@ -84,7 +99,7 @@ class Cascade:
             # Every other copy is mirrored, which cancels the cascade's own lean to one side.
             view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, tilt, mirror=turn % 2 == 1)
             with self._pool.borrow() as cascade:
-                windows = cascade.detectMultiScale(to_grey(view), 1.1, 0, 0, *WINDOWS)
+                windows = cascade.detectMultiScale(to_grey(view), FINE_STEP, 0, 0, *WINDOWS)
             for x, y, size, _ in windows:
                 hits.append([*back @ (x + size / 2, y + size / 2, 1), size / zoom, tilt])
         return np.array(hits)

@@ -1,18 +1,26 @@
 """The YuNet face detector (Wu, Peng and Yu 2023)."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from facespace_server.imaging.detection import Detection, distinct
+from facespace_server.imaging.detection import Detection, distinct, ranked
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
 
 CONFIDENCE = 0.6
+# Over turned copies of LFW's and Georgia Tech's faces, the confidence stays below these: in a whole
+# picture, and in a quick close-up.
+SURELY_UPRIGHT, SURELY_UPRIGHT_CLOSE_UP = 0.92, 0.91
+# Blurred, dark, small or covered, LFW's faces still get 0.83 upright, and 0.02 less at other turns.
+CLEAR, TURN_MARGIN = 0.83, 0.02
+# How many of a picture's faces are tried at every turn.
+TURNED_FACES = 3
 TILE, TILE_OVERLAP = 480, 96
 
 
@@ -37,6 +45,7 @@ class YuNet:
     looks: tuple[int, ...] = (*CANVASES, 1280)
     sees_landmarks = True
     smallest = 12
+    surely_upright = SURELY_UPRIGHT
 
     def __init__(self, weights: bytes) -> None:
         self._pools = {side: Pool(partial(_load, weights, side)) for side in CANVASES}
@@ -62,6 +71,33 @@ class YuNet:
                 break
             tilt += left
         return face
+
+    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
+        for face in self._candidates(pixels, found, side):
+            as_it_is = self._confidence(pixels, face, 0)
+            if as_it_is >= SURELY_UPRIGHT_CLOSE_UP:
+                return 0
+            best, turns = max((self._confidence(pixels, face, turns), turns) for turns in (1, 2, 3))
+            if max(best, as_it_is) >= CLEAR:
+                return turns if best >= as_it_is + TURN_MARGIN else 0
+        return 0
+
+    def _confidence(self, pixels: Array, near: Detection, turns: int) -> float:
+        face = self._look(pixels, near, QUICK, turns * math.pi / 2)
+        return face.confidence if face else 0
+
+    def _candidates(self, pixels: Array, found: list[Detection], side: int) -> Iterator[Detection]:
+        """Where a face may be, whichever way up."""
+        yield from found[:TURNED_FACES]  # It fires on most turned faces, with wrong landmarks.
+        # A smaller copy would cost as much as one that fills its canvas.
+        side = next((canvas for canvas in CANVASES if canvas >= side), side)
+        small = shrink(pixels, side)
+        scale = max(pixels.shape[:2]) / max(small.shape[:2])
+        for turns in 1, 3, 2:
+            copy = np.rot90(small, turns)
+            height, width = copy.shape[:2]
+            for face in ranked(self.find(copy, side), width, height)[:TURNED_FACES]:
+                yield face.turned(-turns, width, height).moved(scale)
 
     def _look(self, pixels: Array, near: Detection, how: CloseUp, tilt: float) -> Detection | None:
         zoom = how.face / near.size

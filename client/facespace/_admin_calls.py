@@ -52,6 +52,11 @@ def delete_gallery(name: str) -> Call[Erasure]:
     return Call("DeleteGallery", request, replies.erasure, SLOW)
 
 
+def convert(gallery: str) -> Call[GalleryInfo]:
+    request = build(pb.ConvertGalleryRequest, gallery=gallery, request_id=request_id())
+    return Call("ConvertGallery", request, replies.gallery, SLOW)
+
+
 def audit(gallery: str) -> Call[list[Finding]]:
     request = build(pb.AuditGalleryRequest, gallery=gallery)
     return Call("AuditGallery", request, lambda m: [*map(replies.finding, m.findings)], SLOW)

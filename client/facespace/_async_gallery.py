@@ -153,6 +153,9 @@ class AsyncGallery:
     async def audit(self) -> list[Finding]:
         return await self._transport.call(admin.audit(self.name))
 
+    async def convert(self) -> GalleryInfo:
+        return await self._transport.call(admin.convert(self.name))
+
     async def train(
         self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]
     ) -> Model:

@@ -168,8 +168,12 @@ class Gallery:
         return self._transport.call(calls.delete_sample(self.name, sample_id))
 
     def audit(self) -> list[Finding]:
-        """Look for mislabelled samples, and for one person under two names."""
+        """Look for mislabelled samples, one person under two names, and poor samples."""
         return self._transport.call(admin.audit(self.name))
+
+    def convert(self) -> GalleryInfo:
+        """Make a cropped gallery a photo one, for good. Its samples stay, and its models go."""
+        return self._transport.call(admin.convert(self.name))
 
     def train(
         self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]

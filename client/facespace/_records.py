@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from facespace._results import Framing, Word
+from facespace._results import Framing, Quality, Word
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -61,14 +61,20 @@ class Erasure:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A likely mistake in a gallery: a "mislabel", or the "same_person" under two names."""
+    """A likely mistake in a gallery: "mislabel", "same_person" (under two names) or "poor_sample".
+
+    A poor sample has no `other_subject` or `distance`. It alone has a `quality`, and the number of
+    `usable_samples` that its subject has.
+    """
 
     kind: str
     subject: str
-    other_subject: str
+    other_subject: str | None
     sample_id: int
     label: str
-    distance: float
+    distance: float | None
+    quality: Quality | None = None
+    usable_samples: int | None = None
 
 
 class Scope(Word):

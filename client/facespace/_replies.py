@@ -124,7 +124,16 @@ def erasure(m: recognition_pb2.Erasure) -> records.Erasure:
 
 
 def finding(m: admin_pb2.Finding) -> records.Finding:
-    return records.Finding(m.kind, m.subject, m.other_subject, m.sample_id, m.label, m.distance)
+    return records.Finding(
+        m.kind,
+        m.subject,
+        m.other_subject or None,
+        m.sample_id,
+        m.label,
+        m.distance if m.other_subject else None,
+        _quality(m.quality) if m.HasField("quality") else None,
+        m.usable_samples if m.HasField("usable_samples") else None,
+    )
 
 
 def key(m: access_pb2.Key, secret: str = "") -> records.Key:

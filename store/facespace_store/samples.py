@@ -1,17 +1,17 @@
 """Samples: the stored faces, from which all else can be rebuilt."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import ColumnElement, and_, bindparam, select
 
 from facespace.errors import NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
 from facespace_store.galleries import Gallery
-from facespace_store.schema import samples, subjects
+from facespace_store.schema import features, samples, subjects
 from facespace_store.store import Transaction, chunks
 
 
@@ -107,6 +107,16 @@ def census(db: Transaction, gallery: Gallery) -> tuple[Array, Array]:
     return ids[order], subject_ids[order]
 
 
+def without_features(db: Transaction, gallery: Gallery) -> list[int]:
+    """The ids, ascending, of the samples that have no features under the active model."""
+    row = select(features.c.sample_id).where(
+        features.c.gallery_id == gallery.id,
+        features.c.version == gallery.model_version,
+        features.c.sample_id == samples.c.id,
+    )
+    return sorted(db.scalars(select(samples.c.id).where(_of(gallery), ~row.exists())))
+
+
 def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Stored]:
     """Those of `ids` that exist, in the order given."""
     query = select(
@@ -146,6 +156,15 @@ def get(db: Transaction, gallery: Gallery, sample_id: int) -> Listing:
 def move(db: Transaction, gallery: Gallery, subject_id: int, new_subject_id: int) -> None:
     owned = samples.update().where(_of(gallery), samples.c.subject_id == subject_id)
     db.execute(owned.values(subject_id=new_subject_id))
+
+
+def set_geometry(db: Transaction, gallery: Gallery, contents: Mapping[int, Content]) -> None:
+    """Give samples the box and the landmarks of their `contents`, by id. Their pixels stay."""
+    rows = [
+        {"sample_id": sample_id, "box": content.box, "landmarks": content.landmarks}
+        for sample_id, content in contents.items()
+    ]
+    db.execute(samples.update().where(_of(gallery), samples.c.id == bindparam("sample_id")), rows)
 
 
 def delete(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:

@@ -37,10 +37,18 @@ def named(db: Transaction, gallery: Gallery, names: Sequence[str]) -> dict[str, 
     return {row.name: Subject(*row) for row in db.execute(query)}
 
 
-def get(db: Transaction, gallery: Gallery, name: str) -> Subject:
-    if found := named(db, gallery, [name]):
-        return found[name]
-    raise NotFoundError(f"Nobody called {name!r} is enrolled in {gallery.name!r}. Check the name.")
+def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Subject]:
+    """Those of `ids` that exist."""
+    query = select(*_COLUMNS).where(_of(gallery))
+    found = (db.execute(query.where(subjects.c.id.in_(some))) for some in chunks(ids))
+    return [Subject(*row) for row in chain.from_iterable(found)]
+
+
+def padded(db: Transaction, gallery: Gallery, spaces: str) -> dict[int, str]:
+    """The names that begin or end with one of `spaces`, by id. This reads every name."""
+    trimmed = func.ltrim(func.rtrim(subjects.c.name, spaces), spaces)
+    query = select(subjects.c.id, subjects.c.name).where(_of(gallery), subjects.c.name != trimmed)
+    return _by_id(db, query, None)
 
 
 def names(db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None) -> dict[int, str]:

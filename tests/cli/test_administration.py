@@ -9,6 +9,7 @@ from PIL import Image
 
 from facespace_server.imaging.drawn import draw_photo
 from tests import datasets
+from tests.people import blurred, face
 from tests.servers import FACESPACE, free_port
 
 
@@ -160,3 +161,31 @@ def test_a_pull_that_reaches_no_hub_fails_in_one_line(tmp_path):
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert str(tmp_path / "networks") in done.stderr
+
+
+def test_status_says_what_the_audit_finds_and_who_has_no_usable_sample(run, save, people):
+    shutil.copy("people/Ada/0.png", "people/Alan/stray.png")
+    save("people/Tony/0.png", blurred(face("Tony")))
+    run("enroll", "people")
+    assert "audit" not in run("status").out
+    assert run("models", "list", "--json").json == [], "status trains nothing"
+    run("train", "--method", "pca", "--rank", 8)
+    findings = run("galleries", "audit", "--json").json
+    assert run("status", "--json").json["galleries"][0]["findings"] == findings
+    assert (findings[-1]["kind"], findings[-1]["quality"]["usable"]) == ("poor_sample", False)
+    assert "blurred" in run("galleries", "audit").out
+    said = run("status").out
+    assert "likely mislabel" in said, said
+    assert "1 sample too poor" in said
+    assert "No usable sample is left of 'Tony'." in said
+    run("subjects", "delete", "Tony", "--yes")
+    run("train", "--method", "pca", "--rank", 8)
+    assert "poor" not in run("status").out
+
+
+def test_a_gallery_is_converted_once_that_is_confirmed(run, save, enrolled):
+    photo = save("visitor.png", draw_photo([0], 7))
+    assert run("galleries", "convert", "default").code == 1
+    assert run("identify", photo).code == 1
+    assert run("galleries", "convert", "default", "--yes", "--json").json["framing"] == "photo"
+    assert run("identify", photo, "--json").json["candidates"][0]["subject"] == "Ada"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.people import face, vector
+from tests.people import blurred, face, vector
 
 
 def test_a_bad_file_stops_nothing_and_a_second_run_adds_nothing(run, people, client):
@@ -56,3 +56,15 @@ def test_tensors_are_enrolled_identified_and_reconstructed(run):
     assert "Name a .npy file" in run("reconstruct", "probe.npy", "-o", "a.png").err
     Path("broken.npy").write_bytes(b"junk")
     assert run("identify", "broken.npy", "probe.npy").code == 3
+
+
+def test_a_folder_warns_kind_by_kind_and_json_lists_every_warning(run, save, people):
+    save("people/New hire/0.png", face("Ada", 0))
+    for view in range(23):
+        save(f"people/Blurry/{view}.png", blurred(face("Tony", view)))
+    done = run("enroll", "people", "--framing", "cropped")
+    assert done.code == 0
+    assert "Warning: people/New hire/0.png matches 'Ada'" in done.err
+    assert "Warning: 23 faces are too poor" in done.err
+    assert "and 3 more, which --json lists" in done.err
+    assert len(run("enroll", "people", "--json").json["warnings"]) == 24

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import grpc
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from facespace import Client, errors
 from facespace.v1 import media_pb2, recognition_pb2
 from facespace_server.imaging.drawn import draw_photo
+from facespace_store import features, galleries, open_store
 from tests.people import blurred, enroll_staff, enroll_vectors, face, vector
 
 
@@ -100,3 +103,31 @@ def test_a_cropped_gallery_stores_a_poor_face_with_a_warning(client):
     assert (warning.kind, warning.sample_id) == ("poor_quality", done.samples[1].sample_id)
     assert "blurred" in warning.message
     assert staff.subject("Ada").samples == 6
+
+
+def poor_findings(gallery):
+    return [finding for finding in gallery.audit() if finding.kind == "poor_sample"]
+
+
+def test_the_audit_lists_poor_samples_and_what_their_subjects_have_left(admin):
+    staff = enroll_staff(admin)
+    one, other = (staff.enroll(n, blurred(face(n))).samples[0] for n in ("Ada", "Tony"))
+    staff.train(method="pca", rank=12)
+    found = poor_findings(staff)
+    assert [(f.subject, f.sample_id, f.usable_samples, f.quality) for f in found] == [
+        ("Ada", one.sample_id, 4, one.quality),
+        ("Tony", other.sample_id, 0, other.quality),
+    ]
+    assert {(f.other_subject, f.distance) for f in found} == {(None, None)}
+
+
+def test_the_audit_judges_the_samples_that_have_no_features(start, database, tmp_path):
+    with start() as client:
+        staff = enroll_staff(client)
+        sample_id = staff.enroll("Tony", blurred(face("Tony"))).samples[0].sample_id
+        staff.train()
+    with closing(open_store(tmp_path / "data", database)) as store, store.write("staff") as db:
+        features.delete(db, galleries.get(db, "staff"), [sample_id])
+    with start() as client:
+        [finding] = poor_findings(client.gallery("staff"))
+    assert (finding.sample_id, finding.usable_samples) == (sample_id, 0)

@@ -8,9 +8,10 @@ from sqlalchemy import Engine, event
 from facespace import Client, errors
 from facespace_server.galleries import live
 from facespace_server.imaging import Networks
+from facespace_server.imaging.drawn import draw_photo
 from facespace_server.service import Settings, running
 from facespace_store import keys, open_store
-from tests.people import enroll_vectors, nearest, vector
+from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 from tests.servers import Server, until
 
 KEY = "a-key-that-is-long-enough-to-be-accepted"
@@ -177,3 +178,13 @@ def test_no_call_fails_and_no_write_is_lost_when_a_replica_is_killed_under_load(
         assert seen == [(f"p{person}", False) for person in range(20, 120)]
         assert vectors.info().samples == 36 + 100
         assert len(client.keys()) == 1
+
+
+def test_a_replica_never_keeps_a_cropped_model_for_a_converted_gallery(pair, monkeypatch):
+    a, b = pair
+    here, there = enroll_staff(a), b.gallery("staff")
+    monkeypatch.setattr(live, "_QUICK_TO_LOAD", 0)
+    here.train(**PCA)
+    assert there.identify(face("Ada")).model_version == 1
+    here.convert()
+    assert here.train().version == there.identify(draw_photo([0], 7)).model_version

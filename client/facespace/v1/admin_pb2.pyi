@@ -171,6 +171,26 @@ class DeleteGalleryRequest(google.protobuf.message.Message):
 global___DeleteGalleryRequest = DeleteGalleryRequest
 
 @typing.final
+class ConvertGalleryRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    gallery: builtins.str
+    """The gallery's name."""
+    request_id: builtins.str
+    """Unique to this write. For a day, the same request again gets the first reply."""
+    def __init__(
+        self,
+        *,
+        gallery: builtins.str = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id"]) -> None: ...
+
+global___ConvertGalleryRequest = ConvertGalleryRequest
+
+@typing.final
 class AuditGalleryRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -193,7 +213,7 @@ class AuditGalleryResponse(google.protobuf.message.Message):
     FINDINGS_FIELD_NUMBER: builtins.int
     @property
     def findings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Finding]:
-        """Likeliest first."""
+        """The likeliest mistakes first, and then the poor samples."""
 
     def __init__(
         self,
@@ -216,18 +236,26 @@ class Finding(google.protobuf.message.Message):
     SAMPLE_ID_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
     DISTANCE_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
+    USABLE_SAMPLES_FIELD_NUMBER: builtins.int
     kind: builtins.str
-    """"mislabel" (the sample looks like the other subject) or "same_person"."""
+    """"mislabel" (the sample looks like the other subject), "same_person" or "poor_sample"."""
     subject: builtins.str
     """The subject that holds the sample."""
     other_subject: builtins.str
-    """The subject that it resembles."""
+    """The subject that it resembles; empty for "poor_sample"."""
     sample_id: builtins.int
     """The sample to look at."""
     label: builtins.str
     """That sample's label."""
     distance: builtins.float
-    """From the sample to the other subject."""
+    """From the sample to the other subject, if there is one."""
+    usable_samples: builtins.int
+    """For "poor_sample": how many usable samples its subject has."""
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """For "poor_sample": what is wrong with it."""
+
     def __init__(
         self,
         *,
@@ -237,8 +265,12 @@ class Finding(google.protobuf.message.Message):
         sample_id: builtins.int = ...,
         label: builtins.str = ...,
         distance: builtins.float = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
+        usable_samples: builtins.int | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["distance", b"distance", "kind", b"kind", "label", b"label", "other_subject", b"other_subject", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_usable_samples", b"_usable_samples", "quality", b"quality", "usable_samples", b"usable_samples"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_usable_samples", b"_usable_samples", "distance", b"distance", "kind", b"kind", "label", b"label", "other_subject", b"other_subject", "quality", b"quality", "sample_id", b"sample_id", "subject", b"subject", "usable_samples", b"usable_samples"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_usable_samples", b"_usable_samples"]) -> typing.Literal["usable_samples"] | None: ...
 
 global___Finding = Finding
 

@@ -65,6 +65,11 @@ class AdminStub(object):
                 request_serializer=facespace_dot_v1_dot_admin__pb2.DeleteGalleryRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
                 _registered_method=True)
+        self.ConvertGallery = channel.unary_unary(
+                '/facespace.v1.Admin/ConvertGallery',
+                request_serializer=facespace_dot_v1_dot_admin__pb2.ConvertGalleryRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_gallery__pb2.Gallery.FromString,
+                _registered_method=True)
         self.AuditGallery = channel.unary_unary(
                 '/facespace.v1.Admin/AuditGallery',
                 request_serializer=facespace_dot_v1_dot_admin__pb2.AuditGalleryRequest.SerializeToString,
@@ -191,8 +196,19 @@ class AdminServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ConvertGallery(self, request, context):
+        """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
+        are destroyed, its run is cancelled, and the next search trains with auto, at the same false
+        match rate. A photo gallery is returned as it is.
+        INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AuditGallery(self, request, context):
-        """Looks for mislabelled samples, and for one person under two names. A large gallery is sampled.
+        """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
+        gallery is sampled.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -340,6 +356,11 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.DeleteGallery,
                     request_deserializer=facespace_dot_v1_dot_admin__pb2.DeleteGalleryRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_recognition__pb2.Erasure.SerializeToString,
+            ),
+            'ConvertGallery': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConvertGallery,
+                    request_deserializer=facespace_dot_v1_dot_admin__pb2.ConvertGalleryRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_gallery__pb2.Gallery.SerializeToString,
             ),
             'AuditGallery': grpc.unary_unary_rpc_method_handler(
                     servicer.AuditGallery,
@@ -563,6 +584,33 @@ class Admin(object):
             '/facespace.v1.Admin/DeleteGallery',
             facespace_dot_v1_dot_admin__pb2.DeleteGalleryRequest.SerializeToString,
             facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ConvertGallery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Admin/ConvertGallery',
+            facespace_dot_v1_dot_admin__pb2.ConvertGalleryRequest.SerializeToString,
+            facespace_dot_v1_dot_gallery__pb2.Gallery.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,11 +56,23 @@ class AdminStub:
     ]
     """Erases a gallery with its subjects, samples and models."""
 
+    ConvertGallery: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.ConvertGalleryRequest,
+        facespace.v1.gallery_pb2.Gallery,
+    ]
+    """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
+    are destroyed, its run is cancelled, and the next search trains with auto, at the same false
+    match rate. A photo gallery is returned as it is.
+    INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
+    """
+
     AuditGallery: grpc.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.AuditGalleryRequest,
         facespace.v1.admin_pb2.AuditGalleryResponse,
     ]
-    """Looks for mislabelled samples, and for one person under two names. A large gallery is sampled."""
+    """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
+    gallery is sampled.
+    """
 
     Train: grpc.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.TrainRequest,
@@ -197,11 +209,23 @@ class AdminAsyncStub:
     ]
     """Erases a gallery with its subjects, samples and models."""
 
+    ConvertGallery: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.ConvertGalleryRequest,
+        facespace.v1.gallery_pb2.Gallery,
+    ]
+    """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
+    are destroyed, its run is cancelled, and the next search trains with auto, at the same false
+    match rate. A photo gallery is returned as it is.
+    INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
+    """
+
     AuditGallery: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.AuditGalleryRequest,
         facespace.v1.admin_pb2.AuditGalleryResponse,
     ]
-    """Looks for mislabelled samples, and for one person under two names. A large gallery is sampled."""
+    """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
+    gallery is sampled.
+    """
 
     Train: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.TrainRequest,
@@ -349,12 +373,26 @@ class AdminServicer(metaclass=abc.ABCMeta):
         """Erases a gallery with its subjects, samples and models."""
 
     @abc.abstractmethod
+    def ConvertGallery(
+        self,
+        request: facespace.v1.admin_pb2.ConvertGalleryRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.gallery_pb2.Gallery, collections.abc.Awaitable[facespace.v1.gallery_pb2.Gallery]]:
+        """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
+        are destroyed, its run is cancelled, and the next search trains with auto, at the same false
+        match rate. A photo gallery is returned as it is.
+        INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
+        """
+
+    @abc.abstractmethod
     def AuditGallery(
         self,
         request: facespace.v1.admin_pb2.AuditGalleryRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.admin_pb2.AuditGalleryResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.AuditGalleryResponse]]:
-        """Looks for mislabelled samples, and for one person under two names. A large gallery is sampled."""
+        """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
+        gallery is sampled.
+        """
 
     @abc.abstractmethod
     def Train(

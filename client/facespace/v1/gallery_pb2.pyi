@@ -71,7 +71,7 @@ class Gallery(google.protobuf.message.Message):
     name: builtins.str
     """Any Unicode text of 1 to 256 characters, not blank and without NUL; compared in NFC."""
     framing: global___Framing.ValueType
-    """Fixed once known."""
+    """Fixed once known, but for ConvertGallery."""
     subjects: builtins.int
     """How many subjects are enrolled."""
     samples: builtins.int
@@ -142,7 +142,10 @@ class Subject(google.protobuf.message.Message):
     id: builtins.int
     """Never reused within the gallery; the audit log refers to it."""
     name: builtins.str
-    """Unique in the gallery; the rules are those of Gallery.name."""
+    """Unique in the gallery; the rules are those of Gallery.name. A new name is stored without the
+    spaces around it. A name in a request means its exact match, or else the subject whose name
+    differs only in those spaces.
+    """
     samples: builtins.int
     """How many samples it has."""
     @property

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from facespace import Erasure
+from facespace import Erasure, Framing
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection, GalleryConnection
 from facespace_server.cli.options import AsJson, FramingName, Yes, grouped, numbers
 from facespace_server.cli.output import count
 
-app = typer.Typer(help="Create, list, audit and delete galleries.")
+app = typer.Typer(help="Create, list, audit, convert and delete galleries.")
 
 Name = Annotated[str, typer.Argument(help="The gallery.")]
 _FINDINGS = {"mislabel": "may be mislabelled", "same_person": "may be one person"}
@@ -63,6 +63,20 @@ def create(
 
 @app.command()
 @grouped
+def convert(name: Name, server: Connection, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Make a gallery of cropped faces take ordinary photos. Its samples stay; its models go."""
+    with server.client() as client:
+        gallery = client.gallery(name)
+        if gallery.info().framing is Framing.CROPPED:
+            output.confirm(f"Make {name!r} a photo gallery for good, and destroy its models?", yes)
+        with output.progress("Finding the faces", measured=False):
+            info = gallery.convert()
+    samples = count(info.samples, "sample")
+    output.result(info, as_json, f"{name!r} is a photo gallery, with {samples}.")
+
+
+@app.command()
+@grouped
 def delete(name: Name, server: Connection, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a gallery with its subjects, samples and models."""
     with server.client() as client:
@@ -78,24 +92,35 @@ def audit(
     name: Annotated[str | None, typer.Argument(help="Instead of --gallery.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List likely mislabels, and one person under two names."""
+    """List likely mislabels, one person under two names, and samples too poor to use."""
     with server.client() as client, output.progress("Auditing", measured=False):
         findings = client.gallery(server.gallery if name is None else name).audit()
     if as_json:
         output.print_json(findings)
         return
-    output.table(
-        ("finding", "subject", "looks like", "distance", "sample", "label"),
-        (
+    if mistakes := [f for f in findings if not f.quality]:
+        output.table(
+            ("finding", "subject", "looks like", "distance", "sample", "label"),
             (
-                *(_FINDINGS.get(f.kind, f.kind), f.subject, f.other_subject),
-                *(f.distance, f.sample_id, f.label),
-            )
-            for f in findings
-        ),
-        empty="Nothing looks wrong.",
-    )
-    if findings:
+                (
+                    *(_FINDINGS.get(f.kind, f.kind), f.subject, f.other_subject),
+                    *(f.distance, f.sample_id, f.label),
+                )
+                for f in mistakes
+            ),
+        )
         output.note(
             "Look with `facespace samples show`; mend with samples delete or subjects merge."
         )
+    poor = [
+        ("too poor", f.subject, f.quality.problems, f.usable_samples, f.sample_id, f.label)
+        for f in findings
+        if f.quality
+    ]
+    if poor:
+        if mistakes:
+            output.say()
+        output.table(("finding", "subject", "problems", "usable samples", "sample", "label"), poor)
+        output.note("Enrol a better picture of anyone who has no usable sample.")
+    if not findings:
+        output.note("Nothing looks wrong.")

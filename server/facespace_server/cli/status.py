@@ -1,5 +1,6 @@
 """`facespace status`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,17 @@ from typing import Annotated
 import typer
 
 import facespace
-from facespace import Framing, GalleryInfo, Model, NotFoundError, Run, RunState, ServerInfo
+from facespace import (
+    Finding,
+    Framing,
+    GalleryInfo,
+    Model,
+    NotFoundError,
+    NotReadyError,
+    Run,
+    RunState,
+    ServerInfo,
+)
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.models import quality
@@ -16,15 +27,17 @@ from facespace_server.cli.options import AsJson, grouped
 from facespace_server.cli.output import count
 
 _PULL = "`facespace networks pull`"
+_NAMED = 20
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A gallery, the model that serves it, and its latest run."""
+    """A gallery, the model that serves it, its latest run, and what its audit found."""
 
     gallery: GalleryInfo
     model: Model | None
     run: Run | None
+    findings: list[Finding] | None  # None if it was not audited.
 
 
 @grouped
@@ -63,10 +76,15 @@ def status(
 
 
 def _standing(gallery: "facespace.Gallery", info: GalleryInfo) -> Standing:
-    model = None
+    model = findings = None
+    # An audit can have to wait for a training, which status should report instead.
+    if info.model_version and not info.run_id:
+        with suppress(NotReadyError), output.progress(f"Auditing {info.name}", measured=False):
+            findings = gallery.audit()
+        info = gallery.info()  # The audit may have retrained a gallery that outgrew its model.
     with suppress(NotFoundError):  # An erasure can destroy it between the two calls.
         model = gallery.model(info.model_version) if info.model_version else None
-    return Standing(info, model, next(iter(gallery.runs()), None))
+    return Standing(info, model, next(iter(gallery.runs()), None), findings)
 
 
 def _describe(standing: Standing) -> None:
@@ -107,6 +125,7 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
         return
     # The notes date from the training, and a network may have been fetched since.
     yield from (note for note in model.report.notes if not (server.embedder and _PULL in note))
+    yield from _audit_advice(standing.findings or [])
     if gallery.pinned:
         yield "The model was chosen by a rollback, and stays until `facespace train`."
     elif gallery.framing is Framing.PHOTO and server.embedder and not model.network:
@@ -115,3 +134,18 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
     elif (added := gallery.samples - model.report.samples) > 0:
         yield f"Training has not seen {count(added, 'sample')}, searchable all the same."
     yield "Next: `facespace identify IMAGE`, or `facespace models report` to see the model."
+
+
+def _audit_advice(findings: list[Finding]) -> Iterator[str]:
+    kinds = Counter(finding.kind for finding in findings)
+    phrases = {
+        "mislabel": count(kinds["mislabel"], "likely mislabel"),
+        "same_person": f"{count(kinds['same_person'], 'pair')} of names that may be one person",
+        "poor_sample": f"{count(kinds['poor_sample'], 'sample')} too poor to tell people apart",
+    }
+    if found := [phrase for kind, phrase in phrases.items() if kinds[kind]]:
+        yield f"The audit finds {'; '.join(found)}. `facespace galleries audit` lists them."
+    if lost := list(dict.fromkeys(f.subject for f in findings if f.usable_samples == 0)):
+        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
+        names = ", ".join(map(repr, lost[:_NAMED]))
+        yield f"No usable sample is left of {names}{more}. Enrol a better picture of each."

@@ -103,6 +103,7 @@ def delete(
 ) -> None:
     """Erase a subject, its samples, and the models that were fitted on them."""
     with server.open() as gallery:
-        samples = count(gallery.subject(name).samples, "sample")
+        subject = gallery.subject(name)
+        name, samples = subject.name, count(subject.samples, "sample")
         output.confirm(f"Erase {name!r} ({samples}) from {gallery.name!r} for good?", yes)
         report_erasure(repr(name), gallery.delete_subject(name), as_json)

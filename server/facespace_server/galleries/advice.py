@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from facespace import Quality
-from facespace_server.galleries import comparison, stored
+from facespace_server.galleries import comparison, judging
 from facespace_server.galleries.comparison import Oddity
 from facespace_server.galleries.intake import Batch, Face, Receipt
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing, Layout, Networks, Source
-from facespace_server.imaging.quality import assess
 from facespace_server.recognition.index import Rows
-from facespace_store import galleries, samples, subjects
+from facespace_store import galleries, samples
 from facespace_store.galleries import Gallery
 
 
@@ -94,15 +93,11 @@ def _confirmed(
     """
     if not oddities:
         return []
+    nearest = sorted({each.nearest_id for each in oddities})
+    poor = judging.poor_among(live, gallery, layout, nearest)
     with live.store.read() as db:
-        nearest = samples.load(db, gallery, sorted({each.nearest_id for each in oddities}))
-        names = subjects.names(db, gallery, [sample.subject_id for sample in nearest])
-    faces = [stored.sample_of(sample.content) for sample in nearest]
-    owners = {
-        sample.id: names[sample.subject_id]
-        for sample, quality in zip(nearest, assess(faces, layout, live.networks), strict=True)
-        if quality is None or quality.usable
-    }
+        listed = samples.listings(db, gallery, nearest)
+    owners = {sample.id: sample.subject for sample in listed if sample.id not in poor}
     return [(each, owners[each.nearest_id]) for each in oddities if each.nearest_id in owners]
 
 

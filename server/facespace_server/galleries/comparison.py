@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from facespace_server.recognition.index import Hit, Index, Rows
 from facespace_server.recognition.model import Model
-from facespace_subspace import Floats
+from facespace_subspace import Floats, Ints
 
 # A few faces are always compared. For more, the work is bounded, so that bulk enrolment stays
 # linear: to that of a batch of 256 against 10,000 samples, at 256 features each.
@@ -16,6 +16,7 @@ _FEW_FACES = 32
 _MOST_OPERATIONS = 256 * 10_000 * 256
 # Room for the face's own subject, and for one that was enrolled after a repeated face.
 _SUBJECTS_SEARCHED = 3
+_FEWEST_FOR_QUARTILES = 12
 
 
 class Oddity(NamedTuple):
@@ -65,22 +66,42 @@ def _matches(index: Index, new: Rows, among: Floats, threshold: float) -> Iterat
 
 
 def _strays(index: Index, new: Rows, among: Floats, far: float) -> Iterator[Oddity]:
-    """The faces that no chain of likenesses links to their subject's other samples.
+    """The faces that no chain of likenesses links to their subject's stored samples.
 
-    A subject with no other samples is taken to be its largest group of new faces.
+    A subject with no stored samples is taken to be its largest group of new faces.
     """
-    alike = (among <= far) & (new.subject_ids == new.subject_ids[:, None])
-    _, groups = connected_components(alike, directed=False)
+    owners = new.subject_ids
+    to_mates = np.where(owners == owners[:, None], among, np.inf)
+    np.fill_diagonal(to_mates, np.inf)
+    to_stored, stored_ids = _nearest_stored(index, new)
+    far = max(far, _outlier_fence(np.minimum(to_stored, to_mates.min(axis=1))))
+    _, groups = connected_components(to_mates <= far, directed=False)
+    for row in np.flatnonzero(~np.isin(groups, groups[to_stored <= far])).tolist():
+        if stored_ids[row]:
+            yield Oddity("far_from_own", row, int(stored_ids[row]))
+        elif groups[row] != (largest := np.bincount(groups[owners == owners[row]]).argmax()):
+            nearest = np.where(groups == largest, among[row], np.inf).argmin()
+            yield Oddity("far_from_own", row, int(new.sample_ids[nearest]))
+
+
+def _nearest_stored(index: Index, new: Rows) -> tuple[Floats, Ints]:
+    """The distance and the id of each face's nearest stored sample of its subject, or inf and 0."""
+    nearest = np.full(len(new.sample_ids), np.inf, np.float32)
+    nearest_ids = np.zeros_like(new.sample_ids)
     for subject_id in np.unique(new.subject_ids).tolist():
-        rows = np.flatnonzero(new.subject_ids == subject_id)
-        own = index.rows_of(subject_id)
+        rows, own = new.subject_ids == subject_id, index.rows_of(subject_id)
         own = own.take(~np.isin(own.sample_ids, new.sample_ids[rows]))
-        if not len(own.sample_ids):
-            own = new.take(groups == np.bincount(groups[rows]).argmax())
-            if len(own.sample_ids) == len(rows):
-                continue
-        distances = index.metric.distances(new.features[rows], own.features)
-        linked = groups[rows[distances.min(axis=1) <= far]]
-        for row, nearest in zip(rows.tolist(), distances.argmin(axis=1), strict=True):
-            if groups[row] not in linked:
-                yield Oddity("far_from_own", row, int(own.sample_ids[nearest]))
+        if len(own.sample_ids):
+            distances = index.metric.distances(new.features[rows], own.features)
+            nearest[rows] = distances.min(axis=1)
+            nearest_ids[rows] = own.sample_ids[distances.argmin(axis=1)]
+    return nearest, nearest_ids
+
+
+def _outlier_fence(distances: Floats) -> float:
+    """Tukey's upper fence. Where many faces are far from their own, that is no sign of error."""
+    known = distances[np.isfinite(distances)]
+    if len(known) < _FEWEST_FOR_QUARTILES:
+        return -np.inf
+    lower, upper = np.quantile(known, [0.25, 0.75])
+    return float(upper + 1.5 * (upper - lower))

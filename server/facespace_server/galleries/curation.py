@@ -40,13 +40,14 @@ def update_subject(
 
     def change(db: Transaction) -> int:
         gallery = galleries.get(db, name)
-        subject = subjects.get(db, gallery, subject_name)
-        if new_name not in (None, subject.name):
-            if subjects.named(db, gallery, [new_name]):
+        subject = live.names.get(db, gallery, subject_name)
+        if new_name is not None and new_name != subject.name:
+            holder = live.names.find(db, gallery, [new_name]).get(new_name, subject)
+            if holder.id != subject.id:
                 raise AlreadyExistsError(
-                    f"{new_name!r} is already enrolled. If they are one person, merge them."
+                    f"{holder.name!r} is already enrolled. If they are one person, merge them."
                 )
-            subject = subject._replace(name=new_name)
+            subject = subject._replace(name=text.trimmed(new_name))
         if metadata is not None:
             subject = subject._replace(metadata=text.metadata(metadata))
         subjects.update(db, gallery, subject)
@@ -59,12 +60,12 @@ def update_subject(
 
 def merge_subjects(live: Live, author: Author, name: str, subject_name: str, into: str) -> int:
     """Move all of one subject to another, whose id it gives."""
-    if subject_name == into:
-        raise InvalidInputError(f"{into!r} cannot be merged into itself. Name two subjects.")
 
     def change(db: Transaction) -> int:
         gallery = galleries.get(db, name)
-        leaving, staying = (subjects.get(db, gallery, each) for each in (subject_name, into))
+        leaving, staying = (live.names.get(db, gallery, each) for each in (subject_name, into))
+        if leaving.id == staying.id:
+            raise InvalidInputError(f"{into!r} cannot be merged into itself. Name two subjects.")
         metadata = text.metadata(json.loads(staying.metadata), over=leaving.metadata)
         moved = samples.ids_of(db, gallery, [leaving.id])
         samples.move(db, gallery, leaving.id, staying.id)

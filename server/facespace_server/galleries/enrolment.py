@@ -22,6 +22,7 @@ from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Box, Capture, Framing, Layout, Source, capture, decode, settle
 from facespace_server.imaging.quality import assess
+from facespace_store import galleries, subjects
 from facespace_store.journal import Author
 
 
@@ -74,7 +75,8 @@ def enroll_subject(
     done = _enroll(live, author, name, entries, framing, Terms(all_or_nothing=True, new=new))
     samples = [result for result in done.results if isinstance(result, Enrolled)]
     doubts = [doubt for sample in samples for doubt in sample.doubts] + done.doubts
-    return SubjectEnrolment(entries[0].subject, samples, doubts, done.framing)
+    stored_as = _stored_name(live, name, samples[0].subject_id) or text.trimmed(entries[0].subject)
+    return SubjectEnrolment(stored_as, samples, doubts, done.framing)
 
 
 def enroll_batch(
@@ -162,6 +164,13 @@ def _result(face: Face, receipt: Receipt | None, doubts: list[Doubt]) -> Enrolle
     return Enrolled(*receipt, face.box, face.quality, doubts)
 
 
+def _stored_name(live: Live, name: str, subject_id: int) -> str | None:
+    """None if the subject has been deleted since."""
+    with live.store.read() as db:
+        gallery = galleries.find(db, name)
+        return subjects.names(db, gallery, [subject_id]).get(subject_id) if gallery else None
+
+
 def _existing(live: Live, name: str) -> Snapshot | None:
     try:
         return live.current(name)
@@ -177,9 +186,12 @@ def _layout(
     if snapshot:
         gallery = snapshot.gallery
         if framing and gallery.framing and framing != gallery.framing:
+            remedy = "use another gallery"
+            if (gallery.framing, framing) == (Framing.CROPPED, Framing.PHOTO):
+                remedy = "make it a photo gallery with `facespace galleries convert` or `convert()`"
             raise InvalidInputError(
-                f"The framing of {gallery.name!r} is {gallery.framing}, not {framing}, and cannot "
-                "change. Leave the framing out, or use another gallery."
+                f"The framing of {gallery.name!r} is {gallery.framing}, not {framing}. "
+                f"Leave the framing out, or {remedy}."
             )
         if snapshot.layout:
             return snapshot.layout

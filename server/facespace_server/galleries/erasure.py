@@ -28,7 +28,7 @@ class Erasure(NamedTuple):
 def delete_subject(live: Live, author: Author, name: str, subject: str) -> Erasure:
     def change(db: Transaction) -> int:
         gallery = galleries.get(db, name)
-        subject_id = subjects.get(db, gallery, subject).id
+        subject_id = live.names.get(db, gallery, subject).id
         journal.record(db, author, "delete_subject", gallery.id, "subject", [subject_id])
         return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id]))
 

@@ -112,20 +112,22 @@ def _store(
     live: Live, author: Author, name: str, batch: Batch, terms: Terms, db: Transaction
 ) -> list[Receipt | None]:
     gallery = _gallery(db, name, batch.layout)
-    before = subjects.named(db, gallery, list({face.subject for face in batch.faces}))
+    known = live.names.find(db, gallery, {face.subject for face in batch.faces})
+    before = {subject.name: subject for subject in known.values()}
     if terms.new and before:
         raise AlreadyExistsError(
             f"{min(before)!r} is already enrolled. Use another name for another person, "
             "or leave `new` out to add these images."
         )
     after = dict(before)
-    digests = [face.digest for face in batch.faces if face.subject in before]
+    digests = [face.digest for face in batch.faces if face.subject in known]
     held = samples.with_digests(db, gallery, [subject.id for subject in before.values()], digests)
     added: dict[int, NewSample] = {}
     receipts: list[Receipt | None] = []
     for position, face in enumerate(batch.faces):
         next_id = gallery.last_subject_id + len(after) - len(before) + 1
-        subject = after.get(face.subject) or Subject(next_id, face.subject, NO_METADATA)
+        person = known[face.subject].name if face.subject in known else text.trimmed(face.subject)
+        subject = after.get(person) or Subject(next_id, person, NO_METADATA)
         try:
             metadata = text.metadata(face.metadata, over=subject.metadata)
         except TooLargeError:
@@ -133,7 +135,7 @@ def _store(
                 raise
             receipts.append(None)
             continue
-        after[face.subject] = subject._replace(metadata=metadata)
+        after[person] = subject._replace(metadata=metadata)
         key = subject.id, face.digest
         if not (duplicate := key in held):
             held[key] = gallery.last_sample_id + len(added) + 1

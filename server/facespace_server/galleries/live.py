@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from facespace.errors import CorruptDataError, NotFoundError
 from facespace_server.galleries import snapshot as snapshots
+from facespace_server.galleries.names import Names
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.galleries.untrained import UntrainedGalleries
 from facespace_server.imaging import Networks
@@ -27,6 +28,7 @@ class Live:
     def __init__(self, store: Store, networks: Networks) -> None:
         self.store = store
         self.networks = networks
+        self.names = Names()
         self.untrained = UntrainedGalleries(store, networks)
         self._current: dict[str, Snapshot] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
@@ -121,4 +123,6 @@ def _leads_to(old: Snapshot, gallery: Gallery) -> bool:
     logged = 0 <= gallery.revision - old.gallery.revision < galleries.REVISIONS_KEPT
     can_lag = bool(old.version and gallery.model_version) and gallery.samples > _QUICK_TO_LOAD
     same_model = old.version == gallery.model_version
-    return old.gallery.id == gallery.id and logged and (same_model or can_lag)
+    # After a conversion, the old model does not fit the gallery.
+    same_gallery = (old.gallery.id, old.gallery.framing) == (gallery.id, gallery.framing)
+    return same_gallery and logged and (same_model or can_lag)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from facespace import Outcome, limits
+from facespace import Finding, Outcome, limits
 from facespace.errors import (
     FacespaceError,
     InvalidInputError,
@@ -16,7 +16,7 @@ from facespace.errors import (
     PermissionDeniedError,
     UnavailableError,
 )
-from facespace_server.galleries import stored
+from facespace_server.galleries import findings, stored
 from facespace_server.galleries.capturing import capture_each
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot, SubjectGoneError
@@ -24,10 +24,8 @@ from facespace_server.galleries.trainer import Trainer
 from facespace_server.imaging import Box, Capture, Layout, Sample, Source, capture, capture_all
 from facespace_server.imaging.quality import assess
 from facespace_server.metrics import Metrics
-from facespace_server.recognition.audit import Finding, audit
 from facespace_server.recognition.recipe import check_rate
 from facespace_server.recognition.recogniser import Decision, Recogniser
-from facespace_store import samples, subjects
 
 T = TypeVar("T")
 
@@ -46,13 +44,6 @@ class Answer(NamedTuple):
     people: list[tuple[str, dict[str, str] | None]]  # The name and metadata of each hit.
     version: int
     box: Box | None
-
-
-class Suspicion(NamedTuple):
-    finding: Finding
-    subject: str
-    other_subject: str
-    label: str
 
 
 class Searcher:
@@ -130,7 +121,7 @@ class Searcher:
             subject_id = None
             hidden = () if query.trusted else (NotFoundError,)
             with suppress(*hidden), self._live.store.glance() as db:
-                subject_id = subjects.get(db, snapshot.gallery, subject).id
+                subject_id = self._live.names.get(db, snapshot.gallery, subject).id
             faces, recogniser = self._main_face(source, snapshot.layout), snapshot.recogniser
             if not faces:
                 return Answer(_NO_FACE, [], snapshot.version, None)
@@ -146,20 +137,8 @@ class Searcher:
 
         return self._ask(query, ask)
 
-    def audit(self, name: str) -> list[Suspicion]:
-        def ask(snapshot: Snapshot) -> list[Suspicion]:
-            findings = audit(snapshot.recogniser) if snapshot.recogniser else []
-            with self._live.store.read() as db:
-                listed = samples.listings(db, snapshot.gallery, [f.sample_id for f in findings])
-            labels = {sample.id: sample.label for sample in listed}
-            person = snapshot.roster.person
-            return [
-                Suspicion(f, person(f.subject_id)[0], person(f.other_subject_id)[0], label)
-                for f in findings
-                if (label := labels.get(f.sample_id)) is not None
-            ]
-
-        return self._ask(Query(name), ask)
+    def audit(self, name: str) -> list[Finding]:
+        return self._ask(Query(name), partial(findings.find, self._live))
 
     def trained(self, name: str) -> tuple[Snapshot, Recogniser]:
         snapshot = self._ready(name)

@@ -9,6 +9,12 @@ from facespace.errors import InvalidInputError
 from facespace_store.subjects import NO_METADATA
 
 _MOST_COMPOSED = 4  # Code points that NFC can turn into one.
+# Unicode's white space, and the spaces of no width that come along with pasted text.
+SPACES = (
+    "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u180e\u200b\u2060\ufeff"
+)
 
 
 def name(text: str, of: str) -> str:
@@ -16,10 +22,15 @@ def name(text: str, of: str) -> str:
     what = f"The {of}'s name"
     if not text.strip():
         raise InvalidInputError(f"{what} is empty. Give one.")
-    # Normalising takes quadratic time, under the interpreter's lock, so a hopeless text is spared.
+    # Normalising takes quadratic time, so skip it for a name that is too long anyway.
     if len(text) <= _MOST_COMPOSED * limits.NAME_CHARACTERS:
         text = unicodedata.normalize("NFC", text)
     return _bounded(text, what, limits.NAME_CHARACTERS)
+
+
+def trimmed(name: str) -> str:
+    """A subject's name without the spaces around it, unless it has nothing else."""
+    return name.strip(SPACES) or name
 
 
 def label(text: str) -> str:

@@ -10,7 +10,7 @@ from facespace import arrays, limits
 from facespace.errors import InvalidInputError
 from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace.v1 import admin_pb2 as pb
-from facespace_server.galleries import backups, curation, erasure, inspection
+from facespace_server.galleries import backups, conversion, curation, erasure, inspection
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.searching import Searcher
 from facespace_server.galleries.trainer import Trainer
@@ -72,20 +72,13 @@ class Admin:
         done = erasure.delete_gallery(self.live, call.author, call.gallery)
         return recognition_pb2.Erasure(**done._asdict())
 
+    def convert_gallery(self, call: Call, request: pb.ConvertGalleryRequest) -> gallery_pb2.Gallery:
+        conversion.convert(self.live, call.author, call.gallery)
+        return self.get_gallery(call, pb.GetGalleryRequest())
+
     def audit_gallery(self, call: Call, request: pb.AuditGalleryRequest) -> pb.AuditGalleryResponse:
-        return pb.AuditGalleryResponse(
-            findings=[
-                pb.Finding(
-                    kind=finding.kind,
-                    subject=subject,
-                    other_subject=other_subject,
-                    sample_id=finding.sample_id,
-                    label=label,
-                    distance=finding.distance,
-                )
-                for finding, subject, other_subject, label in self.searcher.audit(call.gallery)
-            ]
-        )
+        findings = self.searcher.audit(call.gallery)
+        return pb.AuditGalleryResponse(findings=map(replies.finding, findings))
 
     def train(self, call: Call, request: pb.TrainRequest) -> model_pb2.Run:
         recipe = requests.recipe(request.recipe)

@@ -121,7 +121,7 @@ class Recognition:
 
     def get_subject(self, call: Call, request: pb.GetSubjectRequest) -> gallery_pb2.Subject:
         with self.live.store.read() as db:
-            found = subjects.get(db, galleries.get(db, call.gallery), _name(request.subject))
+            found = self.live.names.get(db, galleries.get(db, call.gallery), _name(request.subject))
         return self._subject(call, found.id)
 
     def update_subject(self, call: Call, request: pb.UpdateSubjectRequest) -> gallery_pb2.Subject:
@@ -149,9 +149,9 @@ class Recognition:
         after, size = requests.page(request)
         with self.live.store.read() as db:
             gallery = galleries.get(db, call.gallery)
-            owner = (
-                subjects.get(db, gallery, _name(request.subject)).id if request.subject else None
-            )
+            owner = None
+            if request.subject:
+                owner = self.live.names.get(db, gallery, _name(request.subject)).id
             rows = samples.page(db, gallery, after, size, owner)
         return pb.ListSamplesResponse(
             samples=map(replies.sample, rows), next_page_token=replies.next_page(rows, size)

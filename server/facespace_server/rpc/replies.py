@@ -6,9 +6,9 @@ from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from facespace import Outcome, Quality, RunState
+from facespace import Finding, Outcome, Quality, RunState
 from facespace.errors import FacespaceError, wire_reasons
-from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
+from facespace.v1 import access_pb2, admin_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace_server.galleries.advice import Doubt
 from facespace_server.galleries.enrolment import Enrolled
 from facespace_server.galleries.searching import Answer
@@ -84,6 +84,19 @@ def warning(doubt: Doubt, *, trusted: bool) -> recognition_pb2.Warning:
     if trusted and doubt.other:
         reply.message, reply.subject = doubt.named_message, doubt.other
     return reply
+
+
+def finding(found: Finding) -> admin_pb2.Finding:
+    return admin_pb2.Finding(
+        kind=found.kind,
+        subject=found.subject,
+        other_subject=found.other_subject or "",
+        sample_id=found.sample_id,
+        label=found.label,
+        distance=found.distance or 0,
+        quality=quality(found.quality),
+        usable_samples=found.usable_samples,
+    )
 
 
 def failure(error: FacespaceError) -> model_pb2.Failure:

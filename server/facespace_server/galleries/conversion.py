@@ -1,0 +1,136 @@
+"""Making a cropped gallery a photo one.
+
+A photo gallery's sample is a picture with the box and landmarks of its face. So the stored crops
+are given those, a few at a time, while the gallery goes on serving. Then one short transaction
+changes the framing and retires the models. A conversion that is cut short can be asked for again.
+"""
+
+from facespace.errors import CancelledError, InvalidInputError, NotReadyError
+from facespace_server.galleries import stored
+from facespace_server.galleries.live import Live
+from facespace_server.imaging import Framing, Sample
+from facespace_server.imaging.alignment import CROPPED_FACE
+from facespace_server.imaging.detection import Detection, Detector, prominence
+from facespace_server.imaging.framing import PHOTO
+from facespace_server.imaging.samples import Array
+from facespace_server.imaging.search import leading_faces
+from facespace_store import Transaction, galleries, journal, models, runs, samples
+from facespace_store.galleries import Gallery
+from facespace_store.journal import Author
+from facespace_store.samples import Content, Stored
+
+_BATCH = 64
+# Samples that were enrolled meanwhile, and are few enough to look at in the last transaction.
+_STRAGGLERS = 8
+
+
+class _BehindError(Exception):
+    """Too many samples were enrolled meanwhile to finish in one short transaction."""
+
+
+def convert(live: Live, author: Author, name: str) -> None:
+    with live.store.read() as db:
+        gallery = galleries.get(db, name)
+    if gallery.framing == Framing.PHOTO:
+        return None
+    if gallery.framing != Framing.CROPPED:
+        holds = "holds tensors" if gallery.framing else "has no framing yet"
+        raise InvalidInputError(
+            f"{name!r} {holds}, and only a gallery of cropped faces can be converted. "
+            'Enrol photos in a new or empty gallery, with framing="photo".'
+        )
+    live.networks.refresh()
+    conversion = _Conversion(live, author, gallery)
+    while True:
+        conversion.locate_faces()
+        try:
+            return live.write(name, author, conversion.finish)
+        except _BehindError:
+            continue
+
+
+class _Conversion:
+    def __init__(self, live: Live, author: Author, gallery: Gallery) -> None:
+        self._store = live.store
+        self._detector = live.networks.finder()
+        self._author = author
+        self._gallery = gallery
+        self._last_id = 0  # Of the samples that have been looked at.
+        self._any_face = False
+
+    def locate_faces(self) -> None:
+        while True:
+            with self._store.read() as db:
+                batch = self._next(db, _BATCH)
+            if located := self._locate(batch):
+                with self._store.write(self._gallery.name) as db:
+                    samples.set_geometry(db, self._current(db), located)
+            if len(batch) < _BATCH:
+                return
+
+    def finish(self, db: Transaction) -> None:
+        gallery = self._current(db)
+        if gallery.framing == Framing.PHOTO:  # Another conversion got there first.
+            return
+        stragglers = self._next(db, _STRAGGLERS + 1)
+        if len(stragglers) > _STRAGGLERS:
+            raise _BehindError
+        if located := self._locate(stragglers):
+            samples.set_geometry(db, gallery, located)
+        if gallery.samples and not self._any_face:
+            raise InvalidInputError(
+                f"No face could be found in any sample of {gallery.name!r}, so it stays cropped. "
+                "If they do show faces, run `facespace networks pull` and try again."
+            )
+        if run := runs.under_way(db, gallery):
+            runs.end(db, run, CancelledError("The gallery was converted to photos."))
+        for version in models.states(db, gallery):
+            models.mark(db, gallery, version, listed=False)  # The caretaker destroys them.
+        galleries.revise(
+            db,
+            gallery,
+            framing=PHOTO.framing.value,
+            shape=list(PHOTO.shape),
+            model_version=0,
+            pinned=False,
+            # A method and a rank were chosen for the crops, but the rate is the owner's wish.
+            recipe={k: value for k, value in gallery.recipe.items() if k == "false_match_rate"},
+        )
+        journal.record(db, self._author, "convert_gallery", gallery.id)
+
+    def _current(self, db: Transaction) -> Gallery:
+        gallery = galleries.get(db, self._gallery.name)
+        if gallery.id != self._gallery.id:
+            raise NotReadyError(f"{gallery.name!r} was replaced during its conversion. Try again.")
+        return gallery
+
+    def _next(self, db: Transaction, count: int) -> list[Stored]:
+        ids = samples.ids_after(db, self._gallery, self._last_id, count)
+        return samples.load(db, self._gallery, ids)
+
+    def _locate(self, batch: list[Stored]) -> dict[int, Content]:
+        """The new contents of those samples that lack a box and show a face."""
+        located = {}
+        for sample in batch:
+            self._last_id = sample.id
+            if sample.content.box is not None:
+                self._any_face = True
+            elif found := _with_face(stored.sample_of(sample.content).pixels, self._detector):
+                self._any_face = True
+                located[sample.id] = stored.content_of(found)
+        return located
+
+
+def _with_face(pixels: Array, detector: Detector) -> Sample | None:
+    """A crop as a photo gallery's sample, if its face is found."""
+    height, width = pixels.shape[:2]
+    # A search can miss a face that fills the crop, or take a shadow in it for a small one.
+    whole = Detection(0, 0, width, height).surroundings(CROPPED_FACE)
+    faces = [detector.inspect(pixels, near) or near for near in leading_faces(pixels, detector)[:1]]
+    faces += filter(None, [detector.inspect(pixels, whole)])
+    if not faces:
+        return None
+    face = max(faces, key=lambda face: prominence(face, width, height))
+    return Sample(
+        pixels, face.box(width, height), face.landmarks if detector.sees_landmarks else None
+    )

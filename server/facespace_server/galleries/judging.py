@@ -1,0 +1,29 @@
+"""The quality of samples that are already stored."""
+
+from collections.abc import Sequence
+
+from facespace import Quality
+from facespace_server.galleries import stored
+from facespace_server.galleries.live import Live
+from facespace_server.imaging import Layout
+from facespace_server.imaging.quality import assess
+from facespace_store import samples
+from facespace_store.galleries import Gallery
+from facespace_store.store import chunks
+
+_BATCH = 128
+
+
+def poor_among(
+    live: Live, gallery: Gallery, layout: Layout, ids: Sequence[int]
+) -> dict[int, Quality]:
+    """The quality of each of these samples that is not usable."""
+    poor = {}
+    for some in chunks(ids, _BATCH):
+        with live.store.read() as db:
+            found = samples.load(db, gallery, some)
+        faces = [stored.sample_of(sample.content) for sample in found]
+        for sample, quality in zip(found, assess(faces, layout, live.networks), strict=True):
+            if quality and not quality.usable:
+                poor[sample.id] = quality
+    return poor

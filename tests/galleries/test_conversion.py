@@ -8,6 +8,7 @@ from PIL import Image
 
 from facespace import AsyncClient, errors
 from facespace.v1 import admin_pb2
+from facespace_server import embedded
 from facespace_server.galleries import conversion, stored
 from facespace_server.imaging.drawn import draw_photo
 from facespace_store import galleries, models, open_store, samples
@@ -73,6 +74,17 @@ def test_tight_crops_gain_their_landmarks(start, database, tmp_path):
         nearest = [orl.identify(own[0]).candidates[0].subject for own in probes.values()]
     assert nearest == list(probes)
     assert all(each.landmarks is not None for each in stored_samples(tmp_path, "orl", database))
+
+
+def test_a_crop_that_lies_on_its_side_is_recognised_afterwards(tmp_path):
+    people = dict(list(datasets.people("lfw").items())[:6])
+    with embedded(tmp_path / "data", networks=datasets.folder("networks")) as client:
+        staff = client.create_gallery("staff", framing="cropped", shape=(250, 250))
+        for turns, (name, photos) in enumerate(people.items()):
+            staff.enroll(name, np.rot90(np.asarray(Image.open(photos[0])), turns))
+        staff.convert()
+        nearest = [staff.identify(photos[1]).candidates[0].subject for photos in people.values()]
+    assert nearest == list(people)
 
 
 def test_the_old_models_and_pin_go_and_the_false_match_rate_stays(start, database, tmp_path):

@@ -123,14 +123,20 @@ class _Conversion:
 
 def _with_face(pixels: Array, detector: Detector) -> Sample | None:
     """A crop as a photo gallery's sample, if its face is found."""
+    if (face := _main_face(pixels, detector)) is None:
+        return None
+    box = face.box(pixels.shape[1], pixels.shape[0])
+    return Sample(pixels, box, face.landmarks if detector.sees_landmarks else None)
+
+
+def _main_face(pixels: Array, detector: Detector) -> Detection | None:
     height, width = pixels.shape[:2]
+    found = leading_faces(pixels, detector)[:1]
+    if found and found[0].turns:  # The pixels must stay as they are: its landmarks set it upright.
+        return found[0]
+    faces = [detector.inspect(pixels, near) or near for near in found]
     # A search can miss a face that fills the crop, or take a shadow in it for a small one.
     whole = Detection(0, 0, width, height).surroundings(CROPPED_FACE)
-    faces = [detector.inspect(pixels, near) or near for near in leading_faces(pixels, detector)[:1]]
-    faces += filter(None, [detector.inspect(pixels, whole)])
-    if not faces:
-        return None
-    face = max(faces, key=lambda face: prominence(face, width, height))
-    return Sample(
-        pixels, face.box(width, height), face.landmarks if detector.sees_landmarks else None
-    )
+    if filling := detector.inspect(pixels, whole):
+        faces.append(filling)
+    return max(faces, key=lambda face: prominence(face, width, height), default=None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -91,10 +90,12 @@ def enroll_batch(
         return _enroll(live, author, name, entries, framing, Terms())
     except InvalidInputError:
         # A batch of nothing but junk settles no layout, and yet is no reason to end the stream.
-        reasons = list(takewhile(lambda reason: reason is not None, map(_unreadable, entries)))
-        if len(reasons) < len(entries):
-            raise
-        return Enrolment([reason for reason in reasons if reason], [], None)
+        reasons: list[Enrolled | FacespaceError] = []
+        for given in entries:
+            if (reason := _unreadable(given)) is None:
+                raise
+            reasons.append(reason)
+        return Enrolment(reasons, [], None)
 
 
 def _enroll(

@@ -1,5 +1,7 @@
 """What tells labelled classes apart: a ranking of features, and Fisher's discriminant."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -31,12 +33,16 @@ def fit_lda(
     *,
     ridge: float = 0.3,
     clip: bool = False,
+    fill: bool = False,
 ) -> Subspace:
     """Fit Fisher's discriminant to (n, d) features; `rank` defaults to one less than the classes.
 
     `ridge` times the mean within-class variance is added in every direction. The basis whitens
     that covariance, so it is not orthonormal and does not reconstruct. The spectrum holds each
     direction's ratio of between-class to within-class variance.
+
+    Fisher's directions are blind to whatever sets apart a class that the fit has not seen. With
+    `fill`, whitened mixtures of the leading features follow them, up to `rank` in all.
     """
     if not 1e-3 <= ridge <= 1e6:
         raise SubspaceError(
@@ -44,26 +50,46 @@ def fit_lda(
         )
     mean, between, within = _deviations(features, labels)
     classes, size = between.shape
-    if classes < 2:
-        raise SubspaceError("LDA needs at least 2 subjects, and there is 1. Add one, or drop LDA.")
     apart, spread = _scatter_by_column(between).mean(), _scatter_by_column(within).mean()
-    if apart <= max(1e-14 * spread, 1e-40):
+    indistinct = classes < 2 or apart <= max(1e-14 * spread, 1e-40)
+    if indistinct and not fill:
         raise SubspaceError(
-            "Every subject has the same mean, so LDA cannot tell them apart. Check the labels."
+            "LDA needs at least 2 subjects, and there is 1. Add one, or drop LDA."
+            if classes < 2
+            else "Every subject has the same mean, so LDA cannot tell them apart. Check the labels."
         )
     # With no spread within classes the ridge is all there is, and takes its scale from the means.
-    scale = np.float32(np.sqrt(spread if spread > 1e-14 * apart else apart))
+    scale = np.float32(np.sqrt(spread if spread > 1e-14 * apart else apart)) or np.float32(1)
     between, within = between / scale, within / scale
     if classes > size:
         between = np.linalg.qr(between).R  # The same scatter, in fewer rows.
-    solved = _solve_within(within, ridge, between.T)
+    name = f"LDA on {classes:,} subjects"
+    [width] = check_rank(size if rank is None else rank, [size], name, clip) if fill else [0]
+    targets = np.concatenate([between.T, np.eye(size, width, dtype=np.float32)], axis=1)
+    solved, spare = np.split(_solve_within(within, ridge, targets), [len(between)], axis=1)
     ratios, mixtures = eigenpairs(between.astype(np.float64) @ solved)
-    count = min(classes - 1, int(np.count_nonzero(ratios > 1e-7 * ratios[0])))
-    if rank is not None:
-        [count] = check_rank(rank, [count], f"LDA on {classes:,} subjects", clip)
-    weights = mixtures[:, :count] * np.sqrt(len(within) / ratios[:count]) / scale
-    basis = fix_signs(solved @ weights.astype(np.float32))
-    return Subspace(mean, (basis,), (ratios[:count].astype(np.float32),))
+    count = 0 if indistinct else min(classes - 1, int(np.count_nonzero(ratios > 1e-7 * ratios[0])))
+    if fill:
+        count = min(count, width)
+    elif rank is not None:
+        [count] = check_rank(rank, [count], name, clip)
+    basis = solved @ (mixtures[:, :count] / np.sqrt(ratios[:count])).astype(np.float32)
+    if count < width:
+        basis = np.concatenate([basis, _whitened_rest(basis, spare, width - count)], axis=1)
+    spectrum = np.pad(ratios[:count], (0, basis.shape[1] - count)).astype(np.float32)
+    return Subspace(mean, (fix_signs(basis * (math.sqrt(len(within)) / scale)),), (spectrum,))
+
+
+def _whitened_rest(basis: Floats, spare: Floats, count: int) -> Floats:
+    """`count` more directions that whiten the within-class scatter S, as `basis` does.
+
+    `spare` is the first columns of the inverse of S, which is why its products with S are its rows.
+    """
+    width = spare.shape[1]
+    spare = spare - basis @ basis[:width].T
+    lengths, mixtures = eigenpairs(spare[:width])
+    lengths = np.maximum(lengths[:count], 1e-7 * lengths[0] + 1e-30)
+    return np.asarray(spare @ (mixtures[:, :count] / np.sqrt(lengths)).astype(np.float32))
 
 
 def _deviations(features: ArrayLike, labels: ArrayLike) -> tuple[Floats, Floats, Floats]:

@@ -81,3 +81,18 @@ def test_lda_drops_directions_in_which_no_means_differ():
 def test_lda_refuses_what_it_cannot_fit(features, labels, options, message):
     with pytest.raises(SubspaceError, match=message):
         fit_lda(features, labels, **options)
+
+
+@pytest.mark.parametrize(("classes", "width", "rank"), [(3, 40, 20), (3, 10, 10), (30, 10, 10)])
+def test_a_filled_lda_starts_with_fisher_s_directions_and_whitens_throughout(classes, width, rank):
+    random = np.random.default_rng(0)
+    labels = np.arange(classes).repeat(5)
+    noise = random.normal(size=(len(labels), width)) * np.linspace(1, 3, width)
+    rows = 3 * random.normal(size=(classes, width))[labels] + noise
+    [fisher], [basis] = fit_lda(rows, labels).bases, fit_lda(rows, labels, rank, fill=True).bases
+    assert_allclose(basis[:, : fisher.shape[1]], fisher, atol=1e-4)
+
+    within = rows - class_means(rows, labels)[labels]
+    covariance = within.T @ within / len(rows)
+    covariance += 0.3 * covariance.diagonal().mean() * np.eye(width)
+    assert_allclose(basis.T @ covariance @ basis, np.eye(rank), atol=1e-3)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Rank = int | Sequence[int]
 
+_MANY_TRIALS = 100
+
 
 class RecipeOptions(TypedDict, total=False):
     """The keyword arguments of `train`. None leaves a choice to the server."""
@@ -81,8 +83,17 @@ class Rate:
     high: float
     trials: int
 
+    @property
+    def figure(self) -> str:
+        """A percentage; or a count, where "100%" or "0%" would say more than the trials show."""
+        if self.value in (0, 1) and self.trials < _MANY_TRIALS:
+            return f"{self.value * self.trials:.0f} of {self.trials}"
+        return f"{self.value:.1%}"
+
     def __str__(self) -> str:
-        return f"{self.value:.1%} ({self.low:.1%} to {self.high:.1%}, {self.trials:,} trials)"
+        if self.value == 1 and self.trials < _MANY_TRIALS:
+            return f"{self.figure} (at least {self.low:.1%})"
+        return f"{self.figure} ({self.low:.1%} to {self.high:.1%}, {self.trials:,} trials)"
 
 
 @dataclass(frozen=True, slots=True)

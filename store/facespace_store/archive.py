@@ -1,8 +1,10 @@
 """The backup format, which is the same for both databases.
 
-An archive is the line `facespace backup 1`, a stream of MessagePack records, and the SHA-256 of
+An archive is the line `facespace backup 2`, a stream of MessagePack records, and the SHA-256 of
 all that. A record is `[table, columns, rows]`. It begins with all its galleries and keys; then,
 gallery by gallery, come the rows of the tables in `_CONTENTS`.
+
+Version 1 differs only in its models' documents, which the first release cannot read in version 2.
 """
 
 import hashlib
@@ -20,7 +22,8 @@ from facespace_store.galleries import Gallery
 from facespace_store.store import Transaction
 
 _TITLE = b"facespace backup "
-_HEADER = _TITLE + b"1\n"
+_HEADER = _TITLE + b"2\n"
+_READABLE = (_TITLE + b"1\n", _HEADER)
 _DIGEST_BYTES = 32
 # Parents first, each with the rows to a record.
 _CONTENTS = {
@@ -112,7 +115,7 @@ def _verify(file: IO[bytes]) -> int:
     header = file.read(len(_HEADER))
     if not header.startswith(_TITLE):
         raise InvalidInputError("This is not a facespace backup. Give a file that `backup` wrote.")
-    if header != _HEADER:
+    if header not in _READABLE:
         raise InvalidInputError("This backup is from a newer release. Upgrade the server first.")
     digest = hashlib.sha256(header)
     while (left := end - file.tell()) > 0:

@@ -24,6 +24,7 @@ class State(NamedTuple):
     listed: bool  # False while its run prepares it, and again while it is being destroyed.
     tainted: bool  # It was fitted on a sample that has since been deleted.
     create_time: float
+    checksum: bytes
 
 
 def add(
@@ -40,8 +41,7 @@ def add(
     document = json.dumps(parts[0])
     encoded = {name: arrays.encode(array) for name, array in parts[1].items()}
     row = {
-        **State(version, False, tainted, time.time())._asdict(),
-        "checksum": _checksum(document, encoded),
+        **State(version, False, tainted, time.time(), _checksum(document, encoded))._asdict(),
         "document": document,
         "fitted_ids": arrays.encode(fitted_ids),
     }
@@ -50,7 +50,19 @@ def add(
         db.execute(matrices.insert(), key | {"name": name, "array": array})
 
 
+def rewrite(db: Transaction, gallery: Gallery, version: int, document: Document) -> None:
+    """Replace a model's document, and keep its matrices."""
+    text, (_, encoded) = json.dumps(document), _verified(db, gallery, version)
+    change = models.update().values(document=text, checksum=_checksum(text, encoded))
+    db.execute(change.where(_is(gallery, version)))
+
+
 def load(db: Transaction, gallery: Gallery, version: int) -> tuple[Document, dict[str, Array]]:
+    text, encoded = _verified(db, gallery, version)
+    return json.loads(text), {name: arrays.decode(data) for name, data in encoded.items()}
+
+
+def _verified(db: Transaction, gallery: Gallery, version: int) -> tuple[str, dict[str, bytes]]:
     query = select(models.c.document, models.c.checksum).where(_is(gallery, version))
     if (row := db.execute(query).first()) is None:
         raise missing(gallery, version)
@@ -63,7 +75,7 @@ def load(db: Transaction, gallery: Gallery, version: int) -> tuple[Document, dic
             f"Model {version} of {gallery.name!r} fails its checksum. "
             "Train the gallery again: its samples are all that is needed."
         )
-    return json.loads(row.document), {name: arrays.decode(data) for name, data in encoded.items()}
+    return row.document, encoded
 
 
 def document(db: Transaction, gallery: Gallery, version: int) -> Document:

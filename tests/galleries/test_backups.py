@@ -98,7 +98,7 @@ def test_keys_come_back_only_when_asked_for_and_never_once_revoked(admin, tmp_pa
     [
         (lambda data: data[:-40], "cut short"),
         (lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:], "checksum"),
-        (lambda data: data.replace(b"backup 1", b"backup 2", 1), "newer release"),
+        (lambda data: data.replace(b"backup 2", b"backup 3", 1), "newer release"),
         (lambda data: b"", "not a facespace backup"),
     ],
 )

@@ -9,9 +9,8 @@ from facespace import Outcome
 from facespace_server.imaging import Framing, Layout, Networks, Sample
 from facespace_server.imaging.drawn import draw_face
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.recogniser import Recogniser, searchable
+from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train
 from tests.people import vector
 
@@ -59,11 +58,7 @@ class Gallery:
         return train(self.corpus, Recipe(**options), self.networks, lenient=lenient)
 
     def served_by(self, model):
-        corpus = self.corpus
-        features = model.features(self.samples, self.networks)
-        rows = searchable(model, Rows(corpus.sample_ids, corpus.subject_ids, features))
-        index = Index.build(model.metric, model.width, [rows])
-        return Recogniser(model, index, len(set(self.subjects)), self.networks)
+        return Recogniser.of(model, self.corpus, self.networks)
 
     def serve(self, **options):
         return self.served_by(self.train(**options))
@@ -72,7 +67,7 @@ class Gallery:
 def names(recogniser, probes, rate=None):
     """The subject that each probe is matched to, or None."""
     decisions = recogniser.identify(probes, 1, rate)
-    return [hits[0].subject_id if got is Outcome.MATCH else None for got, hits, *_ in decisions]
+    return [d.hits[0].subject_id if d.outcome is Outcome.MATCH else None for d in decisions]
 
 
 def accepted(recogniser, probes, rate=None):

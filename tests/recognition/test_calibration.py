@@ -6,10 +6,10 @@ import pytest
 
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import Sample
-from facespace_server.recognition.tail import Tail
+from facespace_server.recognition.calibration.tail import Tail
 from tests.recognition.galleries import Gallery, accepted, face, names, point
 
-STRANGERS = [face(person, 0) for person in range(100, 400)]
+STRANGERS = [face(person, 0) for person in range(100, 250)]
 
 
 @cache
@@ -25,7 +25,7 @@ CROWD = [blurred(person, 0) for person in range(10_000, 13_000)]
 
 def test_a_tail_reaches_past_its_data():
     distances = np.random.default_rng(0).random(2000) ** (1 / 6)
-    tail = Tail.fit(distances, origin=0)
+    tail = Tail.fit(distances, origin=0, pairs=len(distances))
     assert tail.distance(0.3) ** 6 == pytest.approx(0.3, rel=0.15)
     assert 1e-7 < tail.distance(1e-6) ** 6 < 1e-5
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from facespace.errors import InvalidInputError
-from facespace_server.recognition.rates import rate_of
+from facespace_server.recognition.calibration.rates import rate_of
 from facespace_server.recognition.recipe import Recipe
 
 

@@ -2,10 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from facespace.errors import NotFoundError
 from facespace_server.recognition.audit import audit
-from facespace_server.recognition.training import starter
-from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names
+from tests.recognition.galleries import Gallery, face, names
 
 STAFF = Gallery.of(face, range(12), 4)
 
@@ -44,27 +42,13 @@ def test_a_sequence_is_one_decision(staff):
 
 def test_verify_judges_only_the_claimed_subject(staff):
     assert [staff.verify(claim, face(4, 9)).outcome for claim in (4, 5)] == ["match", "unknown"]
-    with pytest.raises(NotFoundError):
-        staff.verify(99, face(4, 9))
+    assert staff.verify(99, face(4, 9))[:2] == ("unknown", [])
 
 
 def test_class_means_are_searched_under_each_subject_s_first_sample():
     recogniser = STAFF.serve(method="pca", class_means=True)
     assert len(recogniser.index) == 12
     assert recogniser.identify([face(3, 2)], 1)[0].hits[0][:2] == (3, 12)
-
-
-@pytest.mark.parametrize("trained", [False, True])
-def test_an_enrolment_is_warned_of_a_wrong_name(staff, trained):
-    recogniser = staff if trained else STAFF.served_by(starter(FACES, NO_NETWORKS))
-
-    def advice(subject, *samples):
-        features = recogniser.model.features(samples, NO_NETWORKS)
-        return [each[:3] for each in recogniser.advise(subject, features)]
-
-    assert advice(2, face(2, 9)) == advice(None, face(50, 0)) == []
-    assert advice(None, face(50, 0), face(2, 9)) == [("matches_other", 1, 2)]
-    assert advice(2, face(2, 9), face(50, 0)) == [("far_from_own", 1, 2)]
 
 
 @pytest.mark.parametrize("people", [1, 3, 12])

@@ -7,12 +7,18 @@ import pytest
 
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks, Sample
-from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.fitting import HELD_SAMPLES, STREAMED_SAMPLES, named_source
-from facespace_server.recognition.named import fit_named, truncate
-from facespace_server.recognition.packing import pack, unpack
+from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.descriptors import Pixels
 from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.serialisation import pack, unpack
 from facespace_server.recognition.training import starter, train
+from facespace_server.recognition.training.classic import (
+    STREAMED_SAMPLES,
+    fit_named,
+    reader,
+    truncate,
+)
+from facespace_server.recognition.training.fitted import HELD_SAMPLES
 from tests import datasets
 from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names, point
 
@@ -171,7 +177,8 @@ def test_progress_rises_and_can_cancel():
 
 def test_a_truncated_fit_equals_one_fitted_at_that_rank():
     recipe = Recipe("bdpca", rank=(12, 9), keep=10)
-    _, part, read = named_source(STAFF.corpus, recipe, NO_NETWORKS)
+    part = Part.whole(STAFF.corpus)
+    read = reader(STAFF.corpus, Pixels(FACES), NO_NETWORKS, lambda: None)
     lowered = truncate(fit_named(recipe, part, read), (5, 4), part, read)
     direct = fit_named(replace(recipe, rank=(5, 4)), part, read)
     assert lowered.chosen == direct.chosen

@@ -23,7 +23,7 @@ def list_items(
     if protocol.strangers:
         sets[splits.STRANGERS] = find_images([protocol.strangers])
     skipped = [each for listing in (gallery, *sets.values()) for each in listing.skipped]
-    return _items(gallery), {name: _items(listing) for name, listing in sets.items()}, skipped
+    return items_of(gallery), {name: items_of(listing) for name, listing in sets.items()}, skipped
 
 
 def plan_of(faces: Faces, protocol: Protocol, named: list[Recipe]) -> splits.Plan:
@@ -44,7 +44,7 @@ def plan_of(faces: Faces, protocol: Protocol, named: list[Recipe]) -> splits.Pla
     return splits.limited(plan, protocol.max_probes)
 
 
-def _items(listing: Listing) -> list[Item]:
+def items_of(listing: Listing) -> list[Item]:
     return [Item(entry.subject, entry.label, entry.read, _clip(entry)) for entry in listing.entries]
 
 

@@ -146,4 +146,4 @@ def report(
 
 
 def _share(rate: Rate | None) -> str | None:
-    return f"{rate.value:.1%}" if rate else None
+    return rate.figure if rate else None

@@ -1,20 +1,25 @@
 """`facespace networks`."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from facespace.errors import NotReadyError
 from facespace_server.cli import output
+from facespace_server.cli.folders import find_people
 from facespace_server.cli.options import (
     DEFAULT_DATA,
     AsJson,
     Data,
+    NamePattern,
     NetworksFolder,
     networks_folder,
 )
 
-app = typer.Typer(help="Fetch and list the networks that photos need.")
+app = typer.Typer(help="Fetch, list and calibrate the networks that photos need.")
 
 
 @app.command()
@@ -43,12 +48,56 @@ def list_networks(
     _print(network_files(networks_folder(data, networks)), as_json)
 
 
+@app.command()
+def calibrate(
+    folder: Annotated[Path, typer.Argument(help="Photos of many people, a folder for each.")],
+    name_pattern: NamePattern = None,
+    data: Data = DEFAULT_DATA,
+    networks: NetworksFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how far apart the embedder puts people, and write that in its record.
+
+    Small galleries take their threshold from it. Nothing of the photos is kept.
+    """
+    from facespace_server.cli.evaluate_input import items_of
+    from facespace_server.evaluation.reference import reference_of
+    from facespace_server.imaging import Networks
+    from facespace_server.imaging.networks.record import record_path, write_record
+
+    place = networks_folder(data, networks)
+    loaded = Networks(place)
+    if (embedder := loaded.embedder) is None:
+        raise NotReadyError(f"{place} holds no embedder. Put one there, or name its --networks.")
+    with output.progress("Reading") as advance:
+        reference = reference_of(items_of(find_people([folder], name_pattern)), loaded, advance)
+    write_record(place / embedder.name, replace(embedder.record, reference=reference))
+    if as_json:
+        output.print_json(reference)
+        return
+    output.details(
+        {
+            "measured on": reference.source,
+            "half of strangers are within": reference.median,
+            "1 in 100 within": reference.one_in_100,
+            "1 in 10,000 within": reference.one_in_10000,
+            "unreadable within": reference.unreadable,
+            "written to": record_path(place / embedder.name),
+        }
+    )
+    output.note("A gallery that has a model already takes these on with `facespace train`.")
+
+
 def _print(files: list[Path], as_json: bool) -> None:
-    from facespace_server.imaging.networks.folder import is_yunet
+    from facespace_server.imaging.networks.folder import is_detector
 
     columns = ("role", "file", "sha256")
     rows = [
-        ("detector" if is_yunet(f) else "embedder", f, hashlib.sha256(f.read_bytes()).hexdigest())
+        (
+            "detector" if is_detector(f) else "embedder",
+            f,
+            hashlib.sha256(f.read_bytes()).hexdigest(),
+        )
         for f in files
     ]
     if as_json:

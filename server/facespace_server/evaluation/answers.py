@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from facespace import Outcome, Rate
-from facespace_server.evaluation.faces import Face
+from facespace_server.evaluation.faces import Face, samples_of
 from facespace_server.evaluation.splits import Probe, Split
+from facespace_server.recognition.calibration.rates import rate_of
+from facespace_server.recognition.corpus import BATCH
 from facespace_server.recognition.index import Hit
-from facespace_server.recognition.rates import rate_of
-from facespace_server.recognition.sampling import BATCH
+from facespace_server.recognition.recogniser import Recogniser
 
 DEEPEST_RANK = 20
 
@@ -37,6 +38,21 @@ class Answer:
 Verdict = tuple[Outcome | None, list[Hit], float | None]
 Search = Callable[[list[list[Face]]], Iterable[Verdict]]
 """Gives an outcome, the nearest subjects and a threshold for the frames of each of some probes."""
+
+
+def search_by(recogniser: Recogniser, sequences: bool, *, decides: bool = True) -> Search:
+    """Searches as the server does. Unless it `decides`, only the ranking counts."""
+
+    def search(probes: list[list[Face]]) -> list[Verdict]:
+        if sequences:
+            found = [recogniser.identify_sequence(samples_of(p), DEEPEST_RANK) for p in probes]
+        else:
+            found = recogniser.identify(samples_of([face for [face] in probes]), DEEPEST_RANK)
+        return [
+            (d.outcome, d.hits, d.threshold) if decides else (None, d.hits, None) for d in found
+        ]
+
+    return search
 
 
 def ask(

@@ -7,13 +7,13 @@ from time import perf_counter
 from typing import NamedTuple
 
 from facespace import Rate
-from facespace_server.evaluation.answers import Answer, Score, ask, rate
+from facespace_server.evaluation.answers import Answer, Score, ask, rate, search_by
 from facespace_server.evaluation.faces import Faces, corpus_of
-from facespace_server.evaluation.served import served_search
 from facespace_server.evaluation.splits import Plan, Split
 from facespace_server.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train
 
 
@@ -85,7 +85,10 @@ def evaluate(
             search = bench.search(fit, corpus, split.sequences)
         else:
             model = train(corpus, recipe, networks, lenient=clip, progress=lambda _, x: step(x / 2))
-            fit, search = model.fit, served_search(model, corpus, networks, split.sequences)
+            fit, search = (
+                model.fit,
+                search_by(Recogniser.of(model, corpus, networks), split.sequences),
+            )
         trained = perf_counter()
         answers = list(ask(search, split, lambda done: step((1 + done) / 2)))
         seconds = trained - started, (perf_counter() - trained) / len(answers)

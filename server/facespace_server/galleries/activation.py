@@ -15,13 +15,16 @@ from facespace_server.galleries.worker import Callback, Worker
 from facespace_server.imaging import Networks
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import Model
-from facespace_server.recognition.packing import pack
 from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.serialisation import pack
 from facespace_server.recognition.training import train
+from facespace_server.recognition.training.recalibration import calibrate_on_index, recalibrate
 from facespace_store import Transaction, features, galleries, models, runs, samples
 from facespace_store.galleries import Gallery
 from facespace_store.runs import Run
 from facespace_store.samples import Stored
+
+Fetch = Callable[[], Sequence[Stored]]
 
 _FITS = 3
 _BATCH = 256
@@ -73,17 +76,32 @@ class Job:
         self._live.networks.require(model.detector, model.network)
         self._go_live(worker, model)
 
-    def _fit(self, worker: Worker, recipe: Recipe, lenient: bool, *, one_moment: bool) -> Model:
-        def progress(stage: str, share: float) -> None:
-            self._report(stage, _FITTING_SHARE * share)
+    def recalibrate(self, worker: Worker, version: int) -> None:
+        """Give the model that serves today's calibration. Its fit, number and pin stay."""
+        networks = self._live.networks
+        with self._store.read() as db:
+            model = stored.load_model(db, self.gallery, version)
+        try:
+            corpus = stored.corpus_of(self.gallery, self._store.read)
+            model = worker.call(recalibrate, model, corpus, networks, Callback(self._report_fit))
+            worker.call(_find_poor, model, networks, Callback(self._fetch), Callback(self._drop))
+            if serving := self._live.catch_up(self.gallery.name).recogniser:
+                model = calibrate_on_index(model, serving.index, serving.subjects, self.check)
+            with self._write() as (db, gallery):
+                self._claim(db, version)
+                models.rewrite(db, gallery, version, pack(model)[0])
+                galleries.revise(db, gallery)
+                runs.end(db, self.run)
+        except SampleDeletedError:
+            raise CancelledError("A sample was deleted, so the model will be refitted.") from None
+        self._live.refresh(self.gallery.name)
 
+    def _fit(self, worker: Worker, recipe: Recipe, lenient: bool, *, one_moment: bool) -> Model:
         with self._store.read() if one_moment else nullcontext() as held:
             read = (lambda: nullcontext(held)) if held else self._store.read
             corpus = stored.corpus_of(self.gallery, read)
-            networks = self._live.networks
-            model = worker.call(
-                train, corpus, recipe, networks, lenient=lenient, progress=Callback(progress)
-            )
+            networks, progress = self._live.networks, Callback(self._report_fit)
+            model = worker.call(train, corpus, recipe, networks, lenient=lenient, progress=progress)
         with self._write() as (db, gallery):
             fitted = model.fitted_ids.tolist()
             unchanged = gallery.revision == self.gallery.revision
@@ -104,8 +122,12 @@ class Job:
         with self._store.read() as db:
             gallery = galleries.get(db, self.gallery.name)
             prepared = snapshot.load_under(db, gallery, networks, model, version)
+        assert prepared.recogniser is not None
+        checked = calibrate_on_index(model, prepared.recogniser.index, gallery.subjects, self.check)
         self._describe(worker, model)
         with self._live.switching(prepared), self._write() as (db, gallery):
+            if checked is not model:
+                models.rewrite(db, gallery, version, pack(checked)[0])
             last_few = samples.ids_after(db, gallery, self._described, None)
             rows = stored.describe(model, networks, samples.load(db, gallery, last_few))
             features.add(db, gallery, version, rows)
@@ -127,26 +149,40 @@ class Job:
 
     def _describe(self, worker: Worker, model: Model) -> None:
         """Store the features of the samples that lack them, until few or none do."""
+        networks = self._live.networks
+        worker.call(_describe_all, model, networks, Callback(self._fetch), Callback(self._save))
 
-        def fetch() -> list[Stored]:
-            with self._store.read() as db:
-                ids = samples.ids_after(db, self.gallery, self._described, _BATCH)
-                return samples.load(db, self.gallery, ids)
+    def _fetch(self) -> list[Stored]:
+        """The next samples that this run has not yet been through."""
+        with self._store.read() as db:
+            ids = samples.ids_after(db, self.gallery, self._described, _BATCH)
+            return samples.load(db, self.gallery, ids)
 
-        def save(rows: Rows) -> None:
-            ids = rows.sample_ids.tolist()
-            with self._write() as (db, gallery):
-                # Since they were fetched, some may have been deleted, or moved by a merge.
-                owners = samples.owners(db, gallery, ids)
-                subject_ids = np.array([owners.get(sample_id, 0) for sample_id in ids])
-                kept = subject_ids > 0
-                rows = Rows(rows.sample_ids[kept], subject_ids[kept], rows.features[kept])
-                features.add(db, gallery, self.run.model_version, rows)
-            self._described = ids[-1]
-            share = ids[-1] / gallery.last_sample_id
-            self._report("storing features", _FITTING_SHARE + (0.99 - _FITTING_SHARE) * share)
+    def _save(self, rows: Rows, last_id: int) -> None:
+        ids = rows.sample_ids.tolist()
+        with self._write() as (db, gallery):
+            # Since they were fetched, some may have been deleted, or moved by a merge.
+            owners = samples.owners(db, gallery, ids)
+            subject_ids = np.array([owners.get(sample_id, 0) for sample_id in ids], np.int64)
+            rows = rows._replace(subject_ids=subject_ids).take(subject_ids > 0)
+            features.add(db, gallery, self.run.model_version, rows)
+        self._advance("storing features", last_id, gallery)
 
-        worker.call(_describe_all, model, self._live.networks, Callback(fetch), Callback(save))
+    def _drop(self, poor_ids: list[int], last_id: int) -> None:
+        """Take poor samples out of the search."""
+        with self._write() as (db, gallery):
+            if owners := samples.owners(db, gallery, poor_ids):
+                features.delete(db, gallery, poor_ids)
+                galleries.revise(db, gallery, set(owners.values()), owners.keys())
+        self._advance("judging samples", last_id, gallery)
+
+    def _advance(self, stage: str, last_id: int, gallery: Gallery) -> None:
+        self._described = last_id
+        share = last_id / gallery.last_sample_id
+        self._report(stage, _FITTING_SHARE + (0.99 - _FITTING_SHARE) * share)
+
+    def _report_fit(self, stage: str, share: float) -> None:
+        self._report(stage, _FITTING_SHARE * share)
 
     def _finish(self, db: Transaction, gallery: Gallery) -> None:
         models.mark(db, gallery, self.run.model_version, listed=True)
@@ -187,12 +223,23 @@ class Job:
 
 
 def _describe_all(
-    model: Model,
-    networks: Networks,
-    fetch: Callable[[], Sequence[Stored]],
-    save: Callable[[Rows], None],
+    model: Model, networks: Networks, fetch: Fetch, save: Callable[[Rows, int], None]
 ) -> None:
+    for batch in _batches(fetch):
+        save(stored.describe(model, networks, batch), batch[-1].id)
+
+
+def _find_poor(
+    model: Model, networks: Networks, fetch: Fetch, drop: Callable[[list[int], int], None]
+) -> None:
+    for batch in _batches(fetch):
+        searched = model.searched([stored.sample_of(each.content) for each in batch], networks)
+        drop(np.delete([each.id for each in batch], searched).tolist(), batch[-1].id)
+
+
+def _batches(fetch: Fetch) -> Iterator[Sequence[Stored]]:
+    """Until one is short, so that steady enrolment cannot keep a run going."""
     while batch := fetch():
-        save(stored.describe(model, networks, batch))
+        yield batch
         if len(batch) < _BATCH:
             return

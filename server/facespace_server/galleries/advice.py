@@ -1,18 +1,18 @@
 """Doubts about an enrolment, in words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from facespace import Quality
-from facespace_server.galleries import comparison, judging
+from facespace_server.galleries import comparison, intake, judging
 from facespace_server.galleries.comparison import Oddity
 from facespace_server.galleries.intake import Batch, Face, Receipt
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing, Layout, Networks, Source
-from facespace_server.recognition.index import Rows
+from facespace_server.imaging.quality import assess
 from facespace_store import galleries, samples
 from facespace_store.galleries import Gallery
 
@@ -43,11 +43,17 @@ def review(
     if not (usable and gallery):
         return doubts
 
-    positions = list(usable)
-    oddities = _compare(live, gallery, before, batch, usable)
-    for oddity, other in _confirmed(live, gallery, batch.layout, oddities):
-        position = positions[oddity.row]
-        doubts[position].append(_doubt(oddity, batch.faces[position], usable[position], other))
+    oddities = _confirmed(
+        live, gallery, batch.layout, _compare(live, gallery, before, batch, usable)
+    )
+    about = defaultdict(list)
+    for oddity, other in dict.fromkeys(oddities):
+        about[oddity.sample_id].append((oddity, other))
+    for position, receipt in usable.items():
+        face = batch.faces[position]
+        doubts[position] += [
+            _doubt(oddity, face, receipt, other) for oddity, other in about[receipt.sample_id]
+        ]
     return doubts
 
 
@@ -70,14 +76,13 @@ def _compare(
     live: Live, gallery: Gallery, before: Snapshot | None, batch: Batch, usable: dict[int, Receipt]
 ) -> list[Oddity]:
     """Compare the usable faces under the gallery's model, or else under one that needs no fit."""
-    sample_ids = np.array([receipt.sample_id for receipt in usable.values()])
-    subject_ids = np.array([receipt.subject_id for receipt in usable.values()])
-    if before and before.recogniser and batch.features is not None:
+    ids = {position: (each.sample_id, each.subject_id) for position, each in usable.items()}
+    if before and before.recogniser and batch.rows is not None:
         model, index = before.recogniser.model, before.recogniser.index
-        new = Rows(sample_ids, subject_ids, batch.features[list(usable)])
+        new = intake.with_ids(batch.rows, ids)
     elif untrained := live.untrained.of(gallery, batch.layout):
-        model, faces = untrained.model, [batch.faces[position].sample for position in usable]
-        new = Rows(sample_ids, subject_ids, model.features(faces, live.networks))
+        model = untrained.model
+        new = intake.with_ids(intake.describe(model, live.networks, batch.faces), ids)
         index = untrained.index_with(new)
     else:
         return []
@@ -94,7 +99,8 @@ def _confirmed(
     if not oddities:
         return []
     nearest = sorted({each.nearest_id for each in oddities})
-    poor = judging.poor_among(live, gallery, layout, nearest)
+    judge = partial(assess, layout=layout, networks=live.networks)
+    poor = judging.poor_among(live, gallery, judge, nearest)
     with live.store.read() as db:
         listed = samples.listings(db, gallery, nearest)
     owners = {sample.id: sample.subject for sample in listed if sample.id not in poor}

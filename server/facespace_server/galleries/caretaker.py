@@ -68,11 +68,12 @@ class Caretaker:
                 log("chore crashed", logging.ERROR, chore=chore.__name__)
 
     def _refit(self) -> None:
-        due = {
-            snapshot.gallery.name: (snapshot.gallery, "growth")
-            for snapshot in self._live.each()
-            if self._auto_retrain and snapshot.outgrown
-        }
+        due = {}
+        for snapshot in self._live.each():
+            if self._auto_retrain and snapshot.outgrown:
+                due[snapshot.gallery.name] = snapshot.gallery, "growth"
+            elif snapshot.outdated:
+                due[snapshot.gallery.name] = snapshot.gallery, "calibration"
         with self._store.read() as db:
             littered = [(g, models.states(db, g)) for g in models.awaiting_disposal(db)]
         for gallery, states in littered:
@@ -95,7 +96,7 @@ class Caretaker:
         if ripe and now >= wait.not_before and not self._trainer.crew.busy:
             # If the same model still serves later, this run failed or was cancelled.
             wait.tries += 1
-            wait.not_before = now + (min(2**wait.tries, 3600) if cause == "growth" else 1)
+            wait.not_before = now + (1 if cause == "erasure" else min(2**wait.tries, 3600))
             self._trainer.refit(gallery.name, cause, gallery.model_version)
 
     def _scrub(self) -> None:

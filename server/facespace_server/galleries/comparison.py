@@ -23,7 +23,7 @@ class Oddity(NamedTuple):
     """A new face that is too near another subject, or too far from its own."""
 
     kind: Literal["matches_other", "far_from_own"]
-    row: int
+    sample_id: int
     nearest_id: int  # The nearest sample of that subject.
 
 
@@ -33,11 +33,15 @@ def compare(model: Model, index: Index, new: Rows, subjects: int) -> list[Oddity
     `index` holds the gallery's other samples, and may hold some of the new ones as well.
     """
     faces = len(new.sample_ids)
-    if not _affordable(model, faces, faces):
+    if not (faces and _affordable(model, faces, faces)):
         return []
     if not _affordable(model, faces, len(index)):
         index = Index.build(model.metric, model.width, [])
-    among = model.metric.distances(new.features, new.features)
+    enrolled, new = (
+        new.features,
+        new._replace(features=model.fit.projection.as_probes(new.features)),
+    )
+    among = model.metric.distances(new.features, enrolled)
     # Everyone who is enrolled is searched for, so the usual rate would raise many false alarms.
     rate = min(model.recipe.false_match_rate, 1 / max(subjects, 1))
     far = max(model.calibration.far, model.threshold(subjects))
@@ -62,7 +66,7 @@ def _matches(index: Index, new: Rows, among: Floats, threshold: float) -> Iterat
         hits.append(Hit(int(owners[mate]), int(ids[mate]), float(rivals[row, mate])))
         nearest = min(hits, key=lambda hit: hit.distance)
         if nearest.distance <= threshold:
-            yield Oddity("matches_other", row, nearest.sample_id)
+            yield Oddity("matches_other", int(ids[row]), nearest.sample_id)
 
 
 def _strays(index: Index, new: Rows, among: Floats, far: float) -> Iterator[Oddity]:
@@ -77,11 +81,12 @@ def _strays(index: Index, new: Rows, among: Floats, far: float) -> Iterator[Oddi
     far = max(far, _outlier_fence(np.minimum(to_stored, to_mates.min(axis=1))))
     _, groups = connected_components(to_mates <= far, directed=False)
     for row in np.flatnonzero(~np.isin(groups, groups[to_stored <= far])).tolist():
+        sample_id = int(new.sample_ids[row])
         if stored_ids[row]:
-            yield Oddity("far_from_own", row, int(stored_ids[row]))
+            yield Oddity("far_from_own", sample_id, int(stored_ids[row]))
         elif groups[row] != (largest := np.bincount(groups[owners == owners[row]]).argmax()):
             nearest = np.where(groups == largest, among[row], np.inf).argmin()
-            yield Oddity("far_from_own", row, int(new.sample_ids[nearest]))
+            yield Oddity("far_from_own", sample_id, int(new.sample_ids[nearest]))
 
 
 def _nearest_stored(index: Index, new: Rows) -> tuple[Floats, Ints]:

@@ -91,6 +91,8 @@ class Crew:
         self._live.networks.refresh()
         with ExitStack() as stack:
             worker = self._worker(job, stack)
+            if job.run.cause == "calibration":
+                return job.recalibrate(worker, plan["version"])
             if "version" in plan:
                 return job.restore(worker, plan["version"])
             recipe, lenient = Recipe(**plan["recipe"]), not job.run.asked_for

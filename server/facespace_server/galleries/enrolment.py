@@ -1,7 +1,6 @@
 """From images to stored samples, searchable when the call returns."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +110,7 @@ def _enroll(
     if first:
         live.networks.refresh()
     layout = _layout(live, before, [e.source for e in entries if isinstance(e, Entry)], framing)
-    captured = _capture(live, layout, entries)
+    captured = _capture(live, before, layout, entries)
     faces = [face for face in captured if isinstance(face, Face)]
     refusals = [error for error in captured if isinstance(error, FacespaceError)]
     if refusals and terms.all_or_nothing:
@@ -136,26 +135,31 @@ def _enroll(
 
 
 def _capture(
-    live: Live, layout: Layout, entries: Sequence[Entry | FacespaceError]
+    live: Live, before: Snapshot | None, layout: Layout, entries: Sequence[Entry | FacespaceError]
 ) -> list[Face | FacespaceError]:
     """Each entry's face with its quality, or why it is refused."""
-    take = partial(capture, layout=layout, networks=live.networks, enrolling=True)
-    sources = [e.source if isinstance(e, Entry) else e for e in entries]
-    captures = capture_each(take, sources, layout)
-    samples = [found.sample for found in captures if isinstance(found, Capture)]
-    qualities = iter(assess(samples, layout, live.networks) if samples else ())
+    # Cropped faces are judged by the network only if the gallery's model is the network's.
+    model = before.recogniser.model if before and before.recogniser else None
+    embedded = layout.framing is Framing.PHOTO or bool(model and model.network)
 
-    def judge(given: Entry | FacespaceError, found: Capture) -> Face | FacespaceError:
+    def take(source: Source) -> tuple[Capture, Quality | None]:
+        found = capture(source, layout, live.networks, enrolling=True)
+        [quality] = assess([found.sample], layout, live.networks, embedded=embedded)
+        return found, quality
+
+    def judge(
+        given: Entry | FacespaceError, found: Capture, quality: Quality | None
+    ) -> Face | FacespaceError:
         assert isinstance(given, Entry)
-        quality = next(qualities)
         # A cropped gallery keeps a poor picture, since the classic methods want it.
         if quality and not quality.usable and layout.framing is Framing.PHOTO:
             return PoorQualityError(advice.too_poor(given.source.name, quality))
         return Face.of(given.subject, given.metadata, given.source, found, quality)
 
+    sources = [e.source if isinstance(e, Entry) else e for e in entries]
     return [
-        judge(given, found) if isinstance(found, Capture) else found
-        for given, found in zip(entries, captures, strict=True)
+        taken if isinstance(taken, FacespaceError) else judge(given, *taken)
+        for given, taken in zip(entries, capture_each(take, sources, layout), strict=True)
     ]
 
 

@@ -1,6 +1,7 @@
 """What an audit finds in a gallery: likely mistakes in its names, and samples too poor to use."""
 
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing
 from facespace_server.recognition.audit import audit
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import Model, searches_poor_samples
 from facespace_store import galleries, samples
 from facespace_store.galleries import Gallery
 from facespace_subspace import Ints
@@ -55,18 +56,17 @@ def _poor_samples(live: Live, audited: Gallery, model: Model) -> list[_PoorSampl
         return []
     with live.store.read() as db:
         gallery = galleries.get(db, audited.name)
-        if (gallery.id, gallery.framing) != (
-            audited.id,
-            audited.framing,
-        ) or not gallery.model_version:
+        replaced = gallery.id != audited.id or gallery.framing != audited.framing
+        if replaced or not gallery.model_version:
             return []
         left_out = samples.without_features(db, gallery)
         sample_ids, subject_ids = samples.census(db, gallery)
     searched = ~np.isin(sample_ids, left_out)
     candidates = left_out[:_MOST_JUDGED]
-    if model.layout.framing is Framing.CROPPED and model.recipe.method != "auto":
+    if searches_poor_samples(model.chosen, model.layout):
         candidates += _of_some_subjects(sample_ids[searched], subject_ids[searched])
-    poor = judging.poor_among(live, gallery, model.layout, sorted(candidates))
+    judge = partial(model.quality, networks=live.networks)
+    poor = judging.poor_among(live, gallery, judge, sorted(candidates))
     usable = Counter(subject_ids[searched & ~np.isin(sample_ids, list(poor))].tolist())
     owners = subject_ids[sample_ids.searchsorted(list(poor))].tolist()
     return [

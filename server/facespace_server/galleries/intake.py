@@ -13,12 +13,13 @@ from facespace_server.galleries import stored, text
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Box, Capture, Layout, Networks, Sample, Source
+from facespace_server.recognition.index import Rows
+from facespace_server.recognition.model import Model
 from facespace_store import Transaction, arrays, features, galleries, journal, samples, subjects
 from facespace_store.galleries import Gallery
 from facespace_store.journal import Author
 from facespace_store.samples import Content, NewSample
 from facespace_store.subjects import NO_METADATA, Subject
-from facespace_subspace import Floats
 
 TOO_MUCH_METADATA = TooLargeError(
     "With what the subject has already, this metadata is over the limit. Replace it instead."
@@ -68,10 +69,6 @@ class Face(NamedTuple):
             subject, metadata, source.label, sample, found.box, quality, content, digest[:16]
         )
 
-    @property
-    def usable(self) -> bool:
-        return self.quality is None or self.quality.usable
-
 
 def _as_sent(photo: Source) -> bytes:
     """What makes two photos duplicates. Their crops would differ under another detector."""
@@ -84,15 +81,28 @@ class Batch(NamedTuple):
 
     layout: Layout
     faces: Sequence[Face]
-    features: Floats | None
-    model: tuple[int, int] | None  # The gallery id and version that the features belong to.
+    rows: Rows | None  # Of the faces that the model searches. Their ids are positions in `faces`.
+    model: tuple[int, int] | None  # The gallery id and version that the rows belong to.
 
 
 def prepare(snapshot: Snapshot | None, layout: Layout, faces: Sequence[Face]) -> Batch:
     if not (snapshot and (recogniser := snapshot.recogniser)):
         return Batch(layout, faces, None, None)
-    vectors = recogniser.model.features([face.sample for face in faces], recogniser.networks)
-    return Batch(layout, faces, vectors, (snapshot.gallery.id, snapshot.version))
+    rows = describe(recogniser.model, recogniser.networks, faces)
+    return Batch(layout, faces, rows, (snapshot.gallery.id, snapshot.version))
+
+
+def describe(model: Model, networks: Networks, faces: Sequence[Face]) -> Rows:
+    positions = np.arange(len(faces))
+    return model.rows(positions, positions, [face.sample for face in faces], networks)
+
+
+def with_ids(rows: Rows, ids: Mapping[int, tuple[int, int]]) -> Rows:
+    """The rows whose positions are in `ids`, under the sample and subject ids that it gives."""
+    rows = rows.take(np.isin(rows.sample_ids, list(ids)))
+    pairs = np.array([ids[position] for position in rows.sample_ids.tolist()], np.int64)
+    sample_ids, subject_ids = pairs.reshape(-1, 2).T
+    return Rows(sample_ids, subject_ids, rows.features)
 
 
 def commit(
@@ -187,9 +197,8 @@ def _store_features(
 ) -> None:
     if not (version := gallery.model_version):
         return
-    vectors = batch.features
-    if vectors is None or batch.model != (gallery.id, version):  # A new model has just gone live.
-        model = stored.load_model(db, gallery, version)
-        vectors = model.features([face.sample for face in batch.faces], networks)
-    sample_ids, subject_ids = np.array([(s.id, s.subject_id) for s in added.values()]).T
-    features.add(db, gallery, version, (sample_ids, subject_ids, vectors[list(added)]))
+    rows = batch.rows
+    if rows is None or batch.model != (gallery.id, version):  # A new model has just gone live.
+        rows = describe(stored.load_model(db, gallery, version), networks, batch.faces)
+    ids = {position: (sample.id, sample.subject_id) for position, sample in added.items()}
+    features.add(db, gallery, version, with_ids(rows, ids))

@@ -1,21 +1,22 @@
 """The quality of samples that are already stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from facespace import Quality
 from facespace_server.galleries import stored
 from facespace_server.galleries.live import Live
-from facespace_server.imaging import Layout
-from facespace_server.imaging.quality import assess
+from facespace_server.imaging import Sample
 from facespace_store import samples
 from facespace_store.galleries import Gallery
 from facespace_store.store import chunks
+
+Judge = Callable[[Sequence[Sample]], list[Quality | None]]
 
 _BATCH = 128
 
 
 def poor_among(
-    live: Live, gallery: Gallery, layout: Layout, ids: Sequence[int]
+    live: Live, gallery: Gallery, judge: Judge, ids: Sequence[int]
 ) -> dict[int, Quality]:
     """The quality of each of these samples that is not usable."""
     poor = {}
@@ -23,7 +24,7 @@ def poor_among(
         with live.store.read() as db:
             found = samples.load(db, gallery, some)
         faces = [stored.sample_of(sample.content) for sample in found]
-        for sample, quality in zip(found, assess(faces, layout, live.networks), strict=True):
+        for sample, quality in zip(found, judge(faces), strict=True):
             if quality and not quality.usable:
                 poor[sample.id] = quality
     return poor

@@ -128,11 +128,8 @@ class Searcher:
             [face] = faces
             if recogniser is None:
                 [decision] = self._unknown(snapshot, [face.sample])
-            elif subject_id and len(recogniser.index.rows_of(subject_id).sample_ids):
-                decision = recogniser.verify(subject_id, face.sample, query.rate)
             else:
-                threshold = recogniser.model.verify_threshold(query.rate, recogniser.subjects)
-                [decision] = self._unknown(snapshot, [face.sample], threshold)
+                decision = recogniser.verify(subject_id, face.sample, query.rate)
             return Answer(decision, [], snapshot.version, face.box)
 
         return self._ask(query, ask)
@@ -225,13 +222,11 @@ class Searcher:
             decisions = self._unknown(snapshot, probes)
         return [self._answer(snapshot, d, f.box) for d, f in zip(decisions, faces, strict=True)]
 
-    def _unknown(
-        self, snapshot: Snapshot, probes: Sequence[Sample], threshold: float = 0
-    ) -> list[Decision]:
+    def _unknown(self, snapshot: Snapshot, probes: Sequence[Sample]) -> list[Decision]:
         """The decisions about faces that there is nobody to compare with."""
         assert snapshot.layout is not None  # The probes were captured for it.
         qualities = assess(probes, snapshot.layout, self._live.networks)
-        return [Decision(Outcome.UNKNOWN, [], threshold, quality) for quality in qualities]
+        return [Decision(Outcome.UNKNOWN, [], 0, quality) for quality in qualities]
 
     def _answer(self, snapshot: Snapshot, decision: Decision, box: Box | None = None) -> Answer:
         people = [snapshot.roster.person(hit.subject_id) for hit in decision.hits]

@@ -69,6 +69,12 @@ class Snapshot:
             and self.recogniser.model.outgrown(gallery.subjects, gallery.samples)
         )
 
+    @property
+    def outdated(self) -> bool:
+        """Whether the model that serves has a calibration of the first release."""
+        serving = self.recogniser if self.version == self.gallery.model_version else None
+        return serving is not None and serving.model.calibration.outdated
+
 
 def load(db: Transaction, gallery: Gallery, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
@@ -80,16 +86,11 @@ def load(db: Transaction, gallery: Gallery, networks: Networks) -> Snapshot:
 def load_under(
     db: Transaction, gallery: Gallery, networks: Networks, model: Model, version: int
 ) -> Snapshot:
-    """The gallery under a stored version of `model`, or under one that is not stored, as 0."""
+    """The gallery under `model`, whose features are stored under this `version`."""
     batches: Iterable[Rows]
-    if version:
-        batches = (Rows(*rows) for rows in features.scan(db, gallery, version, model.width))
-    else:
-        everything = samples.load(db, gallery, samples.ids_after(db, gallery, 0, None))
-        batches = [stored.describe(model, networks, everything)]
+    batches = (Rows(*rows) for rows in features.scan(db, gallery, version, model.width))
     if model.chosen.class_means and (batches := list(batches)):
-        whole = Rows(*map(np.concatenate, zip(*batches, strict=True)))
-        batches = [searchable(model, whole)]
+        batches = [searchable(model, Rows.join(batches))]
     index = Index.build(model.metric, model.width, batches)
     roster = Roster(subjects.names(db, gallery), subjects.metadata(db, gallery))
     recogniser = Recogniser(model, index, gallery.subjects, networks)
@@ -111,8 +112,10 @@ def advance(db: Transaction, old: Snapshot, gallery: Gallery) -> Snapshot:
         rows = _rows(db, gallery, old.version, old.recogniser, sample_ids)
         index = index.updated(np.array(sample_ids, np.int64), searchable(model, rows))
     old.roster.reread(db, gallery, subject_ids)
-    recogniser = replace(old.recogniser, index=index, subjects=gallery.subjects)
     state = models.states(db, gallery).get(old.version)
+    if state and old.state and state.checksum != old.state.checksum:  # It has a new calibration.
+        model = stored.load_model(db, gallery, old.version)
+    recogniser = replace(old.recogniser, model=model, index=index, subjects=gallery.subjects)
     return replace(old, gallery=gallery, recogniser=recogniser, state=state)
 
 
@@ -120,7 +123,7 @@ def _rows(
     db: Transaction, gallery: Gallery, version: int, recogniser: Recogniser, ids: Sequence[int]
 ) -> Rows:
     model = recogniser.model
-    if version and version == gallery.model_version:
+    if version == gallery.model_version:
         return Rows(*features.load(db, gallery, version, model.width, ids))
     # Writers store features under the active model alone.
     return stored.describe(model, recogniser.networks, samples.load(db, gallery, ids))

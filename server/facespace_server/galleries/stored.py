@@ -11,7 +11,7 @@ from facespace_server.imaging import Box, Framing, Layout, Networks, Sample
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import Model
-from facespace_server.recognition.packing import unpack
+from facespace_server.recognition.serialisation import unpack
 from facespace_store import Transaction, arrays, models, samples
 from facespace_store.galleries import Gallery
 from facespace_store.samples import Content, Stored
@@ -53,12 +53,12 @@ def load_model(db: Transaction, gallery: Gallery, version: int) -> Model:
 
 
 def describe(model: Model, networks: Networks, stored: Sequence[Stored]) -> Rows:
-    """Features computed afresh from stored samples."""
-    faces = [sample_of(sample.content) for sample in stored]
-    return Rows(
+    """Features computed afresh from stored samples, less those too poor to be searched."""
+    return model.rows(
         np.array([sample.id for sample in stored], np.int64),
         np.array([sample.subject_id for sample in stored], np.int64),
-        model.features(faces, networks) if faces else np.empty((0, model.width), np.float32),
+        [sample_of(sample.content) for sample in stored],
+        networks,
     )
 
 

@@ -31,7 +31,7 @@ class Trainer:
         return self._start(author, name, "rollback", {"version": version})
 
     def refit(self, name: str, cause: str, seen_version: int) -> Run | None:
-        """Train with the gallery's own recipe, or join the run under way.
+        """Train with the gallery's own recipe, or only calibrate, or join the run under way.
 
         Gives None if `seen_version`, the model that called for it, no longer serves.
         """
@@ -43,6 +43,8 @@ class Trainer:
                 if run := runs.under_way(db, gallery):
                     return run
                 plan = {"recipe": gallery.recipe, "activate": True}
+                if cause == "calibration":
+                    plan = {"version": seen_version}
                 run = self._begin(db, Author(), gallery, cause, plan)
             self.crew.launch(gallery, run)
         return run
@@ -134,7 +136,7 @@ class Trainer:
         if not gallery.samples:
             raise stored.nobody_enrolled(gallery)
         run = runs.start(db, gallery, cause, plan)
-        action = "rollback" if cause == "rollback" else "train"
+        action = {"rollback": "rollback", "calibration": "calibrate"}.get(cause, "train")
         journal.record(db, author, action, gallery.id, "run", [run.id])
         return run
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from facespace_server.galleries import stored
 from facespace_server.imaging import Layout, Networks
-from facespace_server.imaging.quality import assess
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.training import starter
@@ -64,11 +63,9 @@ class Untrained:
     def _describe(self, ids: list[int]) -> None:
         with self._store.read() as db:
             found = samples.load(db, self._gallery, ids)
-        faces = [stored.sample_of(sample.content) for sample in found]
-        qualities = assess(faces, self.model.layout, self._networks)
-        features = self.model.features(faces, self._networks)
-        for sample, quality, row in zip(found, qualities, features, strict=True):
-            self._features[sample.id] = row if quality and quality.usable else None
+        rows = stored.describe(self.model, self._networks, found)
+        self._features.update(dict.fromkeys(ids))
+        self._features.update(zip(rows.sample_ids.tolist(), rows.features, strict=True))
 
 
 class UntrainedGalleries:

@@ -1,10 +1,15 @@
 """From a stored sample to a normalised face."""
 
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
 from facespace import Framing
 from facespace_server.imaging.detection import Detection
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
-from facespace_server.imaging.samples import FACE_SIDE, Array, Layout, Sample
+from facespace_server.imaging.samples import FACE_SIDE, Array, Floats, Layout, Sample
 from facespace_server.imaging.template import onto_template, typical_landmarks
 
 # The size of a detector's box in a typical cropped face, as a share of the crop's.
@@ -18,12 +23,50 @@ def align(sample: Sample, layout: Layout, networks: Networks, detector: str | No
     """
     if layout.framing is Framing.TENSOR or (detector is None and layout.framing is Framing.CROPPED):
         return sample.pixels
-    landmarks = None if detector == "cascade" else sample.landmarks
-    if landmarks is None:
-        height, width = sample.pixels.shape[:2]
-        whole = Detection(0, 0, width, height)
-        near = Detection(*sample.box) if sample.box else whole.surroundings(CROPPED_FACE)
-        landmarks = (networks.finder(detector).inspect(sample.pixels, near) or near).landmarks
+
+    def aligned(sample: Sample) -> Array:
+        landmarks = found_landmarks(sample, networks, detector)
         if landmarks is None:
-            landmarks = typical_landmarks(near)
-    return warp(sample.pixels, onto_template(landmarks), FACE_SIDE)
+            landmarks = typical_landmarks(_expected_face(sample))
+        return warp(sample.pixels, onto_template(landmarks), FACE_SIDE)
+
+    return sample.derive(("aligned", detector), aligned)
+
+
+def second_view(sample: Sample, layout: Layout, networks: Networks, detector: str | None) -> Array:
+    """The face aligned afresh by a slower look, and mirrored: its errors are not the first's."""
+    face = align(sample, layout, networks, detector)
+    if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
+        first = replace(_expected_face(sample), landmarks=landmarks)
+        refined = networks.finder(detector).refine(sample.pixels, first) or first
+        assert refined.landmarks is not None
+        transform = onto_template(refined.landmarks)
+        face = warp(sample.pixels, transform, FACE_SIDE, interpolation=cv2.INTER_CUBIC)
+    return cv2.flip(face, 1)
+
+
+def found_landmarks(sample: Sample, networks: Networks, detector: str | None) -> Floats | None:
+    """The face's five points, unless `detector` sees no face where one should be."""
+    if sample.landmarks is not None and detector != "cascade":
+        return sample.landmarks
+
+    def find(sample: Sample) -> Floats | None:
+        face = networks.finder(detector).inspect(sample.pixels, _expected_face(sample))
+        return face.landmarks if face else None
+
+    return sample.derive(("landmarks", detector), find)
+
+
+def coverage(sample: Sample, networks: Networks, detector: str | None) -> float:
+    """The share of the aligned face that the sample shows; 0 if `detector` sees no face in it."""
+    if (landmarks := found_landmarks(sample, networks, detector)) is None:
+        return 0
+    shown = np.ones(sample.pixels.shape[:2], np.uint8)
+    return float(cv2.warpAffine(shown, onto_template(landmarks), (FACE_SIDE, FACE_SIDE)).mean())
+
+
+def _expected_face(sample: Sample) -> Detection:
+    if sample.box:
+        return Detection(*sample.box)
+    height, width = sample.pixels.shape[:2]
+    return Detection(0, 0, width, height).surroundings(CROPPED_FACE)

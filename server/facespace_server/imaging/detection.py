@@ -94,6 +94,9 @@ class Detector(Protocol):
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         """A close look for the face that is about where `near` is, with its landmarks."""
 
+    def refine(self, pixels: Array, face: Detection) -> Detection | None:
+        """A slower look at a `face` that has landmarks, if that can place them better."""
+
     def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
         """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.
 

@@ -33,7 +33,13 @@ def shrink(pixels: Array, side: int) -> Array:
     return cv2.resize(pixels, (max(1, round(width * scale)), max(1, round(height * scale))))
 
 
-def warp(pixels: Array, transform: Array, side: int, border: int = cv2.BORDER_REPLICATE) -> Array:
+def warp(
+    pixels: Array,
+    transform: Array,
+    side: int,
+    border: int = cv2.BORDER_REPLICATE,
+    interpolation: int = cv2.INTER_LINEAR,
+) -> Array:
     """The square onto which a (2, 3) similarity maps the picture."""
     zoom = math.hypot(*transform[0, :2])
     x, y = cv2.invertAffineTransform(transform) @ (side / 2, side / 2, 1)
@@ -45,7 +51,7 @@ def warp(pixels: Array, transform: Array, side: int, border: int = cv2.BORDER_RE
     while zoom < 0.6 and min(pixels.shape[:2]) > 1:
         transform = transform @ [[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]
         pixels, zoom = _halve(pixels), 2 * zoom
-    return cv2.warpAffine(pixels, transform, (side, side), borderMode=border)
+    return cv2.warpAffine(pixels, transform, (side, side), flags=interpolation, borderMode=border)
 
 
 def close_up(

@@ -1,30 +1,225 @@
-"""Whether a face is good enough to tell people apart."""
+"""Whether a face is good enough to tell people apart.
+
+Each check gives a grade: 0 at its limit and 1 for a typical good face. The limits lie beyond all
+but about 3 in 1,000 ordinary faces; `make constants` prints where those fall.
+"""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from facespace import Framing, Quality
-from facespace_server.imaging.alignment import align
+from facespace_server.imaging import degradation
+from facespace_server.imaging.alignment import align, found_landmarks
+from facespace_server.imaging.drawn import draw_aligned
+from facespace_server.imaging.embedding import embed, is_small
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.pixels import resize, to_grey
-from facespace_server.imaging.samples import Array, Layout, Sample
+from facespace_server.imaging.networks.embedder import Embedder, unit
+from facespace_server.imaging.pixels import to_grey
+from facespace_server.imaging.samples import Array, Floats, Layout, Sample
 
-_LEAST_DETAIL = 0.25
+
+class Check(NamedTuple):
+    problem: str
+    limit: float
+    typical: float
+
+    def grade(self, value: float) -> float:
+        return (value - self.limit) / (self.typical - self.limit)
 
 
-def assess(samples: Sequence[Sample], layout: Layout, networks: Networks) -> list[Quality | None]:
-    """Each sample's quality. Tensors are not judged."""
+CHECKS = {
+    "detail down": Check("blurred", 0.70, 1.4),
+    "detail across": Check("blurred", 0.52, 1.1),
+    "evenness": Check("blurred", 0.18, 0.7),
+    "grain": Check("dark", 0.85, 0.4),
+    "mouth": Check("covered", 0.22, 1.0),
+    "yaw": Check("turned", 0.5, 0.08),
+    "likeness": Check("not a face", 0.25, 0.5),
+}
+# Below this mean grey value, want of light is the cause of whatever else is wrong.
+_DIM = 25
+_THUMBNAIL = 48
+_EYES, _MOUTH = np.s_[6:22, 6:42], np.s_[30:43, 12:36]
+_DRAWN_FACES = 8
+
+
+def assess(
+    samples: Sequence[Sample], layout: Layout, networks: Networks, *, embedded: bool | None = None
+) -> list[Quality | None]:
+    """Each sample's quality. Tensors are not judged.
+
+    `embedded` also asks the embedder whether it can read the face. By default that is done for
+    photos, and not for cropped faces, which texture may tell apart in any light.
+    """
     if layout.framing is Framing.TENSOR:
         return [None] * len(samples)
+    if embedded is None:
+        embedded = layout.framing is Framing.PHOTO
+    embedder = networks.embedder if embedded else None
+    judge = partial(_judge, layout=layout, networks=networks, embedder=embedder)
+    key = "quality", networks.detector, embedder
+    return [sample.derive(key, judge) for sample in samples]
+
+
+def is_usable(quality: Quality | None) -> bool:
+    return quality is None or quality.usable
+
+
+def measure(sample: Sample, layout: Layout, networks: Networks) -> dict[str, float]:
+    """The values of those of `CHECKS` that apply to the sample, and its "brightness"."""
     detector = networks.detector if layout.framing is Framing.PHOTO else None
-    return [_judge(align(sample, layout, networks, detector)) for sample in samples]
+    thumbnail = _thumbnail(align(sample, layout, networks, detector))
+    values = _measure_pixels(thumbnail)
+    if detector:
+        landmarks = found_landmarks(sample, networks, detector)
+        if landmarks is None:  # Only the caller's box says that this is a face.
+            values["likeness"] = float(_shading(thumbnail) @ _usual_shading())
+        else:
+            values["yaw"] = _yaw(landmarks)
+    return values
 
 
-def _judge(face: Array) -> Quality:
-    grey = resize(to_grey(face), 64, 64).astype(np.float32)
-    fine, medium, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.7, 1.5, 4))
-    detail = float((fine - medium).std() / max((medium - coarse).std(), 1e-6))
-    score = detail / (detail + _LEAST_DETAIL)
-    return Quality(score, ("blurred",) if score < 0.5 else ())
+def nearest_ruin(sample: Sample, layout: Layout, networks: Networks) -> tuple[str, float]:
+    """The kind of ruined picture whose embedding is nearest to the sample's, and the distance."""
+    assert networks.embedder is not None
+    problems, centres = _ruins(networks.embedder)
+    [embedding] = embed([sample], layout, networks, networks.aligner(layout))
+    distances = 1 - centres @ embedding
+    return problems[distances.argmin()], float(distances.min())
+
+
+def _judge(
+    sample: Sample, layout: Layout, networks: Networks, embedder: Embedder | None
+) -> Quality:
+    values = measure(sample, layout, networks)
+    grades = [
+        (check.problem, check.grade(values[name]))
+        for name, check in CHECKS.items()
+        if name in values
+    ]
+    if embedder and (reference := embedder.reference):
+        problem, distance = nearest_ruin(sample, layout, networks)
+        if problem == "dark" and values["brightness"] >= _DIM:
+            problem = "blurred"  # The network takes any noise or artefact for grain.
+        if problem == "not a face" and "likeness" not in values:
+            problem = "blurred"  # A detector saw a face, or the gallery takes it for one.
+        typical = (reference.unreadable + reference.median) / 2
+        grades.append((problem, Check(problem, reference.unreadable, typical).grade(distance)))
+    problems = [problem for problem, grade in grades if grade < 0]
+    worst = min(grade for _, grade in grades)
+    score = min(max(0.5 + worst / 2, 0), 1)
+    return Quality(score, _causes(problems, sample, values["brightness"]))
+
+
+def _causes(problems: list[str], sample: Sample, brightness: float) -> tuple[str, ...]:
+    """The problems as the user can mend them."""
+    if "not a face" in problems:
+        return ("not a face",)
+    if problems and brightness < _DIM:
+        return ("dark",)
+    if is_small(sample):
+        problems = ["small" if problem == "blurred" else problem for problem in problems]
+    return tuple(dict.fromkeys(problems))
+
+
+def _thumbnail(face: Array) -> Floats:
+    """From the brows to the chin, without the hair and the background."""
+    height, width = face.shape[:2]
+    top, bottom, side = int(0.23 * height), int(0.07 * height), int(0.16 * width)
+    inner = to_grey(face)[top : height - bottom, side : width - side].astype(np.float32)
+    return np.asarray(cv2.resize(inner, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA))
+
+
+def _measure_pixels(thumbnail: Floats) -> dict[str, float]:
+    """All but the brightness are ratios, taken on the logarithm, so that the light cancels."""
+    logs = cv2.log(thumbnail + 8)
+    fine, coarse = _smoothed(logs, 0.8), _smoothed(logs, 2.5)
+    features = cv2.absdiff(fine, _smoothed(logs, 1.6))
+    # Between the edges of large pixels, whole rows and columns do not change.
+    steps_down = cv2.absdiff(thumbnail[1:], thumbnail[:-1]).sum(axis=1)
+    steps_across = cv2.absdiff(thumbnail[:, 1:], thumbnail[:, :-1]).sum(axis=0)
+    return {
+        "brightness": cv2.mean(thumbnail)[0],
+        "detail down": _detail(fine, coarse),
+        "detail across": _detail(cv2.transpose(fine), cv2.transpose(coarse)),
+        "evenness": max(_evenness(steps_down), _evenness(steps_across)),
+        "grain": _ratio(_gap(logs, fine), _gap(fine, coarse)),
+        "mouth": _ratio(cv2.mean(features[_MOUTH])[0], cv2.mean(features[_EYES])[0]),
+    }
+
+
+def _detail(fine: Array, coarse: Array) -> float:
+    """Down the rows: how sharply the fine picture bends, for the slope of the coarse one."""
+    slopes = fine[1:] - fine[:-1]
+    return _ratio(_gap(slopes[1:], slopes[:-1]), _gap(coarse[1:], coarse[:-1]))
+
+
+def _evenness(steps: Array) -> float:
+    """The lower quartile of the steps, over their mean."""
+    ordered = sorted(steps.tolist())
+    return _ratio(ordered[len(ordered) // 4], sum(ordered) / len(ordered))
+
+
+def _yaw(landmarks: Floats) -> float:
+    """How far the nose is to one side, in heights from the eyes to the mouth."""
+    left_eye, right_eye, nose, left_corner, right_corner = (landmarks @ [1, 1j]).tolist()
+    eyes, mouth = (left_eye + right_eye) / 2, (left_corner + right_corner) / 2
+    across = right_eye - left_eye + right_corner - left_corner
+    sideways = ((nose - (eyes + mouth) / 2) * across.conjugate()).real
+    return _ratio(abs(sideways), abs(across) * abs(eyes - mouth))
+
+
+def _shading(thumbnail: Floats) -> Floats:
+    """Where the picture is darker and lighter than its surroundings, as a unit vector."""
+    logs = cv2.log(thumbnail + 8)
+    contrast = _smoothed(logs, 1.6) - _smoothed(logs, 5)
+    contrast /= _smoothed(np.abs(contrast), 5) + 0.3 * np.abs(contrast).mean() + 1e-6
+    cells = cv2.resize(contrast, (12, 12), interpolation=cv2.INTER_AREA).ravel()
+    return unit(cells - cells.mean())
+
+
+@cache
+def _usual_shading() -> Floats:
+    faces = [each for face in _drawn_faces() for each in (face, cv2.flip(face, 1))]
+    return unit(np.mean([_shading(_thumbnail(face)) for face in faces], axis=0))
+
+
+@lru_cache(maxsize=2)
+def _ruins(embedder: Embedder) -> tuple[list[str], Floats]:
+    """Problems, and the mean embedding of pictures that each has ruined.
+
+    A network sends all the faces that it cannot read to a few places, where they match each other
+    (Deng et al. 2023, "Harnessing Unrecognizable Faces"). Drawn faces go to the same places.
+    """
+    random, faces = np.random.default_rng(0), _drawn_faces()
+    ruined = [
+        ("blurred", [cv2.GaussianBlur(face, (0, 0), 6) for face in faces]),
+        ("blurred", [cv2.blur(face, (35, 1)) for face in faces]),
+        ("blurred", [degradation.pixelated(face, 15) for face in faces]),
+        ("dark", [degradation.underexposed(face, random, 0.03) for face in faces]),
+        ("turned", [cv2.flip(face, 0) for face in faces]),
+        ("not a face", [random.integers(0, 256, (8, 8), np.uint8) for _ in faces]),
+    ]
+    centres = [embedder.embed(pictures).mean(axis=0) for _, pictures in ruined]
+    return [problem for problem, _ in ruined], unit(np.stack(centres))
+
+
+@cache
+def _drawn_faces() -> list[Array]:
+    return [draw_aligned(person) for person in range(_DRAWN_FACES)]
+
+
+def _smoothed(picture: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(picture, (0, 0), sigma)
+
+
+def _gap(one: Array, other: Array) -> float:
+    return cv2.norm(one, other, cv2.NORM_L1) / one.size
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / (below + 1e-9)

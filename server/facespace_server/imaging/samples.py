@@ -1,13 +1,15 @@
 """What a caller sends, and what a gallery keeps of it."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facespace import Box, Framing
 
+T = TypeVar("T")
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 
@@ -49,6 +51,28 @@ class Sample:
     pixels: Array
     box: Box | None = None
     landmarks: Floats | None = None
+    _derived: dict[Hashable, Any] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def derive(self, key: Hashable, compute: Callable[["Sample"], T]) -> T:
+        """What `compute` makes of this sample, worked out only once for each `key`."""
+        if key not in self._derived:
+            self._derived[key] = compute(self)
+        derived: T = self._derived[key]
+        return derived
+
+    @staticmethod
+    def derive_each(
+        samples: Sequence["Sample"],
+        key: Hashable,
+        compute: Callable[[Sequence["Sample"]], Iterable[T]],
+    ) -> list[T]:
+        """As `derive`, for a `compute` that is quicker on many samples at once."""
+        if missing := [sample for sample in samples if key not in sample._derived]:
+            for sample, derived in zip(missing, compute(missing), strict=True):
+                sample._derived[key] = derived
+        return [sample._derived[key] for sample in samples]
 
 
 @dataclass(frozen=True)

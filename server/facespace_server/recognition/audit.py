@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from facespace_server.recognition.doubts import find_doubts
+from facespace_server.recognition.calibration.label_errors import find_label_errors
 from facespace_server.recognition.recogniser import Recogniser
 
 AUDITED_SAMPLES = 4_000
@@ -31,20 +31,20 @@ def audit(recogniser: Recogniser) -> list[Finding]:
     subjects, starts, labels = np.unique(rows.subject_ids, return_index=True, return_inverse=True)
     if len(subjects) < 2:
         return []
-    distances = model.metric.distances(rows.features, rows.features)
+    distances = model.metric.distances(model.fit.projection.as_probes(rows.features), rows.features)
     np.fill_diagonal(distances, np.inf)
     nearest = np.minimum.reduceat(distances, starts, axis=1)
     # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.
     rate = min(model.recipe.false_match_rate, 1 / len(subjects))
     threshold = model.threshold(len(subjects), rate)
-    strays, twins = find_doubts(nearest, labels, threshold, model.calibration.single.origin)
+    errors = find_label_errors(nearest, labels, threshold, model.calibration.tail.origin)
 
     def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> Finding:
         ids = rows.subject_ids[place], subjects[other], rows.sample_ids[place]
         return Finding(kind, int(ids[0]), int(ids[1]), int(ids[2]), float(nearest[place, other]))
 
-    findings = [finding("mislabel", place, other) for place, other in strays]
-    for one, other in twins:
+    findings = [finding("mislabel", place, other) for place, other in errors.mislabels]
+    for one, other in errors.duplicates:
         closest = starts[one] + nearest[labels == one, other].argmin()
         findings.append(finding("same_person", closest, other))
     return sorted(findings, key=lambda found: found.distance)

@@ -1,10 +1,20 @@
-"""A gallery as a training sees it: every id at once, and the samples on demand."""
+"""A gallery as a training sees it, and bounded, repeatable subsets of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
 
 from facespace_server.imaging import Layout, Sample
+from facespace_server.imaging.samples import Array
 from facespace_subspace import Ints
+
+BATCH = 256
+
+# When not every subject fits, each brings enough samples to show how one face varies.
+_LEAST_EACH = 4
 
 
 @dataclass(frozen=True)
@@ -18,3 +28,71 @@ class Corpus:
     sample_ids: Ints
     subject_ids: Ints
     load: Callable[[Ints], list[Sample]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some samples of a corpus: (n,) ids, grouped by (n,) labels that count subjects from 0."""
+
+    ids: Ints
+    labels: Ints
+
+    @classmethod
+    def whole(cls, corpus: Corpus) -> Self:
+        order = np.lexsort((corpus.sample_ids, corpus.subject_ids))
+        return cls(corpus.sample_ids[order], _renumber(corpus.subject_ids[order]))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def subjects(self) -> int:
+        return int(self.labels[-1]) + 1 if len(self) else 0
+
+    def take(self, positions: Ints) -> Self:
+        """The samples at ascending `positions`."""
+        return replace(self, ids=self.ids[positions], labels=_renumber(self.labels[positions]))
+
+    def limited(self, limit: int, each: int | None = None) -> Self:
+        """At most `limit` samples, and `each` a subject, spread over the subjects."""
+        sizes = np.bincount(self.labels)
+        quotas = np.minimum(sizes, min(each or limit, _fair_share(sizes, limit)))
+        if quotas.sum() == len(self) <= limit:
+            return self
+        queue = np.random.default_rng(0).permutation(len(sizes))
+        chosen = np.sort(queue[np.cumsum(quotas[queue]) <= limit])
+        owners = np.repeat(chosen, quotas[chosen])
+        turns = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        # Even steps through a subject's samples, since neighbours are often frames of one visit.
+        starts = np.cumsum(sizes) - sizes
+        return self.take(starts[owners] + turns * sizes[owners] // quotas[owners])
+
+    def batches(self) -> Iterator[Self]:
+        """Runs of at most 2 * BATCH samples, which split no subject that has up to BATCH."""
+        marks = np.arange(0, len(self), BATCH)
+        starts = np.searchsorted(self.labels, self.labels[marks])
+        cuts = np.where(marks - starts < BATCH, starts, marks)
+        for start, stop in pairwise([*np.unique(cuts), len(self)]):
+            yield self.take(np.arange(start, stop))
+
+
+Reader = Callable[[Ints], Array]
+"""Gives the descriptors of the samples with these ids."""
+
+
+def in_memory(part: Part, read: Reader) -> Reader:
+    """A reader of the samples of `part` that calls on `read` only once for each."""
+    table = np.concatenate([read(batch.ids) for batch in part.batches()])
+    order = np.argsort(part.ids)
+    return lambda ids: table[order[np.searchsorted(part.ids, ids, sorter=order)]]
+
+
+def _fair_share(sizes: Ints, limit: int) -> int:
+    """The largest number of samples a subject that keeps the total within `limit`."""
+    ascending = np.sort(sizes)
+    room = limit - (np.cumsum(ascending) - ascending)
+    return min(limit, max(_LEAST_EACH, int((room // np.arange(len(sizes), 0, -1)).max())))
+
+
+def _renumber(grouped: Ints) -> Ints:
+    return np.cumsum(np.diff(grouped, prepend=grouped[:1]) != 0)

@@ -1,22 +1,27 @@
 """The immutable result of a training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from facespace import Report
+from facespace import Quality, Report
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import Framing, Layout, Networks, Sample
+from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
-from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.corpus import BATCH
+from facespace_server.recognition.descriptors import Descriptor, Pixels
 from facespace_server.recognition.eigenfaces import draw_sheet
+from facespace_server.recognition.index import Rows
 from facespace_server.recognition.projection import Fit
 from facespace_server.recognition.recipe import Recipe, check_rate
-from facespace_server.recognition.sampling import BATCH
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
+
+# A fit that saw this share of the samples left out only the poor ones.
+_NEARLY_ALL = 0.9
 
 
 class Reconstruction(NamedTuple):
@@ -69,37 +74,69 @@ class Model:
     def width(self) -> int:
         return self.fit.projection.width
 
-    def features(self, samples: Sequence[Sample], networks: Networks) -> Floats:
-        """The (n, width) features of any number of samples."""
+    def features(
+        self,
+        samples: Sequence[Sample],
+        networks: Networks,
+        *,
+        enrolled: bool = False,
+        quick: bool = False,
+    ) -> Floats:
+        """The (n, width) features of any number of samples: of probes, or `enrolled`.
+
+        `quick` ones are from one view of each face, where the descriptor would take two.
+        """
         if 0 < len(samples) <= BATCH:
-            return self.fit.projection(self.descriptor(samples, networks))
+            descriptors = self.descriptor(samples, networks, quick=quick)
+            return self.fit.projection(descriptors, enrolled=enrolled)
         rows = np.empty((len(samples), self.width), np.float32)
         for start in range(0, len(samples), BATCH):
-            rows[start : start + BATCH] = self.features(samples[start : start + BATCH], networks)
+            some = slice(start, start + BATCH)
+            rows[some] = self.features(samples[some], networks, enrolled=enrolled, quick=quick)
         return rows
 
+    def quality(self, samples: Sequence[Sample], networks: Networks) -> list[Quality | None]:
+        return self.descriptor.quality(samples, networks)
+
+    def searched(self, samples: Sequence[Sample], networks: Networks) -> Ints:
+        """The positions of those enrolled `samples` that a search covers."""
+        if searches_poor_samples(self.chosen, self.layout):
+            return np.arange(len(samples))
+        return np.flatnonzero([is_usable(each) for each in self.quality(samples, networks)])
+
+    def rows(
+        self, sample_ids: Ints, subject_ids: Ints, samples: Sequence[Sample], networks: Networks
+    ) -> Rows:
+        """The features of those enrolled `samples` that a search covers, with their ids."""
+        kept = self.searched(samples, networks)
+        features = self.features([samples[place] for place in kept], networks, enrolled=True)
+        return Rows(sample_ids[kept], subject_ids[kept], features)
+
     def threshold(
-        self, subjects: int, rate: float | None = None, frames: int | None = None
+        self, subjects: int, rate: float | None = None, frames: int | None = None, samples: int = 0
     ) -> float:
         """For a search among `subjects`, by one sample or by a sequence of so many `frames`."""
-        return self.calibration.threshold(subjects, self._rate(rate), frames)
+        return self.calibration.threshold(self._rate(rate), subjects, samples, frames)
 
-    def verify_threshold(self, rate: float | None = None, subjects: int = 0) -> float:
+    def verify_threshold(
+        self, rate: float | None = None, subjects: int = 0, samples: int = 0
+    ) -> float:
         """For one claimed subject. It tightens once the gallery's `subjects` include newcomers."""
-        return self.calibration.verify_threshold(self._rate(rate), subjects)
+        return self.calibration.verify_threshold(self._rate(rate), subjects, samples)
 
     def outgrown(self, subjects: int, samples: int) -> bool:
         """Whether a gallery of this size deserves a new fit. Each one puts the next further off."""
         then = self.report
         # A model that saw only a sample of its gallery has little to learn from a larger one.
-        growth = 1 if self.provisional else 1.25 if then.fitted_samples == then.samples else 2
+        saw_all = then.fitted_samples > _NEARLY_ALL * then.samples
+        growth = 1 if self.provisional else 1.25 if saw_all else 2
         return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
     def reconstruct(
         self, sample: Sample, networks: Networks, rank: tuple[int, ...] | None = None
     ) -> Reconstruction:
         """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
-        face = replace(self.descriptor, name="pixels", network=None)([sample], networks)
+        face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
         scale = self.fit.projection.scale if self.descriptor.name == "pixels" else None
         units = np.float32(1) if scale is None else scale
         try:
@@ -123,3 +160,8 @@ class Model:
             return self.recipe.false_match_rate
         check_rate(rate)
         return rate
+
+
+def searches_poor_samples(recipe: Recipe, layout: Layout) -> bool:
+    """The classic methods are compared on every sample of a set, however poor."""
+    return recipe.method != "auto" and layout.framing is not Framing.PHOTO

@@ -5,9 +5,18 @@ from math import prod
 
 import numpy as np
 
+from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.recipe import Recipe
-from facespace_subspace import LARGEST_SAMPLE, Floats, Ints, Metric, Subspace
+from facespace_subspace import LARGEST_SAMPLE, Floats, Ints, Metric, Subspace, fit_lda
+
+RANK = 254  # with the two that may be added, 256 features
+# How far rows come out from the mean, beside the 1 that lifting adds. Were it huge, the cosine
+# would be the angle about the mean, which a few subjects place badly; were it tiny, it would be
+# the Euclidean distance, by which an average face is near to everyone.
+_LIFTED_LENGTH = 1.4
+# Local scaling: over so many neighbours, this strongly, and short enough for lifting to keep it.
+_NEIGHBOURS, _SPREAD, _SPREAD_LENGTH = 20, 1.2, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +28,13 @@ class Projection:
     subspace: Subspace | None = None
     kept: Ints | None = None  # picks from the flat features
     discriminant: Subspace | None = None
+    cohort: Floats | None = None  # unit rows, among which a face's neighbourhood is measured
     lifted: bool = False  # puts a 1 before the features, and scales the row to unit length
+    # Adds a last feature, which weakens an enrolled face whose squared length is greater than this.
+    usual_square: float | None = None
 
-    def __call__(self, descriptors: Array) -> Floats:
-        """The flat (n, width) features of (n, *shape) descriptors."""
+    def __call__(self, descriptors: Array, *, enrolled: bool = False) -> Floats:
+        """The flat (n, width) features of (n, *shape) descriptors: of probes, or `enrolled`."""
         rows = descriptors if self.scale is None else _bounded(descriptors / self.scale)
         if self.subspace is not None:
             rows = _bounded(self.subspace.project(rows))
@@ -31,15 +43,33 @@ class Projection:
             rows = rows.take(self.kept, axis=1)
         if self.discriminant is not None:
             rows = _bounded(self.discriminant.project(rows))
+        if self.cohort is not None:
+            rows = _spread_out(rows, self.cohort)
         if self.lifted:
             rows = np.concatenate([np.ones((len(rows), 1), np.float32), rows], axis=1)
-            rows /= np.sqrt(np.vecdot(rows, rows))[:, None]
+            squares = np.vecdot(rows, rows)[:, None]
+            rows /= np.sqrt(squares)
+            if self.usual_square is not None:
+                # Two faces that are unusual in the same way, such as both in masks, point the same
+                # way. Probes have 0 in the last feature, so it scales every cosine by the weight.
+                weights = np.ones_like(squares)
+                if enrolled:
+                    weights = np.minimum(self.usual_square / squares, weights)
+                rows = np.concatenate([rows * weights, np.sqrt(1 - weights**2)], axis=1)
         return rows.astype(np.float32, copy=False)
+
+    def as_probes(self, enrolled: Floats) -> Floats:
+        """Enrolled samples' features, made fit to search with."""
+        if self.usual_square is None:
+            return enrolled
+        probes = enrolled.copy()
+        probes[:, -1] = 0
+        return unit(probes)
 
     @property
     def feature_shape(self) -> tuple[int, ...]:
         if self.discriminant is not None:
-            return (self.discriminant.rank[0] + self.lifted,)
+            return (self.discriminant.rank[0] + self.lifted + (self.usual_square is not None),)
         if self.kept is not None:
             return (len(self.kept),)
         return (prod(self.shape),) if self.subspace is None else self.subspace.feature_shape
@@ -58,6 +88,19 @@ class Fit:
     metric: Metric
 
 
+def _spread_out(rows: Floats, cohort: Floats) -> Floats:
+    """Local scaling: lengthens a row the more, the more alike its nearest in the `cohort` are.
+
+    A network finds some kinds of people more alike than others, and they would get most of the
+    false matches. Longer rows lie farther apart.
+    """
+    rows = unit(rows)
+    # The very nearest is left out, since it may be the same person.
+    nearest = np.sort(rows @ cohort.T, axis=1)[:, -_NEIGHBOURS - 1 : -1]
+    lengths = _SPREAD_LENGTH * np.exp(_SPREAD * nearest.mean(axis=1, keepdims=True))
+    return np.asarray(rows * lengths, np.float32)
+
+
 def _bounded(rows: Array) -> Array:
     """With whatever overflowed, NaN included, at the limit of what the next step takes.
 
@@ -66,3 +109,16 @@ def _bounded(rows: Array) -> Array:
     """
     bounded: Array = np.fmax(np.fmin(rows, LARGEST_SAMPLE), -LARGEST_SAMPLE)
     return bounded
+
+
+def fit_discriminant(
+    rows: Floats, labels: Ints, ridge: float, rank: int = RANK, length: float = _LIFTED_LENGTH
+) -> Subspace:
+    """The subspace of `auto`: LDA that leaves room for strangers, with rows about this `length`."""
+    lda = fit_lda(rows, labels, rank, ridge=ridge, clip=True, fill=True)
+    variances = np.square(lda.project(rows), dtype=np.float64).mean(axis=0)
+    gain = length / np.sqrt(variances.sum()) if variances.any() else 1.0
+    [basis] = lda.bases
+    assert basis is not None
+    basis = np.ascontiguousarray(basis * gain, np.float32)
+    return Subspace(lda.mean, (basis,), ((variances * gain**2).astype(np.float32),))

@@ -3,20 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from facespace import Outcome, Quality
-from facespace.errors import InvalidInputError, NotFoundError
+from facespace.errors import InvalidInputError
 from facespace_server.imaging import Networks, Sample
-from facespace_server.imaging.quality import assess
+from facespace_server.imaging.embedding import is_small
+from facespace_server.imaging.quality import is_usable
+from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Hit, Index, Rows
 from facespace_server.recognition.model import Model
-from facespace_subspace import Floats, class_means
+from facespace_subspace import class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
-_DECISIVE = 2
+_DECISIVE = 1.5
+# A second view seldom moves a distance by more than this factor, so only a probe that is so near
+# the threshold pays for one.
+_BORDERLINE = 1.25
+# Two distances are a tie when the nearer is at least this share as common among strangers.
+_TIE = 0.8
 
 
 class Decision(NamedTuple):
@@ -28,16 +35,7 @@ class Decision(NamedTuple):
     quality: Quality | None = None  # None for a tensor, and when there is no face
 
 
-class Advice(NamedTuple):
-    """A warning about the sample at `position` of an enrolment."""
-
-    kind: Literal["matches_other", "far_from_own"]
-    position: int
-    subject_id: int
-    distance: float
-
-
-class _Bar(NamedTuple):
+class _Limits(NamedTuple):
     """What a search has to meet."""
 
     threshold: float
@@ -45,16 +43,20 @@ class _Bar(NamedTuple):
     tie: float  # distances that differ by less than this say nothing about who is nearer
     origin: float
 
-    def decide(self, hits: list[Hit], top_k: int) -> Decision:
+    def is_borderline(self, hits: list[Hit]) -> bool:
+        low, high = self.threshold / _BORDERLINE, self.threshold * _BORDERLINE
+        return bool(hits) and low < hits[0].distance < high
+
+    def decide(self, hits: list[Hit], top_k: int, quality: Quality | None) -> Decision:
         outcome = Outcome.MATCH
-        if not hits or hits[0].distance > self.threshold:
+        if not hits or hits[0].distance > self.threshold or not is_usable(quality):
             outcome = Outcome.UNKNOWN
         elif len(hits) > 1:
             first, second = hits[0].distance, hits[1].distance
             decisive = _DECISIVE * (first - self.origin) < second - self.origin
             if second - first <= self.tie or (second <= self.rival and not decisive):
                 outcome = Outcome.AMBIGUOUS
-        return Decision(outcome, hits[:top_k], self.threshold)
+        return Decision(outcome, hits[:top_k], self.threshold, quality)
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,38 @@ class Recogniser:
     subjects: int
     networks: Networks
 
+    @classmethod
+    def of(cls, model: Model, corpus: Corpus, networks: Networks) -> Self:
+        """For a gallery that is held in memory."""
+        ids, owners = corpus.sample_ids, corpus.subject_ids
+        rows = searchable(model, model.rows(ids, owners, corpus.load(ids), networks))
+        index = Index.build(model.metric, model.width, [rows])
+        return cls(model, index, len(np.unique(owners)), networks)
+
+    def threshold(self, rate: float | None = None, frames: int | None = None) -> float:
+        return self.model.threshold(self.subjects, rate, frames, len(self.index))
+
+    def verify_threshold(self, rate: float | None = None) -> float:
+        return self.model.verify_threshold(rate, self.subjects, len(self.index))
+
     def identify(
         self, samples: Sequence[Sample], top_k: int, rate: float | None = None
     ) -> list[Decision]:
         """A decision for each of some independent probes."""
-        bar = self._usual_bar if rate is None else self._bar(rate)
-        found = self.index.search(self.model.features(samples, self.networks), max(top_k, 2))
-        qualities = assess(samples, self.model.layout, self.networks)
+        limits = self._usual_limits if rate is None else self._limits(rate)
+        found = self._search(samples, top_k, quick=True)
+        if self.model.descriptor.two_views:
+            unsure = [
+                n
+                for n, hits in enumerate(found)
+                if limits.is_borderline(hits) or is_small(samples[n])
+            ]
+            closer = self._search([samples[n] for n in unsure], top_k, quick=False)
+            for place, hits in zip(unsure, closer, strict=True):
+                found[place] = hits
+        qualities = self.model.quality(samples, self.networks)
         return [
-            _with_quality(bar.decide(hits, top_k), quality)
+            limits.decide(hits, top_k, quality)
             for hits, quality in zip(found, qualities, strict=True)
         ]
 
@@ -87,9 +112,9 @@ class Recogniser:
         """For the faces of one photo: a subject goes to the nearest, and the others are unknown."""
         decisions = self.identify(samples, top_k, rate)
         claims = sorted(
-            (hits[0].distance, place, hits[0].subject_id)
-            for place, (outcome, hits, *_) in enumerate(decisions)
-            if outcome is Outcome.MATCH
+            (decision.hits[0].distance, place, decision.hits[0].subject_id)
+            for place, decision in enumerate(decisions)
+            if decision.outcome is Outcome.MATCH
         )
         taken = set()
         for _, place, subject_id in claims:
@@ -101,72 +126,49 @@ class Recogniser:
     def identify_sequence(
         self, samples: Sequence[Sample], top_k: int, rate: float | None = None
     ) -> Decision:
-        """One decision for several views of one person."""
+        """One decision for several views of one person. Poor views count only if all are."""
         if not samples:
             raise InvalidInputError("The sequence has no frames. Send at least one.")
-        frames = self.model.features(samples, self.networks)
+        qualities = self.model.quality(samples, self.networks)
+        usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
+        frames = self.model.features(usable or samples, self.networks)
         hits = self.index.search_sequence(frames, max(top_k, 2))
-        return self._bar(rate, len(samples)).decide(hits, top_k)
+        best = max(qualities, key=lambda quality: quality.score if quality else 0)
+        return self._limits(rate, len(frames)).decide(hits, top_k, best)
 
-    def verify(self, subject_id: int, sample: Sample, rate: float | None = None) -> Decision:
-        threshold = self.model.verify_threshold(rate, self.subjects)
-        hits = self._nearest_of(subject_id, self.model.features([sample], self.networks))
-        if not hits:
-            raise NotFoundError("That subject has no samples to verify against. Enrol one first.")
-        outcome = Outcome.MATCH if hits[0].distance <= threshold else Outcome.UNKNOWN
-        [quality] = assess([sample], self.model.layout, self.networks)
-        return _with_quality(Decision(outcome, hits, threshold), quality)
-
-    def advise(self, subject_id: int | None, features: Floats) -> list[Advice]:
-        """Warnings about enrolling (n, width) `features` under a subject, or None for a new one."""
-        advice = []
-        for position, hits in enumerate(self.index.search(features, 2)):
-            other = next((hit for hit in hits if hit.subject_id != subject_id), None)
-            if other and other.distance <= self._usual_bar.threshold:
-                advice.append(Advice("matches_other", position, other.subject_id, other.distance))
-        if subject_id is not None:
-            far = max(self.model.calibration.far, self._usual_bar.threshold)
-            advice += [
-                Advice("far_from_own", position, subject_id, hit.distance)
-                for position, hit in enumerate(self._nearest_of(subject_id, features))
-                if hit.distance > far
+    def verify(self, subject_id: int | None, sample: Sample, rate: float | None = None) -> Decision:
+        """Nobody matches a subject who is None, or has no sample that is searched."""
+        threshold = self.verify_threshold(rate)
+        features = self.model.features([sample], self.networks)
+        [quality] = self.model.quality([sample], self.networks)
+        hits = []
+        if subject_id is not None and len((own := self.index.rows_of(subject_id)).sample_ids):
+            [distances] = self.model.metric.distances(features, own.features)
+            hits = [
+                Hit(subject_id, int(own.sample_ids[distances.argmin()]), float(distances.min()))
             ]
-        return advice
+        matched = hits and hits[0].distance <= threshold and is_usable(quality)
+        return Decision(Outcome.MATCH if matched else Outcome.UNKNOWN, hits, threshold, quality)
 
-    def _nearest_of(self, subject_id: int, features: Floats) -> list[Hit]:
-        """The subject's nearest sample to each row of `features`; nothing if it has no samples."""
-        rows = self.index.rows_of(subject_id)
-        if not len(rows.sample_ids):
-            return []
-        return [
-            Hit(subject_id, int(rows.sample_ids[distances.argmin()]), float(distances.min()))
-            for distances in self.model.metric.distances(features, rows.features)
-        ]
+    def _search(self, samples: Sequence[Sample], top_k: int, *, quick: bool) -> list[list[Hit]]:
+        features = self.model.features(samples, self.networks, quick=quick)
+        return self.index.search(features, max(top_k, 2)) if samples else []
 
     @cached_property
-    def _usual_bar(self) -> _Bar:
-        return self._bar(None)
+    def _usual_limits(self) -> _Limits:
+        return self._limits(None)
 
-    def _bar(self, rate: float | None, frames: int | None = None) -> _Bar:
-        model, usual_rate = self.model, self.model.recipe.false_match_rate
-        threshold = model.threshold(self.subjects, rate, frames)
-        usual = model.threshold(self.subjects, usual_rate, frames)
-        tie = usual - model.threshold(self.subjects, 0.8 * usual_rate, frames)
-        return _Bar(threshold, min(threshold, usual), tie, model.calibration.single.origin)
-
-
-def _with_quality(decision: Decision, quality: Quality | None) -> Decision:
-    outcome = Outcome.UNKNOWN if quality and not quality.usable else decision.outcome
-    return decision._replace(outcome=outcome, quality=quality)
+    def _limits(self, rate: float | None, frames: int | None = None) -> _Limits:
+        usual_rate = self.model.recipe.false_match_rate
+        threshold, usual = self.threshold(rate, frames), self.threshold(usual_rate, frames)
+        tie = usual - self.threshold(_TIE * usual_rate, frames)
+        return _Limits(threshold, min(threshold, usual), tie, self.model.calibration.tail.origin)
 
 
 def searchable(model: Model, rows: Rows) -> Rows:
-    """What the index holds, given all the rows of some subjects."""
-    return subject_means(rows) if model.chosen.class_means and len(rows.sample_ids) else rows
-
-
-def subject_means(rows: Rows) -> Rows:
-    """Each subject's mean, under its lowest sample id."""
+    """What the index holds: the rows, or else each subject's mean under its lowest sample id."""
+    if not (model.chosen.class_means and len(rows.sample_ids)):
+        return rows
     rows = rows.take(np.argsort(rows.sample_ids))
     subjects, firsts = np.unique(rows.subject_ids, return_index=True)
     means = Rows(rows.sample_ids[firsts], subjects, class_means(rows.features, rows.subject_ids))

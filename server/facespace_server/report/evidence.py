@@ -17,10 +17,9 @@ from facespace_server.evaluation.sweeps import Sweep, sweep
 from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
-from facespace_server.recognition.corpus import Corpus
+from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.sampling import Part
 from facespace_server.report.figure import NoFigureError
 from facespace_subspace import Subspace, fit_pca
 

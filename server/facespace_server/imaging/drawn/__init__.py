@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from facespace_server.imaging.drawn.portrait import CENTRE, HEIGHT, WIDTH, paint
-from facespace_server.imaging.pixels import to_grey
-from facespace_server.imaging.samples import Array
+from facespace_server.imaging.pixels import resize, to_grey
+from facespace_server.imaging.samples import FACE_SIDE, Array
 
 BENCH = (150, 112, 80)
 
@@ -22,6 +22,11 @@ def draw_face(person: int, view: int) -> Array:
     canvas = np.full((112, 92, 3), rng.uniform(70, 90), np.float32)
     _place(canvas, person, rng, 46, 59, 0.66)
     return to_grey(_expose(canvas, rng))
+
+
+def draw_aligned(person: int) -> Array:
+    """A face as alignment leaves one: uint8 (112, 112, 3) RGB."""
+    return resize(draw_photo([person], 0, (128, 160))[38:120, 23:105], FACE_SIDE, FACE_SIDE)
 
 
 def draw_photo(people: Sequence[int], view: int, size: tuple[int, int] = (640, 480)) -> Array:

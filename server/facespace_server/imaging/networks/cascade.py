@@ -50,6 +50,9 @@ class Cascade:
         face = _square(x, y, size, len(hits))
         return replace(face, landmarks=typical_landmarks(face, tilt))
 
+    def refine(self, pixels: Array, face: Detection) -> Detection | None:
+        return None
+
     def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
         grey = to_grey(shrink(pixels, side * CLOSE_UP_FACE // self.smallest))
         for turns in 1, 3, 2:

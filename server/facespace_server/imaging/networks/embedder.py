@@ -1,20 +1,27 @@
-"""A network that turns an aligned face into a vector, with SFace's interface."""
+"""A network that turns an aligned face into a vector."""
 
 import hashlib
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
 from facespace_server.imaging.networks.pool import Pool
+from facespace_server.imaging.networks.record import KNOWN_REFERENCES, Record
+from facespace_server.imaging.pixels import resize
 from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
 
 
 class Embedder:
-    """An ONNX network from (1, 3, 112, 112) RGB values of 0-255 to (1, d)."""
+    """An ONNX network from a (1, 3, size, size) face, as its `record` describes it, to (1, d)."""
 
-    def __init__(self, name: str, weights: bytes) -> None:
+    def __init__(self, name: str, weights: bytes, record: Record) -> None:
         self.name = name
-        self.sha256 = hashlib.sha256(weights).hexdigest()
+        self.record = record
+        # The same weights give other embeddings when fed differently, so a model must notice.
+        unusual = b"" if record.interface == Record().interface else repr(record.interface).encode()
+        self.sha256 = hashlib.sha256(weights + unusual).hexdigest()
+        self.reference = record.reference or KNOWN_REFERENCES.get(self.sha256)
         self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))
         trial = self._forward(np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
         self.width = int(trial.size)
@@ -25,16 +32,26 @@ class Embedder:
         ):
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
 
-    def embed(self, faces: Array) -> Floats:
-        """Unit rows (n, d) for uint8 `faces`, (n, 112, 112, 3) RGB or (n, 112, 112) grey."""
+    def embed(self, faces: Iterable[Array]) -> Floats:
+        """Unit rows (n, d) for uint8 `faces`, each grey or RGB."""
         # One at a time: some networks fix their batch at one, and a batch is no faster.
         rows = np.array([self._forward(face) for face in faces], np.float32).reshape(-1, self.width)
-        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-        return rows
+        return unit(rows)
 
     def _forward(self, face: Array) -> Array:
-        blob = np.empty((1, 3, FACE_SIDE, FACE_SIDE), np.float32)
-        blob[0] = face if face.ndim == 2 else face.transpose(2, 0, 1)
+        size, channels, black, white = self.record.interface
+        face = resize(face, size, size)
+        blob = np.empty((1, 3, size, size), np.float32)
+        if face.ndim == 2:
+            blob[0] = face
+        else:
+            blob[0] = (face if channels == "rgb" else face[..., ::-1]).transpose(2, 0, 1)
         with self._pool.borrow() as network:
-            network.setInput(blob)
+            network.setInput(blob * ((white - black) / 255) + black)
             return network.forward().copy()
+
+
+def unit(rows: Floats) -> Floats:
+    """The rows at length 1."""
+    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+    return scaled

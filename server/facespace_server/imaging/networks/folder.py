@@ -8,11 +8,14 @@ from typing import TypeVar
 
 import cv2
 
+from facespace import Framing
 from facespace.errors import NotReadyError
 from facespace_server.imaging.detection import Detector
 from facespace_server.imaging.networks.cascade import Cascade
 from facespace_server.imaging.networks.embedder import Embedder
+from facespace_server.imaging.networks.record import read_record, record_path
 from facespace_server.imaging.networks.yunet import YuNet
+from facespace_server.imaging.samples import Layout
 
 T = TypeVar("T")
 
@@ -57,6 +60,10 @@ class Networks:
     def embedder(self) -> Embedder | None:
         return self._current().embedder
 
+    def aligner(self, layout: Layout) -> str | None:
+        """The best detector to align such faces by. The cascade would misplace cropped ones."""
+        return self.detector if layout.framing is Framing.PHOTO or self._current().yunet else None
+
     def finder(self, detector: str | None = None) -> Detector:
         """The detector of this name, or the best one."""
         self.require(detector, None)
@@ -89,7 +96,7 @@ class Networks:
             return f"{needs}, which is missing from {where}. {PULL} or put the file back"
         if embedder.sha256 != sha256:
             found = f"{embedder.name} ({embedder.sha256[:12]})"
-            return f"{needs}, but that has changed to {found}. Put the old file back"
+            return f"{needs}, but that has changed to {found}. Put the old file and record back"
         return None
 
     def _current(self) -> _Contents:
@@ -103,26 +110,34 @@ def network_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("[!.]*.[oO][nN][nN][xX]"))
 
 
-def is_yunet(path: Path) -> bool:
-    return "yunet" in path.name.lower()
+def is_detector(path: Path) -> bool:
+    return read_record(path).role == "detector"
 
 
 def _list(folder: Path | None) -> tuple[_File, ...]:
+    """The networks and their records."""
     try:
-        found = [(path, path.stat()) for path in (network_files(folder) if folder else [])]
+        networks = network_files(folder) if folder else []
+        records = [path for path in map(record_path, networks) if path.exists()]
+        found = [(path, path.stat()) for path in networks + records]
     except OSError as error:
         raise NotReadyError(f"The networks folder cannot be read: {error}.") from error
     return tuple(_File(path, stat.st_size, stat.st_mtime_ns) for path, stat in found)
 
 
 def _load(files: tuple[_File, ...]) -> _Contents:
-    detectors = [file.path for file in files if is_yunet(file.path)]
-    embedders = [file.path for file in files if not is_yunet(file.path)]
+    networks = [file.path for file in files if file.path.suffix != ".json"]
+    detectors = [path for path in networks if is_detector(path)]
+    embedders = [path for path in networks if path not in detectors]
     return _Contents(
         files,
         _load_one(detectors, "detector", lambda path: YuNet(path.read_bytes())),
-        _load_one(embedders, "embedder", lambda path: Embedder(path.name, path.read_bytes())),
+        _load_one(embedders, "embedder", _load_embedder),
     )
+
+
+def _load_embedder(path: Path) -> Embedder:
+    return Embedder(path.name, path.read_bytes(), read_record(path))
 
 
 def _load_one(paths: list[Path], role: str, load: Callable[[Path], T]) -> T | None:
@@ -134,5 +149,6 @@ def _load_one(paths: list[Path], role: str, load: Callable[[Path], T]) -> T | No
     except (OSError, ValueError, cv2.error) as error:
         raise NotReadyError(
             f"{paths[0].name} in the networks folder is unreadable, damaged or not a face {role} "
-            "that fits. Remove or replace it."
+            "that fits. Remove or replace it, or describe its input in "
+            f"{record_path(paths[0]).name}."
         ) from error

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
 from facespace.errors import CorruptDataError, NotReadyError, UnavailableError
-from facespace_server.imaging.networks.folder import is_yunet, network_files
+from facespace_server.imaging.networks.folder import is_detector, network_files
 
 PATIENCE_SECONDS = 4
 
@@ -59,7 +59,7 @@ def _lacks(folder: Path, network: Published) -> bool:
     target = folder / network.file
     if target.exists():
         return _sha256(target) != network.sha256
-    return all(is_yunet(path) != is_yunet(target) for path in network_files(folder))
+    return all(is_detector(path) != is_detector(target) for path in network_files(folder))
 
 
 def _fetch(network: Published, folder: Path, endpoint: str | None) -> None:

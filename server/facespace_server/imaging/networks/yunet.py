@@ -72,6 +72,9 @@ class YuNet:
             tilt += left
         return face
 
+    def refine(self, pixels: Array, face: Detection) -> Detection | None:
+        return self._look(pixels, face, CAREFUL, _landmark_tilt(face))
+
     def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
         for face in self._candidates(pixels, found, side):
             as_it_is = self._confidence(pixels, face, 0)

@@ -80,6 +80,17 @@ class Index:
         kept = ids[np.arange(len(ids)) - owners.searchsorted(owners) < most]
         return self._gather([np.isin(s.rows.sample_ids, kept).nonzero()[0] for s in self.segments])
 
+    def one_each(self, limit: int, avoid: Ints) -> Rows:
+        """One row of each of up to `limit` subjects, if possible none with a sample in `avoid`."""
+        ids = np.concatenate([s.rows.sample_ids[s.live] for s in self.segments])
+        owners = live_subject_ids(self.segments)
+        subjects, firsts = np.unique(owners, return_index=True)
+        avoided = np.isin(subjects, owners[np.isin(ids, avoid)])
+        order = np.lexsort((np.random.default_rng(0).random(len(subjects)), avoided))
+        kept = ids[firsts[order[:limit]]]
+        masks = [s.live & np.isin(s.rows.sample_ids, kept) for s in self.segments]
+        return self._gather([mask.nonzero()[0] for mask in masks])
+
     @property
     def _capacity(self) -> int:
         return min(SEGMENT_ROWS, max(1, SEGMENT_VALUES // self.width))

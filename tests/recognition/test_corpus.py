@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facespace_server.recognition.sampling import BATCH, Part
+from facespace_server.recognition.corpus import BATCH, Part
 
 sizes = st.lists(st.sampled_from([1, 2, 4, 5, 40, 256, 700]), min_size=1, max_size=60)
 

@@ -1,20 +1,20 @@
 """Training: a pure function from a gallery's samples and a recipe to a model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from facespace import Report
 from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks
-from facespace_server.recognition import tiny
-from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.descriptors import Descriptor
-from facespace_server.recognition.fitting import Fitted, Progress, by_choice, by_name
+from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.descriptors import Pixels
+from facespace_server.recognition.descriptors.faces import Network, Texture
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.reporting import network_notes, write_report
-from facespace_server.recognition.sampling import Part
+from facespace_server.recognition.training import unfitted
+from facespace_server.recognition.training.auto import fit_auto
+from facespace_server.recognition.training.classic import fit_classic
+from facespace_server.recognition.training.fitted import Fitted, Progress
+from facespace_server.recognition.training.summary import network_notes, write_report
 from facespace_subspace import Subspace, SubspaceError, fit_bdpca, fit_mpca
 
 _BASIS_SAMPLES = 500
@@ -40,28 +40,25 @@ def train(
     whole = Part.whole(corpus)
     try:
         if recipe.method == "auto":
-            fitted = by_choice(corpus, whole, recipe, networks, progress)
+            fitted = fit_auto(corpus, whole, recipe, networks, progress)
         else:
-            fitted = by_name(corpus, recipe, networks, lenient, progress)
+            fitted = fit_classic(corpus, whole, recipe, networks, lenient, progress)
         progress("reporting", 0.95)
-        basis = _pixel_basis(corpus, fitted, networks)
+        # A gallery whose every sample is poor can still reconstruct.
+        pictured = (fitted.tried if len(fitted.tried) else whole).limited(_BASIS_SAMPLES)
+        basis = _pixel_basis(corpus, pictured, fitted, networks)
     except SubspaceError as error:
         raise InvalidInputError(str(error)) from error
 
-    tried, calibration = fitted.tried, fitted.calibration
-    if fitted.measurement and not recipe.class_means:
-        # Each sample of a subject that the trials left out is one more chance for a stranger.
-        crowding = len(whole) / whole.subjects / (len(tried) / tried.subjects)
-        calibration = replace(calibration, margin=calibration.margin * max(crowding, 1))
-    fitted_ids = np.union1d(fitted.part.ids, tried.ids)
+    fitted_ids = np.unique(np.concatenate([fitted.part.ids, fitted.tried.ids, pictured.ids]))
     return Model(
         recipe=recipe,
         descriptor=fitted.descriptor,
         fit=fitted.fit,
-        calibration=calibration,
+        calibration=fitted.calibration,
         basis=basis,
         fitted_ids=fitted_ids,
-        report=write_report(fitted, whole, len(fitted_ids), networks.embedder is not None),
+        report=write_report(fitted, whole, len(fitted_ids), networks),
         provisional=fitted.measurement is None,
     )
 
@@ -70,25 +67,29 @@ def starter(layout: Layout, networks: Networks) -> Model | None:
     """The model that is fitted on nothing, and so can advise a gallery's first enrolments."""
     if layout.framing is Framing.TENSOR:
         return None
-    descriptor, fit = tiny.unfitted(layout, Recipe(), networks)
+    # Until it has seen them, there is no knowing whether the network can read cropped faces.
+    embedder = networks.embedder if layout.framing is Framing.PHOTO else None
+    descriptor = (Network if embedder and embedder.reference else Texture).choose(layout, networks)
+    fit = unfitted.as_it_is(descriptor, Recipe(), networks)
+    nobody = np.empty(0, np.int64)
+    features = np.empty((0, fit.projection.width), np.float32)
     return Model(
         recipe=Recipe(),
         descriptor=descriptor,
         fit=fit,
-        calibration=tiny.fixed_calibration(descriptor),
+        calibration=unfitted.calibrate(descriptor, networks, [], features, nobody),
         basis=fit_bdpca(np.zeros((1, *layout.shape)), clip=True),
-        fitted_ids=np.empty(0, np.int64),
-        report=Report("Not trained yet.", network_notes(descriptor, networks.embedder is not None)),
+        fitted_ids=nobody,
+        report=Report("Not trained yet.", network_notes(descriptor, networks)),
         provisional=True,
     )
 
 
-def _pixel_basis(corpus: Corpus, fitted: Fitted, networks: Networks) -> Subspace:
+def _pixel_basis(corpus: Corpus, part: Part, fitted: Fitted, networks: Networks) -> Subspace:
     """A pixel method's own basis. Any other model gets one, so that it can reconstruct."""
     chosen, subspace = fitted.fit.chosen, fitted.fit.projection.subspace
     if subspace is not None and chosen.method != "auto" and chosen.descriptor == "pixels":
         return subspace
-    pixels = Descriptor("pixels", corpus.layout, fitted.descriptor.detector)
-    batches = fitted.tried.limited(_BASIS_SAMPLES).batches()
-    faces = np.concatenate([pixels(corpus.load(batch.ids), networks) for batch in batches])
+    pixels = Pixels(corpus.layout, fitted.descriptor.detector)
+    faces = np.concatenate([pixels(corpus.load(batch.ids), networks) for batch in part.batches()])
     return fit_mpca(faces, energy=_BASIS_ENERGY, clip=True, iterations=0)

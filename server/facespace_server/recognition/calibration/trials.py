@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facespace_subspace import Floats, Ints, Metric, class_means, sequence_distances
 
-Refit = Callable[[Ints], tuple[Floats, Metric]]
-"""Fits on the samples at these positions; gives every sample's features, and their metric."""
+Refit = Callable[[Ints], tuple[Floats, Floats, Metric]]
+"""Fits on the samples at these positions.
+
+Gives every sample's features as a probe, then as an enrolled sample, and their metric.
+"""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,17 @@ class Trials:
     strangers: Floats  # (n, subjects): with the sample's whole subject left out of the fit
     sequences: Floats  # (subjects, subjects): likewise, with all of a subject's samples at once
     known: Floats  # (n, subjects): with the sample left out, and the rest of its subject in
+    origin: float  # the least distance that the metric can give
+
+    @property
+    def subjects(self) -> int:
+        return len(self.folds)
+
+    @cached_property
+    def fitted(self) -> NDArray[np.bool_]:
+        """(subjects, subjects): whether the second was in the fit when the first was left out."""
+        fitted: NDArray[np.bool_] = self.folds[:, None] != self.folds
+        return fitted
 
     @property
     def tried(self) -> Ints:
@@ -35,44 +51,49 @@ class Trials:
         return own, others.min(axis=1)
 
 
-def run_trials(labels: Ints, refit: Refit, most_folds: int, *, means: bool = False) -> Trials:
+def fold_count(labels: Ints) -> int:
+    """A small gallery can spare few samples for each fold, and a large one little time."""
+    # Two to a fold where possible: they show how alike two people look when neither was fitted.
+    return min(10 if len(labels) <= 400 else 5, max((int(labels[-1]) + 1) // 2, 3))
+
+
+def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False) -> Trials:
     """Each fold leaves out some subjects, and some samples of the others.
 
     With `means`, a subject is searched by the mean of its samples.
     """
     sizes = np.bincount(labels)
     count, starts = len(sizes), np.cumsum(sizes) - sizes
-    # Two to a fold where possible: they show how alike two people look when neither was fitted.
-    fold_count = min(most_folds, max(count // 2, 3))
-    folds = np.random.default_rng(0).permutation(count) % fold_count
+    fold_total = fold_count(labels)
+    folds = np.random.default_rng(0).permutation(count) % fold_total
     turns = np.arange(len(labels)) - starts[labels]
-    held_in = (folds[labels] + 1 + (turns + labels) % (fold_count - 1)) % fold_count
+    held_in = (folds[labels] + 1 + (turns + labels) % (fold_total - 1)) % fold_total
     held_in[sizes[labels] == 1] = -1
 
     strangers, known = np.full((2, len(labels), count), np.inf, np.float32)
     sequences = np.full((count, count), np.inf, np.float32)
-    for fold in range(fold_count):
+    for fold in range(fold_total):
         absent, held = folds[labels] == fold, held_in == fold
         # Strangers are left out of the fit as well: a basis that has seen them makes them look
         # too distinct.
-        features, metric = refit(np.flatnonzero(~absent & ~held))
+        probes, features, metric = refit(np.flatnonzero(~absent & ~held))
         gallery, owners = features, labels
         if means:
             gallery, owners = class_means(features, labels), np.arange(count)
 
-        distances = metric.distances(features[absent], gallery)
+        distances = metric.distances(probes[absent], gallery)
         strangers[absent] = _nearest(distances, owners)
         sequences[folds == fold] = _as_sequences(distances, labels[absent], owners)
         if held.any():
             if means:
                 gallery = class_means(features[~held], labels[~held])
-            distances = metric.distances(features[held], gallery)
+            distances = metric.distances(probes[held], gallery)
             if not means:
                 distances[np.arange(len(distances)), held.nonzero()[0]] = np.inf
             known[held] = _nearest(distances, owners)
     strangers[np.arange(len(labels)), labels] = np.inf
     np.fill_diagonal(sequences, np.inf)
-    return Trials(labels, folds, strangers, sequences, known)
+    return Trials(labels, folds, strangers, sequences, known, origin)
 
 
 def _nearest(distances: Floats, owners: Ints) -> Floats:

@@ -1,18 +1,34 @@
 """Fitting a method that the caller named: PCA, 2DPCA, BDPCA or MPCA, with its options."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from facespace.errors import InvalidInputError
+from facespace_server.imaging import Layout, Networks
+from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
+from facespace_server.recognition.calibration import constants, small_gallery
+from facespace_server.recognition.calibration.measurement import measure
+from facespace_server.recognition.calibration.tail import least_distance
+from facespace_server.recognition.calibration.trials import fold_count, run_trials
+from facespace_server.recognition.corpus import BATCH, Corpus, Part, Reader, in_memory
+from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor
+from facespace_server.recognition.model import searches_poor_samples
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
-from facespace_server.recognition.sampling import BATCH, Part, Reader
+from facespace_server.recognition.training.fitted import (
+    HELD_SAMPLES,
+    Fitted,
+    Progress,
+    held_samples,
+)
 from facespace_subspace import (
     Floats,
+    Ints,
     Metric,
     MetricName,
     Subspace,
@@ -27,10 +43,86 @@ from facespace_subspace import (
     rank_features,
 )
 
+STREAMED_SAMPLES = 100_000
+_TRIAL_SAMPLES = 1_000
 # Ranking and LDA hold their samples' features in memory: at most this many numbers.
 _TABLE = 1 << 24
 # With fewer features than this, an angle says too little to be the default after LDA.
 _ANGLE_WIDTH = 8
+
+
+def fit_classic(
+    corpus: Corpus,
+    whole: Part,
+    recipe: Recipe,
+    networks: Networks,
+    lenient: bool,
+    progress: Progress,
+) -> Fitted:
+    descriptor = choose_descriptor(recipe, corpus.layout, networks)
+    read = reader(corpus, descriptor, networks, partial(progress, "fitting", 0.1))
+    # Other descriptors cost too much to work out again on every pass.
+    streamed = descriptor.name == "pixels"
+    part = whole.limited(STREAMED_SAMPLES if streamed else HELD_SAMPLES)
+    if not streamed or len(part) <= held_samples(corpus.layout):
+        read = in_memory(part, read)
+    fit = fit_named(recipe, part, read, clip=lenient)
+    return calibrate(corpus, descriptor, fit, part, read, networks, progress)
+
+
+def choose_descriptor(recipe: Recipe, layout: Layout, networks: Networks) -> Descriptor:
+    """A classic method describes a probe and an enrolled face in the same way."""
+    kind = DESCRIPTORS[recipe.descriptor or "pixels"]
+    return replace(kind.choose(layout, networks, colour=recipe.colour), two_views=False)
+
+
+def reader(
+    corpus: Corpus, descriptor: Descriptor, networks: Networks, tick: Callable[[], None]
+) -> Reader:
+    def read(ids: Ints) -> Floats:
+        tick()
+        return descriptor(corpus.load(ids), networks)
+
+    return read
+
+
+def calibrate(
+    corpus: Corpus,
+    descriptor: Descriptor,
+    fit: Fit,
+    part: Part,
+    read: Reader,
+    networks: Networks,
+    progress: Progress,
+) -> Fitted:
+    """Calibrate a `fit` to `part`, by fitting the same to folds of a sample of it."""
+    tried = part.limited(min(_TRIAL_SAMPLES, held_samples(corpus.layout)))
+    if not searches_poor_samples(fit.chosen, corpus.layout):
+        usable = [
+            is_usable(quality)
+            for batch in tried.batches()
+            for quality in descriptor.quality(corpus.load(batch.ids), networks)
+        ]
+        tried = tried.take(np.flatnonzero(usable)) if any(usable) else tried
+    read = in_memory(tried, read)
+    table = read(tried.ids)
+    features = fit.projection(table)
+    if tried.subjects < constants.FEWEST_FOR_TRIALS:
+        calibration = small_gallery.from_neighbours(corpus.layout, fit, features, tried.labels)
+        return Fitted(descriptor, fit, calibration, part, tried, features)
+
+    steps = iter(np.linspace(0.5, 0.9, fold_count(tried.labels)))
+
+    def refit(positions: Ints) -> tuple[Floats, Floats, Metric]:
+        progress("calibrating", next(steps))
+        fold = fit_named(fit.chosen, tried.take(positions), read, clip=True)
+        rows = fold.projection(table)
+        return rows, rows, fold.metric
+
+    origin, chosen = least_distance(fit.metric), fit.chosen
+    trials = run_trials(tried.labels, refit, origin, means=chosen.class_means)
+    result = measure(trials, chosen.false_match_rate)
+    return Fitted(descriptor, fit, result.calibration, part, tried, features, result)
 
 
 def fit_named(recipe: Recipe, part: Part, read: Reader, *, clip: bool = False) -> Fit:

@@ -1,14 +1,16 @@
 """A model as a JSON document and named arrays, which is how it is stored."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from facespace import Rate, Report, Trial
 from facespace_server.imaging import Framing, Layout
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
-from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.calibration.tail import Tail
+from facespace_server.recognition.descriptors import DESCRIPTORS
 from facespace_server.recognition.model import Model
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
@@ -37,6 +39,8 @@ def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
         "metric": {"name": metric.name, "p": metric.p, "columns": metric.columns},
         "descriptor_shape": list(projection.shape),
         "lifted": projection.lifted,
+        "usual_square": projection.usual_square,
+        "two_views": model.descriptor.two_views,
         "projects_on_basis": projection.subspace is model.basis,
         "modes": {name: len(subspace.bases) for name, subspace in subspaces.items()},
     }
@@ -44,6 +48,7 @@ def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
         "fitted_ids": model.fitted_ids,
         "scale": projection.scale,
         "kept": projection.kept,
+        "cohort": projection.cohort,
         "weights": metric.weights,
     }
     for name, subspace in subspaces.items():
@@ -68,24 +73,40 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
         subspaces.get("basis" if document["projects_on_basis"] else "subspace"),
         arrays.get("kept"),
         subspaces.get("discriminant"),
+        arrays.get("cohort"),
         document["lifted"],
+        document.get("usual_square"),
     )
     chosen = Recipe(**document["chosen"])
     return Model(
         recipe=Recipe(**document["recipe"]),
-        descriptor=Descriptor(
-            document["chosen"]["descriptor"],
+        descriptor=DESCRIPTORS[document["chosen"]["descriptor"]](
             Layout(Framing(document["framing"]), tuple(document["shape"])),
             document["detector"],
             document["network"],
             chosen.colour,
+            document.get("two_views", False),
         ),
         fit=Fit(chosen, projection, Metric(**document["metric"], weights=arrays.get("weights"))),
-        calibration=Calibration.from_dict(document["calibration"]),
+        calibration=_calibration(document["calibration"]),
         basis=subspaces["basis"],
         fitted_ids=arrays["fitted_ids"],
         report=_report(document["report"]),
         provisional=document["provisional"],
+    )
+
+
+def _calibration(document: Mapping[str, Any]) -> Calibration:
+    if "tail" in document:
+        return Calibration.from_dict(document)
+    # The first release could name a hundred times the strangers that it was asked to.
+    tail, stricter = Tail.from_dict(document["single"]), math.log(1000 * document["margin"])
+    return Calibration(
+        replace(tail, log_shares=tuple(share + stricter for share in tail.log_shares)),
+        document["far"],
+        fitted=document["fitted"],
+        newcomer_weight=document["newcomer_weight"],
+        outdated=True,
     )
 
 

@@ -1,0 +1,54 @@
+"""Every number that a threshold depends on.
+
+`make constants` shows, on the half of the people that is kept for tuning, what each tuned one
+does at other values.
+"""
+
+from facespace import Framing
+from facespace_server.imaging.networks.record import Reference
+
+# The curve is fitted to this share of the pairs, and to no more than so many.
+TAIL_SHARE, TAIL_PAIRS = 0.25, 150
+# How the curve bends: 1 is a power law of the distance, and about 0.6 a log-normal. Tuned.
+SHAPE = 0.8
+# Before any data, the curve's scale is taken to be this many standard deviations, with the weight
+# of so many pairs. Tuned.
+PRIOR_SCALE, PRIOR_PAIRS = 0.75, 20
+# The one safety margin: the scale grows by this over the number of pairs that it rests on. Tuned.
+MARGIN = 3
+# The curve starts where this many pairs are nearer, which places it to within a quarter.
+ANCHOR_PAIRS = 20
+# From this many pairs on, the tail is never allowed above the distances that were seen.
+FEWEST_COUNTED = 2
+
+# Of the pairs that are set aside as one person, at most this share is expected to be chance.
+FALSE_DISCOVERIES = 0.05
+# With no second sample to show how near one person's samples lie, at most so many pairs, or this
+# share of the subjects, are set aside. That bounds what a heavy tail could lose.
+FEW_DUPLICATES, DUPLICATE_SHARE = 3, 0.0025
+
+# Trials need this many subjects, and beat the texture's or a network's reference from so many on.
+FEWEST_FOR_TRIALS, FEWEST_TO_BEAT_TEXTURE, FEWEST_TO_BEAT_NETWORK = 4, 8, 20
+# A household is more alike than people at large, so a reference's distances are shrunk. Tuned.
+HOUSEHOLD_SCALE = 0.85
+# A lone subject has no other to show how alike the camera makes people to a network. Tuned.
+LONE_SCALE = 0.9
+# Of the texture's leading coordinates, in the sets whose people are the most alike by them: Yale B
+# for cropped faces, and Georgia Tech for photos.
+TEXTURE_REFERENCES = {
+    Framing.CROPPED: Reference(0.0273, 0.0128, 0.0083),
+    Framing.PHOTO: Reference(0.0266, 0.0145, 0.0091),
+}
+# With pose and light, a few subjects' textures may lie only this share of the median apart.
+TEXTURE_SLACK = 0.6
+# Later subjects had no say in how far apart they are taken to lie, so each counts as this many.
+TEXTURE_NEWCOMER_WEIGHT = 2
+# Those distances hold for faces that differ from their mirror images by at least this much.
+TEXTURE_ASYMMETRY = 0.017
+
+# With no reference and no trials, strangers are taken to spread evenly over at most so many
+# dimensions: for tensors, for pixels, and for features that only span the enrolled samples.
+TENSOR_DIMENSIONS, PIXEL_DIMENSIONS, SPANNED_DIMENSIONS = 12, 6, 3
+
+# A face is far from a subject when this share of strangers would be nearer. Only warnings use it.
+FAR_SHARE = 0.05

@@ -1,0 +1,144 @@
+"""From trials to a calibration, and to the rates that it achieves."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facespace_server.recognition.calibration import constants
+from facespace_server.recognition.calibration.label_errors import LabelErrors, find_label_errors
+from facespace_server.recognition.calibration.tail import Curve, Tail, log_gaps
+from facespace_server.recognition.calibration.threshold import Calibration
+from facespace_server.recognition.calibration.trials import Trials
+from facespace_subspace import Floats, Ints
+
+# In looking for one person under two names, this share of the tail may be such pairs.
+_DISTRUSTED = 0.25
+
+
+@dataclass(frozen=True)
+class Measurement:
+    calibration: Calibration
+    threshold: float  # at the size of the trials' gallery
+    own: Floats  # from each known face to its subject
+    rival: Floats  # from each known face to the nearest other subject
+    strangers: Floats  # from each stranger to the nearest subject
+    named: int  # strangers within a threshold that was chosen without them
+    trusted: Ints  # the positions of the samples whose labels are not in doubt
+
+    @property
+    def errors(self) -> int:
+        return int((self.rival <= self.own).sum())
+
+    @property
+    def recognised(self) -> int:
+        return int(((self.own < self.rival) & (self.own <= self.threshold)).sum())
+
+
+def measure(trials: Trials, rate: float) -> Measurement:
+    """Label errors are set aside first: one person under two names would pass for a look-alike."""
+    errors = _label_errors(trials)
+    labels, rows = trials.labels, np.arange(len(trials.labels))
+    trusted = ~np.isin(rows, errors.mislabels[:, 0]) & ~np.isin(labels, errors.duplicates[:, 1])
+    trials = _without(trials, errors)
+    calibration = _calibrate(trials)
+    threshold = calibration.threshold(rate, trials.subjects)
+    strangers = trials.strangers.min(axis=1, where=trials.fitted[labels], initial=np.inf)
+
+    # The reported rate owes nothing to the reported strangers: each fold's are counted against a
+    # threshold that the other folds' people chose among themselves.
+    named = 0
+    for fold in np.unique(trials.folds):
+        others = trials.folds != fold
+        tail = _fit_tail(trials, others)
+        limit = replace(calibration, tail=tail).threshold(rate, int(others.sum()))
+        named += int((strangers[~others[labels]] <= limit).sum())
+    return Measurement(calibration, threshold, *trials.outcomes(), strangers, named, rows[trusted])
+
+
+def _calibrate(trials: Trials) -> Calibration:
+    tail = _fit_tail(trials, np.ones(trials.subjects, bool))
+    fitted = _finite(trials.strangers[trials.fitted[trials.labels]])
+    gaps = log_gaps(fitted, trials.origin)
+    sequences = log_gaps(_finite(trials.sequences[trials.fitted]), trials.origin)
+    lower_quartiles = [np.quantile(each, 0.25) for each in (sequences, gaps)]
+    return Calibration(
+        tail,
+        far=float(np.quantile(fitted, constants.FAR_SHARE)),
+        samples_each=len(trials.labels) / trials.subjects,
+        fitted=trials.subjects,
+        newcomer_weight=_newcomer_weight(trials, gaps, tail.slope),
+        sequence_gain=float(lower_quartiles[0] - lower_quartiles[1]),
+        searched=trials.subjects,
+    )
+
+
+def _fit_tail(trials: Trials, among: np.ndarray) -> Tail:
+    """Of the searches by these subjects, for those of them whom the fit had seen."""
+    pairs = trials.fitted & among & among[:, None]
+    distances = _finite(trials.strangers[pairs[trials.labels]])
+    if not len(distances):  # The few pairs that there are have been set aside.
+        return _fit_tail(trials, np.ones_like(among))
+    # More samples of the same two people say more than one, but not as much as new people would.
+    independent = pairs.sum() / 2 * math.sqrt(len(trials.labels) / trials.subjects)
+    return Tail.fit(distances, trials.origin, max(independent, 1))
+
+
+def _newcomer_weight(trials: Trials, gaps: np.ndarray, slope: float) -> float:
+    """A fit sets apart those it has seen, so two people whom it has not seen look more alike."""
+    unfitted = _finite(trials.strangers[~trials.fitted[trials.labels]])
+    pairs = max(((~trials.fitted).sum() - trials.subjects) / 2, 1)
+    shift = gaps.mean() - log_gaps(unfitted, trials.origin).mean() if len(unfitted) else gaps.std()
+    standard_error = gaps.std() / math.sqrt(pairs)
+    return math.exp(np.clip((shift + standard_error) / slope, 0, 100))
+
+
+def _label_errors(trials: Trials) -> LabelErrors:
+    labels, rows = trials.labels, np.arange(len(trials.labels))
+    nearest = trials.strangers.copy()
+    nearest[rows, labels] = trials.known[rows, labels]
+    starts = np.unique(labels, return_index=True)[1]
+    between = np.minimum.reduceat(trials.strangers, starts)
+    pairs = np.minimum(between, between.T)[np.triu_indices(trials.subjects, 1)]
+    limit = beyond_chance(pairs, trials.origin, trials.outcomes()[0], trials.subjects)
+    return find_label_errors(nearest, labels, limit, trials.origin)
+
+
+def beyond_chance(pairs: Floats, origin: float, own: np.ndarray, subjects: int) -> float:
+    """The distance within which `pairs` of subjects are more likely one person than look-alikes.
+
+    Among many pairs some are near by chance. So the nearest j count only if the tail expects fewer
+    than a small share of j to be that near (Benjamini and Hochberg 1995), and if one person's
+    `own` samples lie that far apart.
+    """
+    gaps = np.sort(log_gaps(pairs, origin))
+    curve = Curve.fit(gaps, len(gaps), _DISTRUSTED)
+    most = int(curve.pairs)
+    if not len(own):
+        most = min(most, max(constants.FEW_DUPLICATES, int(constants.DUPLICATE_SHARE * subjects)))
+    # Each further pair widens the limit, up to the last that is still within its own.
+    expected = constants.FALSE_DISCOVERIES * np.arange(1, max(most, 1) + 1)
+    limits = curve.log_gaps(expected / len(gaps))
+    within = np.flatnonzero(gaps[: len(limits)] <= limits)
+    limit = origin + math.exp(limits[within[-1] if len(within) else 0])
+    return min(limit, float(np.quantile(own, 0.9))) if len(own) else limit
+
+
+def _without(trials: Trials, errors: LabelErrors) -> Trials:
+    """The trials, less the searches between subjects that a label error links."""
+    linked = np.zeros(trials.sequences.shape, bool)
+    linked[tuple(errors.duplicates.T)] = True
+    linked[trials.labels[errors.mislabels[:, 0]], errors.mislabels[:, 1]] = True
+    linked |= linked.T
+    if not (trials.fitted & ~linked).any():
+        return trials
+    return replace(
+        trials,
+        strangers=np.where(linked[trials.labels], np.float32(np.inf), trials.strangers),
+        sequences=np.where(linked, np.float32(np.inf), trials.sequences),
+    )
+
+
+def _finite(distances: Floats) -> Floats:
+    finite: Floats = distances[np.isfinite(distances)]
+    return finite

@@ -1,0 +1,92 @@
+"""What every descriptor offers, and the plainest one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import cv2
+import numpy as np
+
+from facespace import Quality
+from facespace.errors import InvalidInputError, NotReadyError
+from facespace_server.imaging import Framing, Layout, Networks, Sample, align, to_grey
+from facespace_server.imaging.quality import assess
+from facespace_server.imaging.samples import Array
+
+PULL = "`facespace networks pull`"
+
+
+@dataclass(frozen=True)
+class Descriptor(ABC):
+    name: ClassVar[str]
+    needs_embedder: ClassVar[bool] = False
+
+    layout: Layout
+    detector: str | None = None  # aligns the faces, unless it is None
+    network: str | None = None  # the embedder's SHA-256
+    colour: bool = False
+    two_views: bool = False  # an embedding is the mean of those of two views of the face
+
+    @classmethod
+    def choose(
+        cls, layout: Layout, networks: Networks, *, colour: bool = False, aligned: bool = False
+    ) -> Self:
+        """This descriptor, with the best of the `networks` at hand.
+
+        Photos are always aligned. Cropped faces are aligned when YuNet is there and either an
+        embedder needs it or `aligned` asks for it.
+        """
+        if layout.framing is Framing.TENSOR:
+            if cls is not Pixels or colour:
+                option = "colour" if colour else f"The {cls.name} descriptor"
+                raise InvalidInputError(
+                    f"{option} applies to faces, and this gallery holds tensors. Leave it out."
+                )
+            return cls(layout)
+        if not cls.needs_embedder:
+            aligned = aligned or layout.framing is Framing.PHOTO
+            return cls(layout, networks.aligner(layout) if aligned else None, colour=colour)
+        if networks.embedder is None:
+            raise NotReadyError(
+                f"The {cls.name} descriptor needs an embedder in the networks folder. "
+                f"Run {PULL}, or use the texture descriptor."
+            )
+        return cls(layout, networks.aligner(layout), networks.embedder.sha256, two_views=True)
+
+    @abstractmethod
+    def __call__(
+        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+    ) -> Array:
+        """The (n, *shape) descriptors of one or more samples. `quick` leaves out a second view."""
+
+    def faces(self, samples: Sequence[Sample], networks: Networks) -> list[Array]:
+        self.require(networks)
+        return [align(sample, self.layout, networks, self.detector) for sample in samples]
+
+    def quality(self, samples: Sequence[Sample], networks: Networks) -> list[Quality | None]:
+        """How well this descriptor can tell the samples' people apart."""
+        self.require(networks)
+        return assess(samples, self.layout, networks, embedded=self.needs_embedder)
+
+    def require(self, networks: Networks) -> None:
+        if self.detector or self.network:
+            networks.require(self.detector, self.network)
+
+
+class Pixels(Descriptor):
+    """Grey values, or RGB with `colour`. Tensors stay as they are."""
+
+    name = "pixels"
+
+    def __call__(
+        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+    ) -> Array:
+        faces = self.faces(samples, networks)
+        if self.layout.framing is not Framing.TENSOR:
+            faces = [_to_colour(face) if self.colour else to_grey(face) for face in faces]
+        return faces[0][None] if len(faces) == 1 else np.stack(faces)
+
+
+def _to_colour(face: Array) -> Array:
+    return face if face.ndim == 3 else cv2.cvtColor(face, cv2.COLOR_GRAY2RGB)

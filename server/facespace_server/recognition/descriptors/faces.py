@@ -1,0 +1,236 @@
+"""The descriptors that are made for faces, each with the projection that `auto` fits to it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from facespace_server.imaging import Networks, Sample, degradation, to_grey
+from facespace_server.imaging.embedding import embed
+from facespace_server.imaging.networks.embedder import unit
+from facespace_server.imaging.samples import Array
+from facespace_server.recognition.descriptors import gabor
+from facespace_server.recognition.descriptors.base import Descriptor
+from facespace_server.recognition.projection import RANK, Projection, fit_discriminant
+from facespace_subspace import Floats, Ints, Subspace
+
+Fitter = Callable[[Ints, Ints], Projection]
+"""Fits a projection to the samples at these positions, which have these labels."""
+
+SubspaceFitter = Callable[[Ints, Ints], Subspace]
+Tick = Callable[[], None]
+Degrade = Callable[[Array, degradation.Random], Array]
+
+# `make constants` shows what the tuned numbers here do at other values.
+# How many times the mean within-subject variance is added in every direction of a texture. Tuned.
+TEXTURE_RIDGE = 0.7
+# The texture's length beside the embedding's. Tuned: more helps small faces and harms clear ones.
+TEXTURE_WEIGHT = 0.23
+# An enrolled face is unusual when its squared length is this many times that of four in five.
+UNUSUAL = 1.2
+# The share of a distant face's drift that is taken out of every embedding. Tuned.
+DRIFT_REMOVED = 0.7
+# With fewer subjects than this, a cohort's density is mostly chance. Tuned.
+COHORT_SUBJECTS = 300
+# Enrolled faces place the embeddings' mean badly until they are about this many.
+_MEAN_SAMPLES = 100
+# The drift of distant faces is measured on this many, and not at all on under half as many.
+_DRIFT_SAMPLES = 128
+# Copies of the samples teach a fit what does not tell people apart. A large gallery needs fewer.
+_COPY_BUDGET = 2_000
+_INNER = np.s_[14:-8, 12:-12]
+_STEP = 32
+
+
+class FaceDescriptor(Descriptor):
+    @abstractmethod
+    def fitter(
+        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+    ) -> Fitter:
+        """Does all the describing that fits to these samples need, calling `tick` often."""
+
+
+class Texture(FaceDescriptor):
+    name = "texture"
+
+    def __call__(
+        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+    ) -> Array:
+        def describe(some: Sequence[Sample]) -> Floats:
+            return gabor.describe(self.inner(self.faces(some, networks)))
+
+        return np.stack(Sample.derive_each(samples, (self.name, self.detector), describe))
+
+    def inner(self, faces: Sequence[Array]) -> list[Array]:
+        """The faces in grey, without the background that an aligned face has around it."""
+        return [to_grey(face)[_INNER] if self.detector else to_grey(face) for face in faces]
+
+    def views(
+        self, samples: Sequence[Sample], networks: Networks, tick: Tick, copies: Sequence[Degrade]
+    ) -> list[Floats]:
+        """The samples' textures, and then those of as many of the `copies` as are needed."""
+        random = np.random.default_rng(0)
+
+        def copied(degrade: Degrade, some: Sequence[Sample]) -> Floats:
+            faces = [degrade(to_grey(face), random) for face in self.faces(some, networks)]
+            return gabor.describe(self.inner(faces))
+
+        works = [partial(self, networks=networks)]
+        works += [partial(copied, each) for each in copies[: _COPY_BUDGET // len(samples)]]
+        return [in_steps(work, samples, tick) for work in works]
+
+    def fitter(
+        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+    ) -> Fitter:
+        jittered = degradation.jittered
+        views = self.views(samples, networks, tick, [jittered, jittered, _sometimes_grainy])
+
+        def fit(positions: Ints, labels: Ints) -> Projection:
+            subspace = fit_discriminant(*stacked(views, positions, labels), TEXTURE_RIDGE)
+            squares = 1 + np.square(subspace.project(views[0][positions])).sum(axis=1)
+            usual = UNUSUAL * float(np.quantile(squares, 0.8, method="lower"))
+            return Projection(
+                (gabor.WIDTH,), discriminant=subspace, lifted=True, usual_square=usual
+            )
+
+        return fit
+
+
+class Network(FaceDescriptor):
+    name = "network"
+    needs_embedder = True
+
+    def __call__(
+        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+    ) -> Array:
+        self.require(networks)
+        rows = embed(samples, self.layout, networks, self.detector)
+        if self.two_views and not quick:
+            return unit(rows + embed(samples, self.layout, networks, self.detector, second=True))
+        return rows
+
+    def fitter(
+        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+    ) -> Fitter:
+        fit_subspace = self.subspace_fitter(samples, networks, tick)
+        return with_cohort(fit_subspace, self(samples, networks), subjects)
+
+    def subspace_fitter(
+        self, samples: Sequence[Sample], networks: Networks, tick: Tick
+    ) -> SubspaceFitter:
+        """A network has learnt from millions what a gallery could teach it, so little is fitted."""
+        rows = in_steps(partial(self, networks=networks), samples, tick)
+        basis = np.eye(rows.shape[1], dtype=np.float32)
+        if len(samples) >= _DRIFT_SAMPLES // 2:
+            drift = self._drift(samples, networks, tick)
+            basis -= DRIFT_REMOVED * np.outer(drift, drift)
+
+        def fit(positions: Ints, labels: Ints) -> Subspace:
+            subjects = len(np.unique(labels))
+            mean = rows[positions].mean(axis=0) * np.float32(subjects / (subjects + _MEAN_SAMPLES))
+            return _plain_subspace(mean, basis)
+
+        return fit
+
+    def _drift(self, samples: Sequence[Sample], networks: Networks, tick: Tick) -> Floats:
+        """The direction in which embeddings move as faces get smaller, whoever they show."""
+        embedder = networks.embedder
+        assert embedder is not None
+
+        def moves(some: Sequence[Sample]) -> Floats:
+            def move(sample: Sample) -> Floats:
+                [face], [clear] = (
+                    self.faces([sample], networks),
+                    self([sample], networks, quick=True),
+                )
+                random = np.random.default_rng(int(face.sum()))
+                [distant] = embedder.embed([degradation.distant(face, random)])
+                return np.asarray(distant - (distant @ clear) * clear)
+
+            return np.stack([each.derive(("drift", self.network), move) for each in some])
+
+        spread = samples[:: max(len(samples) // _DRIFT_SAMPLES, 1)][:_DRIFT_SAMPLES]
+        return unit(in_steps(moves, spread, tick).mean(axis=0))
+
+
+class Fused(FaceDescriptor):
+    """The embedding and the texture, side by side."""
+
+    name = "fused"
+    needs_embedder = True
+    # Only a named method sees this scale, which gives the embedding about twice the weight.
+    EMBEDDING_SCALE = np.float32(0.4)
+
+    def parts(self) -> tuple[Network, Texture]:
+        network = Network(self.layout, self.detector, self.network, two_views=self.two_views)
+        return network, Texture(self.layout, self.detector)
+
+    def __call__(
+        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+    ) -> Array:
+        embeddings, textures = (part(samples, networks, quick=quick) for part in self.parts())
+        return np.concatenate([embeddings * self.EMBEDDING_SCALE, textures], axis=1)
+
+    def fitter(
+        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+    ) -> Fitter:
+        """The parts are fitted apart: together, a few second photos would upset their balance."""
+        network, texture = self.parts()
+        fit_network = network.subspace_fitter(samples, networks, tick)
+        views = texture.views(samples, networks, tick, [_jittered_and_distant] * 3)
+
+        def fit(positions: Ints, labels: Ints) -> Subspace:
+            first = fit_network(positions, labels)
+            rank = max(RANK + 1 - first.rank[0], RANK // 4)
+            rows, labels = stacked(views, positions, labels)
+            second = fit_discriminant(rows, labels, TEXTURE_RIDGE, rank, TEXTURE_WEIGHT)
+            mean = np.concatenate([first.mean * self.EMBEDDING_SCALE, second.mean])
+            embedding_basis, texture_basis = np.asarray(first.bases[0]), np.asarray(second.bases[0])
+            basis = block_diag(embedding_basis / self.EMBEDDING_SCALE, texture_basis)
+            return _plain_subspace(mean, basis)
+
+        return with_cohort(fit, self(samples, networks), subjects)
+
+
+def with_cohort(fit_subspace: SubspaceFitter, table: Floats, subjects: int) -> Fitter:
+    """Adds one sample of each subject as a cohort, where there are enough to show a density."""
+
+    def fit(positions: Ints, labels: Ints) -> Projection:
+        projection = Projection(table.shape[1:], discriminant=fit_subspace(positions, labels))
+        if subjects < COHORT_SUBJECTS:
+            return projection
+        firsts = positions[np.unique(labels, return_index=True)[1]]
+        return replace(projection, cohort=unit(projection(table[firsts])), lifted=True)
+
+    return fit
+
+
+def stacked(views: Sequence[Floats], positions: Ints, labels: Ints) -> tuple[Floats, Ints]:
+    """The rows at these positions of every view, with their labels."""
+    return np.concatenate([view[positions] for view in views]), np.tile(labels, len(views))
+
+
+def in_steps(
+    work: Callable[[Sequence[Sample]], Array], samples: Sequence[Sample], tick: Tick
+) -> Array:
+    rows = []
+    for start in range(0, len(samples), _STEP):
+        tick()
+        rows.append(work(samples[start : start + _STEP]))
+    return np.concatenate(rows)
+
+
+def _plain_subspace(mean: Floats, basis: Array) -> Subspace:
+    return Subspace(mean, (basis.astype(np.float32),), (np.ones(basis.shape[1], np.float32),))
+
+
+def _jittered_and_distant(face: Array, random: degradation.Random) -> Array:
+    return degradation.distant(degradation.jittered(face, random), random)
+
+
+def _sometimes_grainy(face: Array, random: degradation.Random) -> Array:
+    face = degradation.jittered(face, random)
+    return degradation.underexposed(face, random, 0.15) if random.random() < 0.25 else face

@@ -1,0 +1,124 @@
+"""Calibrating a stored model again, with its fit left as it is."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from facespace_server.imaging import Framing, Networks, degradation
+from facespace_server.recognition.calibration import small_gallery, whole_gallery
+from facespace_server.recognition.calibration.rates import rate_of
+from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.descriptors.faces import Fused, Network, Texture, Tick, stacked
+from facespace_server.recognition.index import Index
+from facespace_server.recognition.model import Model
+from facespace_server.recognition.projection import Fit, Projection, fit_discriminant
+from facespace_server.recognition.training import auto, classic, unfitted
+from facespace_server.recognition.training.auto import Candidate, Loaded
+from facespace_server.recognition.training.fitted import Fitted, Progress
+from facespace_server.recognition.training.summary import even_steps, write_report
+from facespace_subspace import Ints
+
+# Searching all of a gallery is worth it once that has this many times the subjects of the trials.
+_GROWTH = 1.5
+_MOST_OPERATIONS = 10**12
+# What the first release added in every direction, as a share of the whole within-subject variance.
+_FIRST_RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}
+
+
+def calibrate_on_index(
+    model: Model, index: Index, subjects: int, tick: Callable[[], None]
+) -> Model:
+    """The model, checked against a gallery that has far more `subjects` than its trials had."""
+    calibration = model.calibration
+    if subjects < max(_GROWTH * calibration.searched, whole_gallery.FEWEST_SEARCHES):
+        return model
+    cost = len(index) * model.width * (1000 if model.metric.name == "amd" else 1)
+    affordable = max(_MOST_OPERATIONS // max(cost, 1), whole_gallery.FEWEST_SEARCHES)
+    probes = index.one_each(min(affordable, whole_gallery.SEARCHES), avoid=model.fitted_ids)
+    if len(probes.sample_ids) < whole_gallery.FEWEST_SEARCHES:
+        return model
+    probes = probes._replace(features=model.fit.projection.as_probes(probes.features))
+    strangers = whole_gallery.search_strangers(index, probes, calibration.tail.origin, tick)
+    rate = model.recipe.false_match_rate
+    calibration, named = whole_gallery.tighten(calibration, strangers, subjects, len(index), rate)
+    report = replace(
+        model.report,
+        false_match=rate_of(named, len(strangers)),
+        stranger_distances=even_steps(strangers),
+    )
+    return replace(model, calibration=calibration, report=report)
+
+
+def recalibrate(model: Model, corpus: Corpus, networks: Networks, progress: Progress) -> Model:
+    """A model of the first release, with the calibration and the report of today's."""
+    whole = Part.whole(corpus)
+    part = whole.take(np.flatnonzero(np.isin(whole.ids, model.fitted_ids)))
+    if model.chosen.method == "auto":
+        fitted = _calibrate_auto(model, Loaded.of(corpus, part), networks, progress)
+    else:
+        descriptor, fit = model.descriptor, model.fit
+        read = classic.reader(corpus, descriptor, networks, partial(progress, "describing", 0.1))
+        fitted = classic.calibrate(corpus, descriptor, fit, part, read, networks, progress)
+    then = model.report
+    report = replace(
+        write_report(fitted, whole, then.fitted_samples, networks),
+        summary=then.summary,
+        subjects=then.subjects,
+        samples=then.samples,
+        candidates=then.candidates,
+    )
+    return replace(model, calibration=fitted.calibration, report=report)
+
+
+def _calibrate_auto(model: Model, loaded: Loaded, networks: Networks, progress: Progress) -> Fitted:
+    tick = partial(progress, "describing", 0.1)
+    descriptor, fit = model.descriptor, model.fit
+    usable = loaded.usable(descriptor, networks, tick)
+    has_fit = fit.projection.discriminant is not None
+    # The fit has seen the poor samples too. Where little else is left, they have to do.
+    loaded = loaded if not usable.samples or (has_fit and auto.is_few(usable)) else usable
+    part, features = loaded.part, model.features(loaded.samples, networks)
+    result = None
+    if not has_fit:
+        calibration = unfitted.calibrate(
+            descriptor, networks, loaded.samples, features, part.labels
+        )
+    elif auto.is_few(loaded):
+        calibration = small_gallery.from_neighbours(model.layout, fit, features, part.labels)
+    else:
+        candidate = _first_release_candidate(model, loaded, networks, tick)
+        result = candidate.measure(
+            model.recipe.false_match_rate, partial(progress, "calibrating", 0.5)
+        )
+        calibration = result.calibration
+    title = descriptor.name if has_fit else ""
+    return Fitted(descriptor, fit, calibration, part, part, features, result, title=title)
+
+
+def _first_release_candidate(
+    model: Model, loaded: Loaded, networks: Networks, tick: Tick
+) -> Candidate:
+    """Trials must fit as the model was fitted, which for faces was one discriminant of it all."""
+    descriptor, samples = model.descriptor, loaded.samples
+    if model.layout.framing is Framing.TENSOR or descriptor.name == "pixels":
+        candidates = auto.value_candidates(descriptor, loaded, model.recipe, networks)
+        chosen = (each for each in candidates if f"Chose {each.title}," in model.report.summary)
+        return next(chosen, candidates[0])
+
+    table = descriptor(samples, networks)
+    views = [table]
+    if not isinstance(descriptor, Network):
+        texture = Texture(descriptor.layout, descriptor.detector)
+        views = texture.views(samples, networks, tick, [degradation.jittered] * 3)
+    if isinstance(descriptor, Fused):
+        views = [np.concatenate([table[:, : -view.shape[1]], view], axis=1) for view in views]
+    ridge = _FIRST_RIDGES[descriptor.name] * table.shape[1]
+
+    def fit(positions: Ints, labels: Ints) -> Fit:
+        subspace = fit_discriminant(*stacked(views, positions, labels), ridge)
+        projection = Projection(table.shape[1:], discriminant=subspace, lifted=True)
+        return Fit(model.chosen, projection, model.metric)
+
+    return Candidate(descriptor.name, descriptor, loaded.part, table, fit)

@@ -1,0 +1,146 @@
+"""A training's report: its measurements, and what they mean for the operator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from facespace import Report
+from facespace_server.imaging import Framing, Networks
+from facespace_server.recognition.calibration import constants
+from facespace_server.recognition.calibration.measurement import Measurement
+from facespace_server.recognition.calibration.rates import rate_of
+from facespace_server.recognition.corpus import Part
+from facespace_server.recognition.descriptors import PULL, Descriptor
+from facespace_server.recognition.training.fitted import Fitted, held_samples
+from facespace_subspace import Floats, class_means
+
+_CALIBRATE = "`facespace networks calibrate FOLDER`"
+_SHOWN_DISTANCES = 500
+# Fewer known faces than this say too little to be given as a rate.
+_FEWEST_KNOWN = 20
+
+
+def write_report(fitted: Fitted, whole: Part, traces: int, networks: Networks) -> Report:
+    report = Report(
+        summary=_summary(fitted),
+        notes=(*_notes(fitted, whole, networks), *network_notes(fitted.descriptor, networks)),
+        subjects=whole.subjects,
+        samples=len(whole),
+        fitted_samples=traces,
+        candidates=fitted.candidates,
+    )
+    if fitted.tried.subjects > 1:
+        means = class_means(fitted.features, fitted.tried.labels)
+        widest = float(fitted.fit.metric.distances(means, means).max())
+        report = replace(report, textbook_threshold=widest / 2)
+    return _with_rates(report, fitted.measurement, fitted.tried) if fitted.measurement else report
+
+
+def _with_rates(report: Report, result: Measurement, tried: Part) -> Report:
+    known = len(result.own)
+    if known >= _FEWEST_KNOWN:
+        rank1, recognition = (
+            rate_of(known - result.errors, known),
+            rate_of(result.recognised, known),
+        )
+        report = replace(report, rank1=rank1, recognition=recognition)
+    return replace(
+        report,
+        false_match=rate_of(result.named, len(result.strangers), tried.subjects),
+        known_distances=even_steps(result.own),
+        stranger_distances=even_steps(result.strangers),
+    )
+
+
+def network_notes(descriptor: Descriptor, networks: Networks) -> tuple[str, ...]:
+    if (
+        descriptor.layout.framing is not Framing.PHOTO
+        or networks.embedder
+        or descriptor.name != "texture"
+    ):
+        return ()
+    return (
+        "No face network is installed, so unposed photos are compared by texture alone: strangers "
+        "are still refused, but most photos of enrolled people will be too, unless pose and "
+        f"setting stay much the same. Run {PULL}, then train again; nobody has to enrol again.",
+    )
+
+
+def _summary(fitted: Fitted) -> str:
+    chosen, result = fitted.fit.chosen, fitted.measurement
+    if chosen.method != "auto":
+        return f"Fitted {chosen} on {len(fitted.part):,} samples, as asked."
+    if not fitted.title:
+        return (
+            f"Compares the {chosen.descriptor} descriptor as it is, because a subspace fitted to "
+            "so few people would let strangers match."
+        )
+    if result is None:
+        reason = "there are too few subjects to compare candidates"
+    elif len(fitted.candidates) == 1:
+        reason = "it is the only candidate" + (
+            " without a face network" if fitted.descriptor.name == "texture" else ""
+        )
+    elif not len(result.own):
+        reason = "it is the safest guess when no subject has a second sample to try"
+    else:
+        reason = (
+            f"of {len(fitted.candidates)} candidates none did better in cross-validation: it "
+            f"recognised {result.recognised:,} of {len(result.own):,} held-out samples within the "
+            "threshold"
+        )
+    width = fitted.fit.projection.width
+    return (
+        f"Chose {fitted.title}, in a discriminant subspace of {width} features, because {reason}."
+    )
+
+
+def _notes(fitted: Fitted, whole: Part, networks: Networks) -> Iterator[str]:
+    result, chosen, tried = fitted.measurement, fitted.fit.chosen, fitted.tried
+    reference = networks.embedder.reference if networks.embedder else None
+    if fitted.descriptor.network and reference and not reference.measured:
+        use = "threshold" if result is None else "limit for poor pictures"
+        yield (
+            f"The {use} rests on distances that were {reference.source}, on the strict side, and "
+            f"not measured. {_CALIBRATE} measures them."
+        )
+    if networks.embedder and not reference and (fitted.descriptor.network or result is None):
+        yield (
+            "The face network has no reference distances, so it cannot tell poor pictures, and is "
+            f"considered only from {constants.FEWEST_FOR_TRIALS} subjects on. Run {_CALIBRATE}."
+        )
+    if result is None:
+        kind = "cautious" if chosen.method != "auto" or fitted.title else "fixed"
+        yield (
+            f"The data is too thin to calibrate on: {tried.subjects} subject"
+            f"{'s' * (tried.subjects != 1)}. Until there are more, the threshold is a {kind} one, "
+            "and the false match and recognition rates are unmeasured."
+        )
+        if chosen.method != "auto":
+            yield "It may refuse most known faces. The default recipe suits a tiny gallery better."
+        return
+    rate = chosen.false_match_rate
+    if tried.subjects * rate < 1:
+        yield (
+            f"The data is too thin to measure a false match rate of {100 * rate:g}%: "
+            f"{len(result.strangers):,} trial searches by {tried.subjects:,} subjects. The "
+            "threshold is extrapolated, and leans towards refusing."
+        )
+    if len(result.own) < _FEWEST_KNOWN:
+        yield (
+            f"The recognition rate is unmeasured: that takes {_FEWEST_KNOWN} samples of subjects "
+            "who have more than one."
+        )
+    if len(tried) < len(whole) and len(whole) > held_samples(fitted.descriptor.layout) // 2:
+        yield (
+            f"Known faces were tried on {len(tried):,} of {len(whole):,} samples, among "
+            f"{tried.subjects:,} subjects. The threshold allows for the whole gallery."
+        )
+
+
+def even_steps(distances: Floats) -> tuple[float, ...]:
+    """Even steps through the sorted distances, which keep the shape of their histogram."""
+    ordered = np.sort(distances[np.isfinite(distances)])
+    places = np.linspace(0, len(ordered) - 1, min(len(ordered), _SHOWN_DISTANCES))
+    return tuple(ordered[places.round().astype(int)].tolist())

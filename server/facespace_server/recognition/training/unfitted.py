@@ -1,0 +1,63 @@
+"""`auto` on too few faces to try some as strangers: no fit, and a reference's threshold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from facespace_server.imaging import Networks, Sample
+from facespace_server.recognition.calibration import Calibration, constants, small_gallery
+from facespace_server.recognition.descriptors import Descriptor, gabor
+from facespace_server.recognition.descriptors.faces import Network, Texture
+from facespace_server.recognition.projection import Fit, Projection
+from facespace_server.recognition.recipe import Recipe
+from facespace_subspace import Floats, Ints, Metric
+
+_TEXTURE_FEATURES = 256
+# Unfitted, one person's textures are often nearly as far apart as strangers'.
+_TEXTURE_FAR_SHARE = 0.1
+# Faces that lie closer together than this share of the usual are more likely copies of one.
+_LEAST_SPREAD = 0.5
+
+
+def as_it_is(descriptor: Descriptor, recipe: Recipe, networks: Networks) -> Fit:
+    """A fit to so few people would put every stranger among them."""
+    if descriptor.network:
+        assert networks.embedder is not None
+        projection = Projection((networks.embedder.width,))
+    else:
+        projection = Projection((gabor.WIDTH,), kept=np.arange(_TEXTURE_FEATURES))
+    return Fit(replace(recipe, descriptor=descriptor.name), projection, Metric("cosine"))
+
+
+def calibrate(
+    descriptor: Descriptor,
+    networks: Networks,
+    samples: Sequence[Sample],
+    features: Floats,
+    labels: Ints,
+) -> Calibration:
+    """The descriptor's reference, shrunk if these enrolled `samples` lie closer than usual."""
+    if isinstance(descriptor, Network):
+        assert networks.embedder is not None
+        reference = networks.embedder.reference
+        assert reference is not None
+        spread = small_gallery.spread(reference, features, labels) or constants.LONE_SCALE
+        scale = constants.HOUSEHOLD_SCALE * max(min(spread, 1), _LEAST_SPREAD)
+        return small_gallery.from_reference(reference, scale, constants.FAR_SHARE)
+
+    assert isinstance(descriptor, Texture)
+    reference = constants.TEXTURE_REFERENCES[descriptor.layout.framing]
+    spreads = [1.0]
+    if observed := small_gallery.spread(reference, features, labels):
+        spreads.append(observed / constants.TEXTURE_SLACK)
+    if samples:
+        # Noise or a plain border brings all faces together, and each nearer to its mirror image.
+        asymmetries = gabor.asymmetry(descriptor.inner(descriptor.faces(samples, networks)))
+        spreads.append(float(np.median(asymmetries)) / constants.TEXTURE_ASYMMETRY)
+    scale = constants.HOUSEHOLD_SCALE * max(min(spreads), _LEAST_SPREAD)
+    calibration = small_gallery.from_reference(reference, scale, _TEXTURE_FAR_SHARE)
+    if not samples:
+        return calibration
+    subjects = len(np.unique(labels))
+    return replace(calibration, fitted=subjects, newcomer_weight=constants.TEXTURE_NEWCOMER_WEIGHT)

@@ -1,14 +1,21 @@
 """What a network is and takes, from the JSON file beside it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from facespace.errors import NotReadyError
 from facespace_server.imaging.samples import FACE_SIDE
 
 _LARGEST_SIDE = 1024
+# For a field of each type: what JSON may give it, and the words for that.
+_JSON_TYPES: dict[object, tuple[tuple[type, ...], str]] = {
+    float: ((int, float), "a number"),
+    int: ((int,), "a whole number"),
+    str: ((str,), "text"),
+    bool: ((bool,), "true or false"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class Reference:
 
     def __post_init__(self) -> None:
         if not 0 < self.one_in_10000 < self.one_in_100 < self.median <= 2:
-            raise ValueError("it needs 0 < one_in_10000 < one_in_100 < median <= 2")
+            raise ValueError("its reference needs 0 < one_in_10000 < one_in_100 < median <= 2")
         if not 0 <= self.unreadable <= 2:
             raise ValueError("unreadable must be from 0 to 2")
 
@@ -49,8 +56,8 @@ class Record:
             raise ValueError('role must be "detector" or "embedder"')
         if self.channels not in ("rgb", "bgr"):
             raise ValueError('channels must be "rgb" or "bgr"')
-        if type(self.size) is not int or not 1 <= self.size <= _LARGEST_SIDE:
-            raise ValueError(f"size must be a whole number from 1 to {_LARGEST_SIDE}")
+        if not 1 <= self.size <= _LARGEST_SIDE:
+            raise ValueError(f"size must be from 1 to {_LARGEST_SIDE}")
         if not -1e6 < self.black < self.white < 1e6:
             raise ValueError("black must be a number below white")
 
@@ -84,12 +91,12 @@ def read_record(network: Path) -> Record:
     """The record of an .onnx file. YuNet is known by its name, unless the record gives a role."""
     path = record_path(network)
     try:
-        fields = json.loads(path.read_bytes()) if path.exists() else {}
-        fields = {"role": "detector" if "yunet" in network.name.lower() else "embedder", **fields}
-        if fields.get("reference") is not None:
-            fields["reference"] = Reference(**fields["reference"])
-        return Record(**fields)
-    except (OSError, TypeError, ValueError) as error:
+        values = _checked(json.loads(path.read_bytes()) if path.exists() else {}, Record)
+        values.setdefault("role", "detector" if "yunet" in network.name.lower() else "embedder")
+        if values.get("reference") is not None:
+            values["reference"] = Reference(**_checked(values["reference"], Reference))
+        return Record(**values)
+    except (OSError, RecursionError, ValueError) as error:
         raise NotReadyError(
             f"{path.name} in the networks folder is not a network's record: {error}. "
             "Correct or remove it."
@@ -104,3 +111,20 @@ def write_record(network: Path, record: Record) -> None:
         draft.replace(path)  # A running server sees the whole file or none of it.
     except OSError as error:
         raise NotReadyError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _checked(values: object, kind: type[Record | Reference]) -> dict[str, Any]:
+    """Parsed JSON, if it has the fields of `kind`. The errors are for whoever wrote it."""
+    name, known = kind.__name__.lower(), {field.name: field for field in fields(kind)}
+    if not isinstance(values, dict):
+        raise ValueError(f"a {name} must be a JSON object")
+    if unknown := [key for key in values if key not in known]:
+        raise ValueError(f"a {name} has no field {unknown[0]!r}, only {', '.join(known)}")
+    for key, field in known.items():
+        if key not in values and field.default is MISSING:
+            raise ValueError(f"the {name} lacks {key}")
+        if key in values and field.type in _JSON_TYPES:
+            allowed, words = _JSON_TYPES[field.type]
+            if type(values[key]) not in allowed:
+                raise ValueError(f"{key} must be {words}")
+    return values

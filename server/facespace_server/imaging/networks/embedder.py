@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from facespace_server.imaging.networks.onnx import input_shape
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.networks.record import KNOWN_REFERENCES, Record
 from facespace_server.imaging.pixels import resize
@@ -16,6 +17,7 @@ class Embedder:
     """An ONNX network from a (1, 3, size, size) face, as its `record` describes it, to (1, d)."""
 
     def __init__(self, name: str, weights: bytes, record: Record) -> None:
+        _check_input(input_shape(weights), record.size)
         self.name = name
         self.record = record
         # The same weights give other embeddings when fed differently, so a model must notice.
@@ -49,6 +51,14 @@ class Embedder:
         with self._pool.borrow() as network:
             network.setInput(blob * ((white - black) / 255) + black)
             return network.forward().copy()
+
+
+def _check_input(declared: tuple[int | None, ...], size: int) -> None:
+    """OpenCV would run a network on a face of the wrong size, and give nonsense."""
+    taken, given = declared[1:], (3, size, size)
+    if any(length not in (None, fed) for length, fed in zip(taken, given, strict=False)):
+        shape = " x ".join(str(length or "any") for length in taken)
+        raise ValueError(f"it takes {shape}, not 3 x {size} x {size}")
 
 
 def unit(rows: Floats) -> Floats:

@@ -147,8 +147,9 @@ def _load_one(paths: list[Path], role: str, load: Callable[[Path], T]) -> T | No
     try:
         return load(paths[0]) if paths else None
     except (OSError, ValueError, cv2.error) as error:
+        reason = f": {error}" if isinstance(error, ValueError) else ""
         raise NotReadyError(
             f"{paths[0].name} in the networks folder is unreadable, damaged or not a face {role} "
-            "that fits. Remove or replace it, or describe its input in "
+            f"that fits{reason}. Remove or replace it, or describe its input in "
             f"{record_path(paths[0]).name}."
         ) from error

@@ -16,6 +16,7 @@ class Pause:
     def after(self, step, times=1):
         owner, name = {
             "fit": (activation, "train"),
+            "calibration": (activation, "recalibrate"),
             "features": (activation, "_describe_all"),
             "load": (activation.snapshot, "load_under"),
         }[step]

@@ -79,9 +79,8 @@ class Job:
     def recalibrate(self, worker: Worker, version: int) -> None:
         """Give the model that serves today's calibration. Its fit, number and pin stay."""
         networks = self._live.networks
-        with self._write() as (db, gallery):
-            model = stored.load_model(db, gallery, version)
-            self._claim(db, version)  # From here on, an erasure that taints it ends the run.
+        with self._store.read() as db:
+            model = stored.load_model(db, self.gallery, version)
         try:
             corpus = stored.corpus_of(self.gallery, self._store.read)
             model = worker.call(recalibrate, model, corpus, networks, Callback(self._report_fit))
@@ -89,6 +88,7 @@ class Job:
             if serving := self._live.catch_up(self.gallery.name).recogniser:
                 model = calibrate_on_index(model, serving.index, serving.subjects, self.check)
             with self._write() as (db, gallery):
+                self._claim(db, version)
                 models.rewrite(db, gallery, version, pack(model)[0])
                 galleries.revise(db, gallery)
                 runs.end(db, self.run)

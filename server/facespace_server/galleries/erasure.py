@@ -78,14 +78,18 @@ def _erase(db: Transaction, gallery: Gallery, subject_id: int, ids: Sequence[int
         subjects.delete(db, gallery, subject_id)
     counts = {"subjects": gallery.subjects - emptied, "samples": gallery.samples - len(ids)}
     states = models.states(db, gallery)
+    run = runs.under_way(db, gallery)
     if not counts["samples"]:
         for version in states:
             models.delete(db, gallery, version)
-        if run := runs.under_way(db, gallery):
+        if run:
             runs.end(db, run, CancelledError("Everyone in the gallery was deleted."))
         galleries.revise(db, gallery, [subject_id], ids, model_version=0, pinned=False, **counts)
         return len(ids)
-    for version in models.fitted_on(db, gallery, ids):
+    traced = models.fitted_on(db, gallery, ids)
+    if run and run.cause == "calibration" and gallery.model_version in traced:
+        runs.end(db, run, CancelledError("A sample was deleted, so the model will be refitted."))
+    for version in traced:
         if version == gallery.model_version or not states[version].listed:
             # The caretaker refits the one that serves; a run drops the one that it is preparing.
             models.mark(db, gallery, version, tainted=True)

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -294,11 +294,17 @@ def test_a_stored_poor_sample_is_kept_but_attracts_nobody(upgraded, written, nam
     assert (finding.sample_id, finding.quality.problems) == (sample.id, ("blurred",))
 
 
-def test_status_names_whoever_is_left_with_no_usable_sample(upgrade, offline):
-    client = upgrade(offline)
-    command = [*FACESPACE, "status", "-g", "texture", "--address", client.address]
-    status = subprocess.check_output([*command, "--key", client.key], text=True)
-    assert "No usable sample is left of 'Blur'." in status
+def test_status_explains_the_calibration_and_then_names_whoever_has_no_usable_sample(
+    offline, tmp_path, pause
+):
+    pause.after("calibration")
+    with embedded(tmp_path) as client:
+        status = partial(subprocess.check_output, [*FACESPACE, "status", "--data", tmp_path])
+        gallery = restored(client, offline, "texture")
+        with pause:
+            assert b"being calibrated again" in status()
+        calibrated(gallery)
+        assert b"No usable sample is left of 'Blur'." in status()
 
 
 def test_an_erasure_cancels_the_calibration_of_the_model_that_it_destroys(offline, tmp_path, pause):
@@ -307,9 +313,9 @@ def test_an_erasure_cancels_the_calibration_of_the_model_that_it_destroys(offlin
         gallery = restored(client, offline, "tensors")
         with pause:
             gallery.delete_subject("p0")
+            assert calibrations(gallery) == ["cancelled"]
         until(lambda: not gallery.info().erasure_pending)
         assert [model.version for model in gallery.models()] == [2]
-        assert calibrations(gallery) == ["cancelled"]
         assert [gallery.identify(vector(n, 9)).subject for n in (0, 1)] == [None, "p1"]
 
 

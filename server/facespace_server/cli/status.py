@@ -104,6 +104,11 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
     gallery, model, run = standing.gallery, standing.model, standing.run
     if run and not run.done:
         yield f"Run {run.id} is at {run.progress:.0%}. `facespace runs watch` follows it."
+        if run.cause == "calibration":
+            yield (
+                "The model is being calibrated again, because an earlier release could name too "
+                "many strangers. Until then it is strict, and the rates above do not hold."
+            )
     if run and run.state is RunState.FAILED:
         yield f"Run {run.id} failed: {run.error}"
     if gallery.erasure_pending:

@@ -100,7 +100,8 @@ class Trainer:
                     if run is None or not self._orphaned(run):
                         continue
                     if not self._store.shared or run.attempt >= _ATTEMPTS:
-                        cause = "The server stopped during this run. Train again."
+                        remedy = "Train again." if run.asked_for else "It retries by itself."
+                        cause = f"The server stopped during this run. {remedy}"
                         runs.end(db, run, NotReadyError(cause))
                         continue
                     runs.renew(db, run, attempt=run.attempt + 1)

@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 STUBS ?= client
 
-.PHONY: run demo test soak lint stubs check-stubs bench accuracy
+.PHONY: run demo test soak lint stubs check-stubs bench accuracy constants
 
 run: .venv/.synced
 	$(BIN)/facespace networks pull || echo "Serving without the networks, which unposed photos need."
@@ -32,7 +32,10 @@ bench: .venv/.synced
 	PYTHONPATH=.tools/peers $(BIN)/python -m benchmarks $(ARGS)
 
 accuracy: .venv/.synced
-	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+constants: .venv/.synced
+	$(BIN)/python -m benchmarks.constants $(ARGS)
 
 # An old generator, in an environment of its own: stubs refuse a runtime older than their generator.
 stubs: $(UV)

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -42,3 +42,11 @@ def race(*rivals: Callable[[], object], rounds: int = 7, rest: float = 0) -> lis
         rival()
     laps = [[turn(rival) for rival in rivals] for _ in range(rounds)]
     return [statistics.median(times) for times in zip(*laps, strict=True)]
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row at a time. The first row is the heading."""
+    for number, row in enumerate(rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+        if not number:
+            print("|" + "---|" * len(row))

@@ -84,6 +84,34 @@ def lfw_with_strangers(client):
     return _among(client, "lfw", datasets.split("lfw")[0])
 
 
+def badges(client, draw):
+    """A draw of files, enrolled with no option."""
+    gallery = client.gallery(f"badges {next(_galleries)}")
+    list(gallery.enroll_many(draw.enrolled))
+    known = {who: [file] for who, file in draw.known}
+    return rates(gallery, known, {None: [file for _, file in draw.strangers]})
+
+
+def heavy_tail(client, subjects, strangers=4000):
+    """Vectors, of which a few lie in tight families. Gives the rates, and the model's report."""
+
+    def people(count, seed):
+        chance = np.random.default_rng(seed)
+        # Most families are too rare to have two members in the sample that a fit sees.
+        family = chance.integers(subjects // 10, size=count)
+        centres = np.random.default_rng(0).normal(size=(subjects // 10, 32))
+        likeness = np.where(chance.random(count) < 0.15, chance.uniform(0.85, 0.99, count), 0)
+        own = chance.normal(size=(count, 32)) * np.sqrt(1 - likeness**2)[:, None]
+        return (likeness[:, None] * centres[family] + own).astype(np.float32)
+
+    gallery, points = client.gallery(f"vectors {next(_galleries)}"), people(subjects, 1)
+    list(gallery.enroll_many((str(number), point) for number, point in enumerate(points)))
+    model = gallery.train()
+    views = points[:500] + np.random.default_rng(3).normal(0, 0.1, (500, 32)).astype(np.float32)
+    known = {str(number): [view] for number, view in enumerate(views)}
+    return rates(gallery, known, {None: list(people(strangers, 2))}), model.report.false_match
+
+
 def errors_after_growth(client, name):
     """Trained on half of the people, with the rest enrolled afterwards. Turn retraining off."""
     files, probes = datasets.split(name)

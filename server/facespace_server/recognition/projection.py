@@ -1,6 +1,7 @@
 """From descriptors to features: the fitted part of a model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -15,8 +16,10 @@ RANK = 254  # with the two that may be added, 256 features
 # would be the angle about the mean, which a few subjects place badly; were it tiny, it would be
 # the Euclidean distance, by which an average face is near to everyone.
 _LIFTED_LENGTH = 1.4
-# Local scaling: over so many neighbours, this strongly, and short enough for lifting to keep it.
-_NEIGHBOURS, _SPREAD, _SPREAD_LENGTH = 20, 1.2, 0.25
+# Local scaling looks at so many neighbours, and acts this strongly. Tuned.
+NEIGHBOURS, SPREAD = 10, 1.5
+# Rows this short keep nearly their Euclidean distances when they are lifted.
+_SPREAD_LENGTH = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Projection:
         if self.discriminant is not None:
             rows = _bounded(self.discriminant.project(rows))
         if self.cohort is not None:
-            rows = _spread_out(rows, self.cohort)
+            rows = self._spread_out(unit(rows))
         if self.lifted:
             rows = np.concatenate([np.ones((len(rows), 1), np.float32), rows], axis=1)
             squares = np.vecdot(rows, rows)[:, None]
@@ -66,6 +69,27 @@ class Projection:
         probes[:, -1] = 0
         return unit(probes)
 
+    def _spread_out(self, rows: Floats) -> Floats:
+        """Local scaling: lengthens a unit row the more, the more crowded its neighbourhood is.
+
+        A network finds some kinds of people more alike than others, and they would get most of the
+        false matches. Longer rows lie farther apart.
+        """
+        lengths = _SPREAD_LENGTH * np.exp(SPREAD * (self._density(rows) - self._usual_density))
+        return np.asarray(rows * lengths[:, None], np.float32)
+
+    def _density(self, rows: Floats) -> Floats:
+        """The mean cosine to the cohort's nearest, but for the first, who may be the person."""
+        assert self.cohort is not None
+        nearest = np.sort(rows @ self.cohort.T, axis=1)[:, -NEIGHBOURS - 1 : -1]
+        return np.asarray(nearest.mean(axis=1))
+
+    @cached_property
+    def _usual_density(self) -> float:
+        """Measuring against this gives a fold's smaller cohort the same lengths as the whole."""
+        assert self.cohort is not None
+        return float(self._density(self.cohort).mean())
+
     @property
     def feature_shape(self) -> tuple[int, ...]:
         if self.discriminant is not None:
@@ -86,19 +110,6 @@ class Fit:
     chosen: Recipe
     projection: Projection
     metric: Metric
-
-
-def _spread_out(rows: Floats, cohort: Floats) -> Floats:
-    """Local scaling: lengthens a row the more, the more alike its nearest in the `cohort` are.
-
-    A network finds some kinds of people more alike than others, and they would get most of the
-    false matches. Longer rows lie farther apart.
-    """
-    rows = unit(rows)
-    # The very nearest is left out, since it may be the same person.
-    nearest = np.sort(rows @ cohort.T, axis=1)[:, -_NEIGHBOURS - 1 : -1]
-    lengths = _SPREAD_LENGTH * np.exp(_SPREAD * nearest.mean(axis=1, keepdims=True))
-    return np.asarray(rows * lengths, np.float32)
 
 
 def _bounded(rows: Array) -> Array:

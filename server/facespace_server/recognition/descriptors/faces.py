@@ -28,7 +28,7 @@ Degrade = Callable[[Array, degradation.Random], Array]
 # How many times the mean within-subject variance is added in every direction of a texture. Tuned.
 TEXTURE_RIDGE = 0.7
 # The texture's length beside the embedding's. Tuned: more helps small faces and harms clear ones.
-TEXTURE_WEIGHT = 0.23
+TEXTURE_WEIGHT = 0.2
 # An enrolled face is unusual when its squared length is this many times that of four in five.
 UNUSUAL = 1.2
 # The share of a distant face's drift that is taken out of every embedding. Tuned.

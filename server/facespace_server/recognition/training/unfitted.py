@@ -13,7 +13,7 @@ from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
 from facespace_subspace import Floats, Ints, Metric
 
-_TEXTURE_FEATURES = 256
+TEXTURE_FEATURES = 256
 # Unfitted, one person's textures are often nearly as far apart as strangers'.
 _TEXTURE_FAR_SHARE = 0.1
 # Faces that lie closer together than this share of the usual are more likely copies of one.
@@ -26,7 +26,7 @@ def as_it_is(descriptor: Descriptor, recipe: Recipe, networks: Networks) -> Fit:
         assert networks.embedder is not None
         projection = Projection((networks.embedder.width,))
     else:
-        projection = Projection((gabor.WIDTH,), kept=np.arange(_TEXTURE_FEATURES))
+        projection = Projection((gabor.WIDTH,), kept=np.arange(TEXTURE_FEATURES))
     return Fit(replace(recipe, descriptor=descriptor.name), projection, Metric("cosine"))
 
 

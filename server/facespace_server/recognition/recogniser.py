@@ -18,7 +18,8 @@ from facespace_server.recognition.model import Model
 from facespace_subspace import class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
-_DECISIVE = 1.5
+# Strangers come so near to a face network's subject about a twentieth as often.
+_DECISIVE = 1.25
 # A second view seldom moves a distance by more than this factor, so only a probe that is so near
 # the threshold pays for one.
 _BORDERLINE = 1.25

@@ -14,16 +14,19 @@ from facespace_subspace import Floats, Ints
 
 # In looking for one person under two names, this share of the tail may be such pairs.
 _DISTRUSTED = 0.25
+# Strangers are left out in this many groups, unless all are beyond so many times the threshold.
+_COUNTED_GROUPS, _REACH = 50, 1.2
 
 
 @dataclass(frozen=True)
 class Measurement:
+    trials: Trials  # less the searches that a label error would spoil
+    rate: float
     calibration: Calibration
     threshold: float  # at the size of the trials' gallery
     own: Floats  # from each known face to its subject
     rival: Floats  # from each known face to the nearest other subject
     strangers: Floats  # from each stranger to the nearest subject
-    named: int  # strangers within a threshold that was chosen without them
     trusted: Ints  # the positions of the samples whose labels are not in doubt
 
     @property
@@ -33,6 +36,24 @@ class Measurement:
     @property
     def recognised(self) -> int:
         return int(((self.own < self.rival) & (self.own <= self.threshold)).sum())
+
+    def count_named(self) -> int:
+        """The strangers who are within a threshold that was chosen without them.
+
+        So the reported rate is a measurement, and not the calibration's assumption read back.
+        """
+        trials, origin = self.trials, self.trials.origin
+        groups = np.arange(trials.subjects) % _COUNTED_GROUPS
+        # Leaving out so few people hardly moves the threshold of a large gallery.
+        reach = _REACH if trials.subjects > _COUNTED_GROUPS else np.inf
+        near = self.strangers - origin <= reach * (self.threshold - origin)
+        named = 0
+        for group in np.unique(groups[trials.labels[near]]):
+            others = replace(self.calibration, tail=_fit_tail(trials, groups != group))
+            searched = round(trials.fitted[groups == group].sum(axis=1).mean())
+            ours = self.strangers[groups[trials.labels] == group]
+            named += int((ours <= others.threshold(self.rate, searched)).sum())
+        return named
 
 
 def measure(trials: Trials, rate: float) -> Measurement:
@@ -44,16 +65,8 @@ def measure(trials: Trials, rate: float) -> Measurement:
     calibration = _calibrate(trials)
     threshold = calibration.threshold(rate, trials.subjects)
     strangers = trials.strangers.min(axis=1, where=trials.fitted[labels], initial=np.inf)
-
-    # The reported rate owes nothing to the reported strangers: each fold's are counted against a
-    # threshold that the other folds' people chose among themselves.
-    named = 0
-    for fold in np.unique(trials.folds):
-        others = trials.folds != fold
-        tail = _fit_tail(trials, others)
-        limit = replace(calibration, tail=tail).threshold(rate, int(others.sum()))
-        named += int((strangers[~others[labels]] <= limit).sum())
-    return Measurement(calibration, threshold, *trials.outcomes(), strangers, named, rows[trusted])
+    own, rival = trials.outcomes()
+    return Measurement(trials, rate, calibration, threshold, own, rival, strangers, rows[trusted])
 
 
 def _calibrate(trials: Trials) -> Calibration:

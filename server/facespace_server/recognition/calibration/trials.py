@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from facespace_subspace import Floats, Ints, Metric, class_means, sequence_distances
 
+_FOLDS = 10
+
 Refit = Callable[[Ints], tuple[Floats, Floats, Metric]]
 """Fits on the samples at these positions.
 
@@ -52,9 +54,8 @@ class Trials:
 
 
 def fold_count(labels: Ints) -> int:
-    """A small gallery can spare few samples for each fold, and a large one little time."""
-    # Two to a fold where possible: they show how alike two people look when neither was fitted.
-    return min(10 if len(labels) <= 400 else 5, max((int(labels[-1]) + 1) // 2, 3))
+    """Two subjects to a fold at least: they show how alike people look when neither was fitted."""
+    return min(_FOLDS, max((int(labels[-1]) + 1) // 2, 3))
 
 
 def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False) -> Trials:

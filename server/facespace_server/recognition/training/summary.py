@@ -47,7 +47,7 @@ def _with_rates(report: Report, result: Measurement, tried: Part) -> Report:
         report = replace(report, rank1=rank1, recognition=recognition)
     return replace(
         report,
-        false_match=rate_of(result.named, len(result.strangers), tried.subjects),
+        false_match=rate_of(result.count_named(), len(result.strangers), tried.subjects),
         known_distances=even_steps(result.own),
         stranger_distances=even_steps(result.strangers),
     )

@@ -117,10 +117,10 @@ def _judge(
 
 def _causes(problems: list[str], sample: Sample, brightness: float) -> tuple[str, ...]:
     """The problems as the user can mend them."""
-    if "not a face" in problems:
-        return ("not a face",)
     if problems and brightness < _DIM:
         return ("dark",)
+    if "not a face" in problems:
+        return ("not a face",)
     if is_small(sample):
         problems = ["small" if problem == "blurred" else problem for problem in problems]
     return tuple(dict.fromkeys(problems))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from facespace import Rate, Report, Trial
@@ -15,6 +15,14 @@ from facespace_server.recognition.model import Model
 from facespace_server.recognition.projection import Fit, Projection
 from facespace_server.recognition.recipe import Recipe
 from facespace_subspace import Metric, Subspace
+
+# The first release's thresholds were up to 1.3 times too far in large galleries, and more in some
+# small ones.
+_OUTDATED_SCALE = 0.65
+_OUTDATED = (
+    "This model's threshold is from the first release, and could name too many strangers. Once the "
+    "model serves, the server calibrates it again by itself, and is strict until then."
+)
 
 
 def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -96,13 +104,24 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
     )
 
 
+def as_served(document: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The document, less the figures of the first release, which were not to be trusted."""
+    calibration = _calibration(document["calibration"])
+    if not calibration.outdated:
+        return document
+    report = {**document["report"], "false_match": None, "recognition": None, "notes": [_OUTDATED]}
+    threshold = calibration.threshold(document["recipe"]["false_match_rate"], report["subjects"])
+    return {**document, "report": report, "threshold": threshold}
+
+
 def _calibration(document: Mapping[str, Any]) -> Calibration:
     if "tail" in document:
         return Calibration.from_dict(document)
-    # The first release could name a hundred times the strangers that it was asked to.
-    tail, stricter = Tail.from_dict(document["single"]), math.log(1000 * document["margin"])
+    tail = Tail.from_dict(document["single"])
+    stricter = tuple(gap + math.log(_OUTDATED_SCALE) for gap in tail.log_gaps)
+    shares = tuple(share + math.log(document["margin"]) for share in tail.log_shares)
     return Calibration(
-        replace(tail, log_shares=tuple(share + stricter for share in tail.log_shares)),
+        Tail(tail.origin, shares, stricter),
         document["far"],
         fitted=document["fitted"],
         newcomer_weight=document["newcomer_weight"],

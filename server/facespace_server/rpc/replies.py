@@ -15,6 +15,7 @@ from facespace_server.galleries.searching import Answer
 from facespace_server.imaging import Box
 from facespace_server.recognition.index import Hit
 from facespace_server.recognition.recogniser import Decision
+from facespace_server.recognition.serialisation import as_served
 from facespace_store import journal, keys, models, runs, samples, subjects
 from facespace_store.galleries import Gallery
 
@@ -157,13 +158,14 @@ def sample(row: samples.Listing, pixels: media_pb2.Array | None = None) -> galle
 
 
 def model(owner: Gallery, state: models.State, document: models.Document) -> model_pb2.Model:
+    served = as_served(document)
     shown = ("recipe", "chosen", "report", "feature_shape", "threshold", "detector", "network")
     return model_pb2.Model(
         version=state.version,
         active=state.version == owner.model_version,
         erasure_pending=state.tainted,
         create_time=_time(state.create_time),
-        **{field: document[field] for field in shown},
+        **{field: served[field] for field in shown},
     )
 
 

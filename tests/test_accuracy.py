@@ -12,13 +12,13 @@ def with_networks(tmp_path):
         yield client
 
 
-@pytest.mark.parametrize(("name", "most"), [("orl", 3), ("yaleb", 8), ("lfw", 130)])
+@pytest.mark.parametrize(("name", "most"), [("orl", 1), ("yaleb", 2), ("lfw", 62)])
 def test_rank1_errors_without_networks(client, name, most):
     assert protocols.rank1_errors(client, name) <= most
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("orl", 1), ("yaleb", 8), ("georgia_tech", 2), ("lfw", 3)]
+    ("name", "most"), [("orl", 1), ("yaleb", 2), ("georgia_tech", 1), ("lfw", 3)]
 )
 def test_rank1_errors_with_networks(with_networks, name, most):
     assert protocols.rank1_errors(with_networks, name) <= most
@@ -27,8 +27,8 @@ def test_rank1_errors_with_networks(with_networks, name, most):
 @pytest.mark.parametrize("name", ["orl", "yaleb"])
 def test_strangers_are_refused_and_known_faces_accepted(client, name):
     strangers, known = protocols.open_set(client, name)
-    assert strangers <= 3
-    assert known >= 88
+    assert strangers <= 1.5
+    assert known >= 91
 
 
 @pytest.mark.parametrize("name", ["orl", "yaleb"])
@@ -42,8 +42,8 @@ def test_a_tiny_gallery_refuses_strangers(client, name, people, photos):
 
 def test_one_photo_each_is_enough_to_start(client):
     strangers, known = protocols.one_photo_each(client, "orl", 30)
-    assert strangers <= 3
-    assert known >= 45
+    assert strangers <= 1.5
+    assert known >= 70
 
 
 def test_people_enrolled_after_training_are_recognised(tmp_path):
@@ -71,3 +71,10 @@ def test_a_gallery_enrolled_offline_gains_the_networks_by_retraining(client, tmp
     model = gallery.train()
     assert (model.detector, bool(model.network)) == ("yunet", True)
     assert protocols.errors(gallery, probes) <= 7
+
+
+def test_a_heavy_tail_that_no_sample_shows_is_found_in_the_whole_gallery(client):
+    (strangers, known), reported = protocols.heavy_tail(client, 30_000, strangers=3000)
+    assert strangers <= 1.5
+    assert known >= 95
+    assert reported.low <= strangers / 100 <= reported.high

@@ -39,7 +39,7 @@ class Outcome(Word):
 
 
 class Box(NamedTuple):
-    """A rectangle, in pixels of the upright, full-size picture."""
+    """A rectangle, in pixels of the full-size picture as sent, once its EXIF has been applied."""
 
     x: int
     y: int

@@ -34,12 +34,45 @@ def test_a_tail_reaches_past_its_data():
 @pytest.mark.parametrize("rate", [0.01, 0.1])
 def test_strangers_match_at_about_the_rate_asked_for(options, rate):
     recogniser = Gallery.of(blurred, range(100), 3).serve(**options)
-    assert rate / 10 < accepted(recogniser, CROWD, rate) < 1.5 * rate
+    assert rate / 3 < accepted(recogniser, CROWD, rate) < 1.5 * rate
 
 
 def test_the_rate_holds_when_the_gallery_grows_thirtyfold():
     model = Gallery.of(blurred, range(30), 3).train(false_match_rate=0.02)
     assert accepted(Gallery.of(blurred, range(900), 3).served_by(model), CROWD) < 0.03
+
+
+def test_a_tail_is_no_lighter_than_the_pairs_that_were_seen():
+    distances = np.random.default_rng(0).uniform(0.9, 1.1, 100_000)
+    distances[:8] = 0.5
+    assert Tail.fit(distances, origin=0, pairs=len(distances)).distance(5e-5) <= 0.5
+
+
+@pytest.mark.parametrize("people", [400, 1600])
+def test_one_sample_each_keeps_the_rate_and_reports_it(people):
+    recogniser = Gallery.of(blurred, range(people), 1).serve()
+    measured, reported = accepted(recogniser, CROWD), recogniser.model.report.false_match
+    assert 0.003 < measured < 0.015
+    assert reported.low <= measured <= reported.high < 0.03
+
+
+def test_a_few_people_under_two_names_do_not_tighten_the_threshold_for_everyone():
+    clean = muddled = Gallery.of(point, range(400), 1)
+    for person in range(3):
+        muddled = muddled.plus(1000 + person, point(person, 1))
+    assert muddled.train().threshold(400) == pytest.approx(clean.train().threshold(400), rel=0.05)
+
+
+def test_more_samples_of_the_same_subjects_tighten_the_threshold():
+    model = Gallery.of(blurred, range(100), 1).train()
+    assert accepted(Gallery.of(blurred, range(100), 20).served_by(model), CROWD) < 0.015
+
+
+def test_a_handful_of_trials_is_not_shown_as_a_perfect_score():
+    few = Gallery.of(point, range(30), 1).plus(0, point(0, 1)).train().report
+    assert few.recognition is few.rank1 is None
+    some = Gallery.of(point, range(12), 2).train().report
+    assert str(some.recognition) == "24 of 24 (at least 86.2%)"
 
 
 def test_verify_and_sequences_keep_to_the_rate():

@@ -112,7 +112,7 @@ global___Quality = Quality
 
 @typing.final
 class Box(google.protobuf.message.Message):
-    """A rectangle, in pixels of the upright, full-size picture."""
+    """A rectangle, in pixels of the full-size picture as it was sent, once its EXIF has been applied."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

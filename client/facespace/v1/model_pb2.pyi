@@ -229,7 +229,7 @@ class Report(google.protobuf.message.Message):
 
     @property
     def false_match(self) -> global___Rate:
-        """Strangers that were given a name."""
+        """Strangers that were given a name, by a threshold that was chosen without them."""
 
     @property
     def recognition(self) -> global___Rate:
@@ -271,7 +271,7 @@ global___Report = Report
 
 @typing.final
 class Model(google.protobuf.message.Message):
-    """The immutable result of a training run."""
+    """The result of a training run. Only its calibration is ever replaced."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -26,7 +26,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Source:
-    """An image file's bytes, or an array. `box` says where the face is in the upright picture."""
+    """An image file's bytes, or an array. `box` says where the face is in the picture as sent."""
 
     data: bytes | Array
     label: str = ""
@@ -77,7 +77,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Capture:
-    """A sample and, from a photo, its box in the upright, full-size picture."""
+    """A sample and, from a photo, its box in the full-size picture as sent."""
 
     sample: Sample
     box: Box | None

@@ -1,4 +1,4 @@
-"""The immutable result of a training."""
+"""The result of a training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from facespace import Report
 from facespace_server.imaging import Framing, Networks
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.measurement import Measurement
-from facespace_server.recognition.calibration.rates import rate_of
+from facespace_server.recognition.calibration.rates import rate_of, stranger_rate
 from facespace_server.recognition.corpus import Part
 from facespace_server.recognition.descriptors import PULL, Descriptor
 from facespace_server.recognition.training.fitted import Fitted, held_samples
@@ -47,7 +47,7 @@ def _with_rates(report: Report, result: Measurement, tried: Part) -> Report:
         report = replace(report, rank1=rank1, recognition=recognition)
     return replace(
         report,
-        false_match=rate_of(result.count_named(), len(result.strangers), tried.subjects),
+        false_match=stranger_rate(result.count_named(), len(result.strangers), tried.subjects),
         known_distances=even_steps(result.own),
         stranger_distances=even_steps(result.strangers),
     )

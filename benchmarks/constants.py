@@ -39,7 +39,7 @@ TUNED = {
     "FEWEST_TO_BEAT_TEXTURE": (constants, (4, 16), [("yaleb", False, 4, 1, 20), SMALL[0]]),
     "FEWEST_TO_BEAT_NETWORK": (constants, (8,), [("georgia_tech", True, 8, 1, 16)]),
     "TEXTURE_RIDGE": (faces, (0.2, 2), SMALL),
-    "UNUSUAL": (faces, (1, 100), SMALL),
+    "UNUSUAL": (faces, (1.2, 100), SMALL),
     "TEXTURE_WEIGHT": (faces, (0.05, 0.4), LARGE),
     "DRIFT_REMOVED": (faces, (0, 1), LARGE),
     "COHORT_SUBJECTS": (faces, (100, 10_000), LARGE),

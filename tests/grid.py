@@ -201,8 +201,9 @@ def attracted(name, with_networks, spoil, size=12, strangers=60, samples=3):
     probes = spoiled(name, with_networks, spoil, draw.strangers[:strangers])
     named = []
     for poor in spoiled(name, with_networks, spoil, draw.known[:samples]):
-        recogniser = served(name, with_networks, [*enrolled, poor], model)
-        named += [each is not None for each in names(recogniser, enrolled, probes)]
+        gallery = [*enrolled, poor]
+        recogniser = served(name, with_networks, gallery, model)
+        named += [each is not None for each in names(recogniser, gallery, probes)]
     return percent(named) if named else 0.0
 
 

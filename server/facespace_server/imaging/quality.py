@@ -1,7 +1,7 @@
 """Whether a face is good enough to tell people apart.
 
-Each check gives a grade: 0 at its limit and 1 for a typical good face. The limits lie beyond all
-but about 3 in 1,000 ordinary faces; `make constants` prints where those fall.
+Each check gives a grade: 0 at its limit and 1 for a typical good face. The limits lie well beyond
+all but 3 in 1,000 ordinary faces; `make constants` prints where those fall.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from facespace_server.imaging.drawn import draw_aligned
 from facespace_server.imaging.embedding import embed, is_small
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder, unit
-from facespace_server.imaging.pixels import to_grey
+from facespace_server.imaging.pixels import cut, to_grey
 from facespace_server.imaging.samples import Array, Floats, Layout, Sample
 
 
@@ -74,6 +74,9 @@ def measure(sample: Sample, layout: Layout, networks: Networks) -> dict[str, flo
     detector = networks.detector if layout.framing is Framing.PHOTO else None
     thumbnail = _thumbnail(align(sample, layout, networks, detector))
     values = _measure_pixels(thumbnail)
+    # Alignment would turn large pixels off the rows and columns.
+    box = sample.box if detector else None
+    values["evenness"] = _evenness(_thumbnail(cut(sample.pixels, box)) if box else thumbnail)
     if detector:
         landmarks = found_landmarks(sample, networks, detector)
         if landmarks is None:  # Only the caller's box says that this is a face.
@@ -139,14 +142,10 @@ def _measure_pixels(thumbnail: Floats) -> dict[str, float]:
     logs = cv2.log(thumbnail + 8)
     fine, coarse = _smoothed(logs, 0.8), _smoothed(logs, 2.5)
     features = cv2.absdiff(fine, _smoothed(logs, 1.6))
-    # Between the edges of large pixels, whole rows and columns do not change.
-    steps_down = cv2.absdiff(thumbnail[1:], thumbnail[:-1]).sum(axis=1)
-    steps_across = cv2.absdiff(thumbnail[:, 1:], thumbnail[:, :-1]).sum(axis=0)
     return {
         "brightness": cv2.mean(thumbnail)[0],
         "detail down": _detail(fine, coarse),
         "detail across": _detail(cv2.transpose(fine), cv2.transpose(coarse)),
-        "evenness": max(_evenness(steps_down), _evenness(steps_across)),
         "grain": _ratio(_gap(logs, fine), _gap(fine, coarse)),
         "mouth": _ratio(cv2.mean(features[_MOUTH])[0], cv2.mean(features[_EYES])[0]),
     }
@@ -158,10 +157,16 @@ def _detail(fine: Array, coarse: Array) -> float:
     return _ratio(_gap(slopes[1:], slopes[:-1]), _gap(coarse[1:], coarse[:-1]))
 
 
-def _evenness(steps: Array) -> float:
-    """The lower quartile of the steps, over their mean."""
-    ordered = sorted(steps.tolist())
-    return _ratio(ordered[len(ordered) // 4], sum(ordered) / len(ordered))
+def _evenness(thumbnail: Floats) -> float:
+    """Of the steps from row to row or column to column, the lower quartile over the mean.
+
+    Between the edges of large pixels, whole rows and columns do not change.
+    """
+    ratios = []
+    for lines in thumbnail, cv2.transpose(thumbnail):
+        steps = sorted(cv2.absdiff(lines[1:], lines[:-1]).sum(axis=1).tolist())
+        ratios.append(_ratio(steps[len(steps) // 4], sum(steps) / len(steps)))
+    return max(ratios)
 
 
 def _yaw(landmarks: Floats) -> float:

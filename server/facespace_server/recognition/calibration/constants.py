@@ -9,12 +9,14 @@ from facespace_server.imaging.networks.record import Reference
 
 # The curve is fitted to this share of the pairs, and to no more than so many.
 TAIL_SHARE, TAIL_PAIRS = 0.25, 150
-# How the curve bends: 1 is a power law of the distance, and about 0.6 a log-normal. Tuned.
+# How the curve bends for one sample each: 1 is a power law of the distance, and about 0.6 a
+# log-normal. Tuned.
 SHAPE = 0.8
 # Before any data, the curve's scale is taken to be this many standard deviations, with the weight
 # of so many pairs. Tuned.
 PRIOR_SCALE, PRIOR_PAIRS = 0.75, 20
-# The one safety margin: the scale grows by this over the number of pairs that it rests on. Tuned.
+# The one safety margin: the scale grows by this over the number of searches that it rests on.
+# Tuned.
 MARGIN = 3
 # The curve starts where this many pairs are nearer, which places it to within a quarter.
 ANCHOR_PAIRS = 20

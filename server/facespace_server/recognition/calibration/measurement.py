@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.label_errors import LabelErrors, find_label_errors
-from facespace_server.recognition.calibration.tail import Curve, Tail, log_gaps
+from facespace_server.recognition.calibration.tail import Curve, Doubles, Tail, log_gaps
 from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.calibration.trials import Trials
 from facespace_subspace import Floats, Ints
@@ -78,7 +79,7 @@ def _calibrate(trials: Trials) -> Calibration:
     return Calibration(
         tail,
         far=float(np.quantile(fitted, constants.FAR_SHARE)),
-        samples_each=len(trials.labels) / trials.subjects,
+        samples_each=trials.samples_each,
         fitted=trials.subjects,
         newcomer_weight=_newcomer_weight(trials, gaps, tail.slope),
         sequence_gain=float(lower_quartiles[0] - lower_quartiles[1]),
@@ -86,18 +87,16 @@ def _calibrate(trials: Trials) -> Calibration:
     )
 
 
-def _fit_tail(trials: Trials, among: np.ndarray) -> Tail:
+def _fit_tail(trials: Trials, among: NDArray[np.bool_]) -> Tail:
     """Of the searches by these subjects, for those of them whom the fit had seen."""
     pairs = trials.fitted & among & among[:, None]
     distances = _finite(trials.strangers[pairs[trials.labels]])
     if not len(distances):  # The few pairs that there are have been set aside.
         return _fit_tail(trials, np.ones_like(among))
-    # More samples of the same two people say more than one, but not as much as new people would.
-    independent = pairs.sum() / 2 * math.sqrt(len(trials.labels) / trials.subjects)
-    return Tail.fit(distances, trials.origin, max(independent, 1))
+    return Tail.fit(distances, trials.origin, max(pairs.sum() / 2, 1), trials.samples_each)
 
 
-def _newcomer_weight(trials: Trials, gaps: np.ndarray, slope: float) -> float:
+def _newcomer_weight(trials: Trials, gaps: Doubles, slope: float) -> float:
     """A fit sets apart those it has seen, so two people whom it has not seen look more alike."""
     unfitted = _finite(trials.strangers[~trials.fitted[trials.labels]])
     pairs = max(((~trials.fitted).sum() - trials.subjects) / 2, 1)
@@ -117,7 +116,7 @@ def _label_errors(trials: Trials) -> LabelErrors:
     return find_label_errors(nearest, labels, limit, trials.origin)
 
 
-def beyond_chance(pairs: Floats, origin: float, own: np.ndarray, subjects: int) -> float:
+def beyond_chance(pairs: Floats, origin: float, own: Floats, subjects: int) -> float:
     """The distance within which `pairs` of subjects are more likely one person than look-alikes.
 
     Among many pairs some are near by chance. So the nearest j count only if the tail expects fewer
@@ -125,7 +124,7 @@ def beyond_chance(pairs: Floats, origin: float, own: np.ndarray, subjects: int) 
     `own` samples lie that far apart.
     """
     gaps = np.sort(log_gaps(pairs, origin))
-    curve = Curve.fit(gaps, len(gaps), _DISTRUSTED)
+    curve = Curve.fit(gaps, len(gaps), distrusted=_DISTRUSTED)
     most = int(curve.pairs)
     if not len(own):
         most = min(most, max(constants.FEW_DUPLICATES, int(constants.DUPLICATE_SHARE * subjects)))

@@ -38,10 +38,12 @@ class Tail:
         return cls(origin, tuple(map(math.log, gaps)), tuple(logs.tolist()))
 
     @classmethod
-    def fit(cls, distances: ArrayLike, origin: float, pairs: float) -> Self:
-        """From strangers' `distances`, which hold so many independent `pairs` of people."""
+    def fit(
+        cls, distances: ArrayLike, origin: float, pairs: float, samples_each: float = 1
+    ) -> Self:
+        """From strangers' `distances`, between so many `pairs` of people."""
         gaps = np.sort(log_gaps(distances, origin))
-        curve = Curve.fit(gaps, pairs).with_margin()
+        curve = Curve.fit(gaps, pairs, samples_each).with_margin(samples_each)
         ranks = np.geomspace(_RAREST, pairs, _KNOTS)
         ranks = np.unique([*ranks, curve.share * pairs, min(constants.FEWEST_COUNTED, pairs)])
         shares = ranks / pairs
@@ -97,15 +99,18 @@ class Tail:
 
 @dataclass(frozen=True)
 class Curve:
-    """The log gap at a share s is `log_gap` - `scale` (h(s) - h(`share`)): a Weibull-type tail."""
+    """A Weibull-type tail: the log gap falls by `scale` for each step in (-ln share) ** `shape`."""
 
     share: float
     log_gap: float
     scale: float
+    shape: float
     pairs: float  # that the scale rests on
 
     @classmethod
-    def fit(cls, gaps: Doubles, pairs: float, distrusted: float = 0) -> Self:
+    def fit(
+        cls, gaps: Doubles, pairs: float, samples_each: float = 1, distrusted: float = 0
+    ) -> Self:
         """To ascending log `gaps`: by their mean excess below a quantile, drawn towards a prior.
 
         The nearest `distrusted` share of the tail counts only as being at least that near.
@@ -114,24 +119,30 @@ class Curve:
         count = min(max(round(len(gaps) * fitted_pairs / pairs), 1), len(gaps) - 1)
         places = np.maximum(np.arange(count), int(distrusted * count))
         excess = np.sum(gaps[count] - gaps[places])
-        expected = np.sum(_h((places + 0.5) / len(gaps)) - _h(max(count, 1) / len(gaps)))
+        # The nearest of many samples follows a power law more closely than one sample does.
+        shape = 1 - (1 - constants.SHAPE) / samples_each**0.25
+        rarities = _rarity((places + 0.5) / len(gaps), shape)
+        expected = np.sum(rarities - _rarity(max(count, 1) / len(gaps), shape))
         low, high = quantiles(gaps, np.array([0.16, 0.84]))
         prior = constants.PRIOR_SCALE * (high - low) / 2
         weight = fitted_pairs / (fitted_pairs + constants.PRIOR_PAIRS)
         scale = weight * excess / max(expected, 1e-9) + (1 - weight) * prior
         anchor = fitted_pairs if distrusted else min(constants.ANCHOR_PAIRS, fitted_pairs)
         share = anchor / pairs
-        return cls(share, float(quantiles(gaps, share)), max(float(scale), 1e-6), fitted_pairs)
+        log_gap = float(quantiles(gaps, share))
+        return cls(share, log_gap, max(float(scale), 1e-6), shape, fitted_pairs)
 
-    def with_margin(self) -> Self:
-        return replace(self, scale=self.scale * (1 + constants.MARGIN / self.pairs))
+    def with_margin(self, samples_each: float) -> Self:
+        margin = constants.MARGIN / (self.pairs * samples_each)
+        return replace(self, scale=self.scale * (1 + margin))
 
     def log_gaps(self, shares: float | Doubles) -> Doubles:
-        return self.log_gap - self.scale * (_h(shares) - _h(self.share))
+        steps = _rarity(shares, self.shape) - _rarity(self.share, self.shape)
+        return self.log_gap - self.scale * steps
 
 
-def _h(shares: float | Doubles) -> Doubles:
-    return np.asarray(np.abs(np.log(shares)) ** constants.SHAPE)
+def _rarity(shares: float | Doubles, shape: float) -> Doubles:
+    return np.asarray(np.abs(np.log(shares)) ** shape)
 
 
 def quantiles(ascending: Doubles, shares: float | Doubles) -> Doubles:

@@ -33,6 +33,10 @@ class Trials:
     def subjects(self) -> int:
         return len(self.folds)
 
+    @property
+    def samples_each(self) -> float:
+        return len(self.labels) / self.subjects
+
     @cached_property
     def fitted(self) -> NDArray[np.bool_]:
         """(subjects, subjects): whether the second was in the fit when the first was left out."""

@@ -32,7 +32,7 @@ def search_strangers(index: Index, probes: Rows, origin: float, tick: Callable[[
             nearest.append(others[0])
             second.append(others[1])
     distances = np.array(nearest, np.float32)
-    duplicate = distances <= beyond_chance(distances, origin, np.empty(0), len(distances))
+    duplicate = distances <= beyond_chance(distances, origin, distances[:0], len(distances))
     return np.where(duplicate, np.array(second, np.float32), distances)
 
 

@@ -30,7 +30,8 @@ TEXTURE_RIDGE = 0.7
 # The texture's length beside the embedding's. Tuned: more helps small faces and harms clear ones.
 TEXTURE_WEIGHT = 0.2
 # An enrolled face is unusual when its squared length is this many times that of four in five.
-UNUSUAL = 1.2
+# Tuned: at 1.2, one face in dark glasses names half of the strangers who wear them.
+UNUSUAL = 1.05
 # The share of a distant face's drift that is taken out of every embedding. Tuned.
 DRIFT_REMOVED = 0.7
 # With fewer subjects than this, a cohort's density is mostly chance. Tuned.

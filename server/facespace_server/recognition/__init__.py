@@ -1,1 +1,1 @@
-"""From samples to decisions: descriptors, recipes, calibration, search and evaluation."""
+"""From samples to decisions: descriptors, training, calibration and search."""

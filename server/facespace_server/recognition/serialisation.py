@@ -110,7 +110,8 @@ def as_served(document: Mapping[str, Any]) -> Mapping[str, Any]:
     if not calibration.outdated:
         return document
     report = {**document["report"], "false_match": None, "recognition": None, "notes": [_OUTDATED]}
-    threshold = calibration.threshold(document["recipe"]["false_match_rate"], report["subjects"])
+    rate, subjects = document["recipe"]["false_match_rate"], document["report"]["subjects"]
+    threshold = calibration.threshold(rate, subjects)
     return {**document, "report": report, "threshold": threshold}
 
 

@@ -1,7 +1,6 @@
 """Every number that a threshold depends on.
 
-`make constants` shows, on the half of the people that is kept for tuning, what each tuned one
-does at other values.
+`make constants` measures the references, and shows what each tuned number does at other values.
 """
 
 from facespace import Framing
@@ -30,6 +29,7 @@ FALSE_DISCOVERIES = 0.05
 FEW_DUPLICATES, DUPLICATE_SHARE = 3, 0.0025
 
 # Trials need this many subjects, and beat the texture's or a network's reference from so many on.
+# Tuned.
 FEWEST_FOR_TRIALS, FEWEST_TO_BEAT_TEXTURE, FEWEST_TO_BEAT_NETWORK = 4, 8, 20
 # A household is more alike than people at large, so a reference's distances are shrunk. Tuned.
 HOUSEHOLD_SCALE = 0.85
@@ -41,11 +41,11 @@ TEXTURE_REFERENCES = {
     Framing.CROPPED: Reference(0.0273, 0.0128, 0.0083),
     Framing.PHOTO: Reference(0.0266, 0.0145, 0.0091),
 }
-# With pose and light, a few subjects' textures may lie only this share of the median apart.
+# With pose and light, a few subjects' textures may lie only this share of the median apart. Tuned.
 TEXTURE_SLACK = 0.6
 # Later subjects had no say in how far apart they are taken to lie, so each counts as this many.
 TEXTURE_NEWCOMER_WEIGHT = 2
-# Those distances hold for faces that differ from their mirror images by at least this much.
+# The references hold for faces that differ from their mirror images by at least this much.
 TEXTURE_ASYMMETRY = 0.017
 
 # With no reference and no trials, strangers are taken to spread evenly over at most so many

@@ -16,7 +16,7 @@ Doubles = NDArray[np.float64]
 _KNOTS = 32
 # The curve is followed until this many of the pairs are expected, and a power law from there on.
 _RAREST = 0.01
-_RISE = 1e-4  # Keeps a stricter rate stricter.
+_LEAST_RISE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,8 @@ class Tail:
         seen = quantiles(gaps, shares)
         knots = np.where(shares < curve.share, curve.log_gaps(shares), seen)
         knots = np.where(ranks < constants.FEWEST_COUNTED, knots, np.minimum(knots, seen))
-        # Wherever the pairs that were seen have pulled the curve in, it stays in.
-        knots = np.minimum.accumulate((knots - _RISE * np.arange(len(knots)))[::-1])[::-1]
-        knots += _RISE * np.arange(len(knots))
+        knots = _rising(knots)
+        # One more knot carries the curve's last slope on into the power law.
         first = knots[0] - (curve.log_gaps(shares[0]) - curve.log_gaps(shares[0] / math.e))
         log_shares = np.log(shares).tolist()
         return cls(origin, (log_shares[0] - 1, *log_shares), (float(first), *knots.tolist()))
@@ -139,6 +138,14 @@ class Curve:
     def log_gaps(self, shares: float | Doubles) -> Doubles:
         steps = _rarity(shares, self.shape) - _rarity(self.share, self.shape)
         return self.log_gap - self.scale * steps
+
+
+def _rising(knots: Doubles) -> Doubles:
+    """With each lowered to below the next, so that a stricter rate has a stricter threshold."""
+    lowered = knots.copy()
+    for place in reversed(range(len(knots) - 1)):
+        lowered[place] = min(lowered[place], lowered[place + 1] - _LEAST_RISE)
+    return lowered
 
 
 def _rarity(shares: float | Doubles, shape: float) -> Doubles:

@@ -143,10 +143,8 @@ class Network(FaceDescriptor):
 
         def moves(some: Sequence[Sample]) -> Floats:
             def move(sample: Sample) -> Floats:
-                [face], [clear] = (
-                    self.faces([sample], networks),
-                    self([sample], networks, quick=True),
-                )
+                [face] = self.faces([sample], networks)
+                [clear] = self([sample], networks, quick=True)
                 random = np.random.default_rng(int(face.sum()))
                 [distant] = embedder.embed([degradation.distant(face, random)])
                 return np.asarray(distant - (distant @ clear) * clear)

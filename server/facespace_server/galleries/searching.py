@@ -29,6 +29,7 @@ from facespace_server.recognition.recogniser import Decision, Recogniser
 
 T = TypeVar("T")
 
+_FEWEST_TO_GO_ON = 8
 _NO_FACE = Decision(Outcome.NO_FACE, [], 0)
 
 
@@ -159,9 +160,10 @@ class Searcher:
     def _cause_to_wait(self, snapshot: Snapshot) -> str | None:
         if snapshot.recogniser is None:
             return "first use" if snapshot.gallery.samples else None
-        # A tiny gallery's model has a fixed threshold, which is no guide for a larger one.
-        provisional = snapshot.recogniser.model.provisional
-        return "growth" if provisional and snapshot.outgrown and self._auto_retrain else None
+        # A few people say too little about how alike those of a larger gallery are.
+        model = snapshot.recogniser.model
+        tiny = model.provisional and model.report.subjects < _FEWEST_TO_GO_ON
+        return "growth" if tiny and snapshot.outgrown and self._auto_retrain else None
 
     def _refit(self, snapshot: Snapshot, cause: str) -> Snapshot:
         name = snapshot.gallery.name

@@ -94,11 +94,11 @@ class Recogniser:
         found = self._search(samples, top_k, quick=True)
         if self.model.descriptor.two_views:
             unsure = [
-                n
-                for n, hits in enumerate(found)
-                if limits.is_borderline(hits) or is_small(samples[n])
+                place
+                for place, hits in enumerate(found)
+                if limits.is_borderline(hits) or is_small(samples[place])
             ]
-            closer = self._search([samples[n] for n in unsure], top_k, quick=False)
+            closer = self._search([samples[place] for place in unsure], top_k, quick=False)
             for place, hits in zip(unsure, closer, strict=True):
                 found[place] = hits
         qualities = self.model.quality(samples, self.networks)
@@ -132,7 +132,9 @@ class Recogniser:
             raise InvalidInputError("The sequence has no frames. Send at least one.")
         qualities = self.model.quality(samples, self.networks)
         usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
-        frames = self.model.features(usable or samples, self.networks)
+        views = usable or samples
+        # Further frames do the work of a second view.
+        frames = self.model.features(views, self.networks, quick=len(views) > 1)
         hits = self.index.search_sequence(frames, max(top_k, 2))
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return self._limits(rate, len(frames)).decide(hits, top_k, best)
@@ -145,9 +147,8 @@ class Recogniser:
         hits = []
         if subject_id is not None and len((own := self.index.rows_of(subject_id)).sample_ids):
             [distances] = self.model.metric.distances(features, own.features)
-            hits = [
-                Hit(subject_id, int(own.sample_ids[distances.argmin()]), float(distances.min()))
-            ]
+            nearest = distances.argmin()
+            hits = [Hit(subject_id, int(own.sample_ids[nearest]), float(distances[nearest]))]
         matched = hits and hits[0].distance <= threshold and is_usable(quality)
         return Decision(Outcome.MATCH if matched else Outcome.UNKNOWN, hits, threshold, quality)
 

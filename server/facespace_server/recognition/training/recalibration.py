@@ -34,6 +34,7 @@ def calibrate_on_index(
     calibration = model.calibration
     if subjects < max(_GROWTH * calibration.searched, whole_gallery.FEWEST_SEARCHES):
         return model
+    # amd measures every row, where the other metrics rule nearly all out.
     cost = len(index) * model.width * (1000 if model.metric.name == "amd" else 1)
     affordable = max(_MOST_OPERATIONS // max(cost, 1), whole_gallery.FEWEST_SEARCHES)
     probes = index.one_each(min(affordable, whole_gallery.SEARCHES), avoid=model.fitted_ids)

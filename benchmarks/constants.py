@@ -39,7 +39,7 @@ TUNED = {
     "FEWEST_TO_BEAT_TEXTURE": (constants, (4, 16), [("yaleb", False, 4, 1, 20), SMALL[0]]),
     "FEWEST_TO_BEAT_NETWORK": (constants, (8,), [("georgia_tech", True, 8, 1, 16)]),
     "TEXTURE_RIDGE": (faces, (0.2, 2), SMALL),
-    "UNUSUAL": (faces, (1.2, 100), SMALL),
+    "USUAL_SHARE": (faces, (0.8, 1), SMALL),
     "TEXTURE_WEIGHT": (faces, (0.05, 0.4), LARGE),
     "DRIFT_REMOVED": (faces, (0, 1), LARGE),
     "COHORT_SUBJECTS": (faces, (100, 10_000), LARGE),
@@ -100,16 +100,38 @@ def sensitivity(name: str) -> Iterator[tuple[object, ...]]:
             yield title, *(_summary(*cell) for cell in cells)
 
 
+def growth() -> Iterator[tuple[object, ...]]:
+    """Trained on a tenth of 800 people, and not again."""
+    yield "GROWTH_MARGIN", "No networks", "With networks"
+    draws = list(grid.draws(tuning_people("lfw"), 800, 1, 3))
+    for value in 0, constants.GROWTH_MARGIN, 0.5:
+        with patch.object(constants, "GROWTH_MARGIN", value):
+            yield value, *(_grown(draws, with_networks) for with_networks in (False, True))
+
+
+def _grown(draws: list[grid.Draw], with_networks: bool) -> str:
+    results = []
+    for files in draws:
+        draw = grid.captured("lfw", with_networks, files)
+        model = grid.served("lfw", with_networks, draw.enrolled[:80]).model
+        results.append(grid.tried(grid.served("lfw", with_networks, draw.enrolled, model), draw))
+    return _figures(results)
+
+
 def _summary(name: str, with_networks: bool, size: int, photos: int, count: int) -> str:
     # The other sets have too few people to halve.
     people = tuning_people(name) if name == "lfw" else grid.files(name)
     found = grid.cell(name, with_networks, size, photos, count, people)
-    strangers, known = np.array([result[:2] for _, result in found]).T
+    return _figures([result for _, result in found])
+
+
+def _figures(results: list[grid.Result]) -> str:
+    strangers, known = np.array([result[:2] for result in results]).T
     return f"{strangers.mean():.2f} ({strangers.max():.1f}) / {known.mean():.1f}"
 
 
 if __name__ == "__main__":
-    measured = {"references": references, "quality": quality_limits}
+    measured = {"references": references, "quality": quality_limits, "GROWTH_MARGIN": growth}
     for part in sys.argv[1:] or [*measured, *TUNED]:
         print()
         print_table(measured[part]() if part in measured else sensitivity(part))

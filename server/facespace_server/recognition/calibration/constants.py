@@ -14,9 +14,12 @@ SHAPE = 0.8
 # Before any data, the curve's scale is taken to be this many standard deviations, with the weight
 # of so many pairs. Tuned.
 PRIOR_SCALE, PRIOR_PAIRS = 0.75, 20
-# The one safety margin: the scale grows by this over the number of searches that it rests on.
+# The safety margin: the scale grows by this over the number of searches that it rests on.
 # Tuned.
 MARGIN = 3
+# Growth takes the curve beyond where it was checked, so the chances rise by this further power of
+# it. Tuned.
+GROWTH_MARGIN = 0.25
 # The curve starts where this many pairs are nearer, which places it to within a quarter.
 ANCHOR_PAIRS = 20
 # From this many pairs on, the tail is never allowed above the distances that were seen.
@@ -43,8 +46,6 @@ TEXTURE_REFERENCES = {
 }
 # With pose and light, a few subjects' textures may lie only this share of the median apart. Tuned.
 TEXTURE_SLACK = 0.6
-# Later subjects had no say in how far apart they are taken to lie, so each counts as this many.
-TEXTURE_NEWCOMER_WEIGHT = 2
 # The references hold for faces that differ from their mirror images by at least this much.
 TEXTURE_ASYMMETRY = 0.017
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.tail import Tail
 
 
@@ -18,7 +19,7 @@ class Calibration:
     fitted: int = 0  # the number of subjects that the fit has seen
     newcomer_weight: float = 1  # how many chances a subject is that the fit has not seen
     sequence_gain: float = 0  # log of how much farther strangers' sequences stay than their frames
-    searched: int = 0  # the number of subjects among whom strangers were tried
+    searched: int = 0  # the number of subjects whose distances the tail rests on
     outdated: bool = False  # made by the first release, and strict until it is made again
 
     @classmethod
@@ -33,7 +34,8 @@ class Calibration:
         subjects = max(subjects, 1)
         newcomers = max(subjects - self.fitted, 0)
         crowding = max(samples / subjects / self.samples_each, 1) if self.samples_each else 1
-        return (subjects + newcomers * (self.newcomer_weight - 1)) * crowding
+        growth = max(subjects / self.searched, 1) ** constants.GROWTH_MARGIN if self.searched else 1
+        return (subjects + newcomers * (self.newcomer_weight - 1)) * crowding * growth
 
     def threshold(
         self, rate: float, subjects: int, samples: int = 0, frames: int | None = None

@@ -46,8 +46,9 @@ def tighten(
 
     def allowing_for(distances: Floats) -> Calibration:
         seen = Tail.fit(distances, calibration.tail.origin, len(distances))
-        tail = calibration.tail.tightened(seen.per_subject(calibration.chances(subjects, samples)))
-        return replace(calibration, tail=tail, searched=subjects)
+        whole = replace(calibration, searched=subjects)
+        each = seen.per_subject(whole.chances(subjects, samples))
+        return replace(whole, tail=calibration.tail.tightened(each))
 
     folds, named = np.arange(len(strangers)) % _FOLDS, 0
     for fold in range(_FOLDS):

@@ -29,9 +29,8 @@ Degrade = Callable[[Array, degradation.Random], Array]
 TEXTURE_RIDGE = 0.7
 # The texture's length beside the embedding's. Tuned: more helps small faces and harms clear ones.
 TEXTURE_WEIGHT = 0.2
-# An enrolled face is unusual when its squared length is this many times that of four in five.
-# Tuned: at 1.2, one face in dark glasses names half of the strangers who wear them.
-UNUSUAL = 1.05
+# An enrolled face is unusual when it lies farther out than this share of the fitted ones. Tuned.
+USUAL_SHARE = 0.9
 # The share of a distant face's drift that is taken out of every embedding. Tuned.
 DRIFT_REMOVED = 0.7
 # With fewer subjects than this, a cohort's density is mostly chance. Tuned.
@@ -92,7 +91,7 @@ class Texture(FaceDescriptor):
         def fit(positions: Ints, labels: Ints) -> Projection:
             subspace = fit_discriminant(*stacked(views, positions, labels), TEXTURE_RIDGE)
             squares = 1 + np.square(subspace.project(views[0][positions])).sum(axis=1)
-            usual = UNUSUAL * float(np.quantile(squares, 0.8, method="lower"))
+            usual = float(np.quantile(squares, USUAL_SHARE, method="lower"))
             return Projection(
                 (gabor.WIDTH,), discriminant=subspace, lifted=True, usual_square=usual
             )

@@ -57,7 +57,4 @@ def calibrate(
         spreads.append(float(np.median(asymmetries)) / constants.TEXTURE_ASYMMETRY)
     scale = constants.HOUSEHOLD_SCALE * max(min(spreads), _LEAST_SPREAD)
     calibration = small_gallery.from_reference(reference, scale, _TEXTURE_FAR_SHARE)
-    if not samples:
-        return calibration
-    subjects = len(np.unique(labels))
-    return replace(calibration, fitted=subjects, newcomer_weight=constants.TEXTURE_NEWCOMER_WEIGHT)
+    return replace(calibration, searched=len(np.unique(labels)))

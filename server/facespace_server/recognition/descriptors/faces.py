@@ -31,6 +31,8 @@ TEXTURE_RIDGE = 0.7
 TEXTURE_WEIGHT = 0.2
 # An enrolled face is unusual when it lies farther out than this share of the fitted ones. Tuned.
 USUAL_SHARE = 0.9
+# A distinctive person may stretch that squared length this far; dark glasses stretch it more.
+_DISTINCTIVE = 1.2
 # The share of a distant face's drift that is taken out of every embedding. Tuned.
 DRIFT_REMOVED = 0.7
 # With fewer subjects than this, a cohort's density is mostly chance. Tuned.
@@ -91,7 +93,7 @@ class Texture(FaceDescriptor):
         def fit(positions: Ints, labels: Ints) -> Projection:
             subspace = fit_discriminant(*stacked(views, positions, labels), TEXTURE_RIDGE)
             squares = 1 + np.square(subspace.project(views[0][positions])).sum(axis=1)
-            usual = float(np.quantile(squares, USUAL_SHARE, method="lower"))
+            usual = _usual_square(squares, labels)
             return Projection(
                 (gabor.WIDTH,), discriminant=subspace, lifted=True, usual_square=usual
             )
@@ -219,6 +221,15 @@ def in_steps(
         tick()
         rows.append(work(samples[start : start + _STEP]))
     return np.concatenate(rows)
+
+
+def _usual_square(squares: Floats, labels: Ints) -> float:
+    """The squared length beyond which an enrolled face is unusual."""
+    usual = float(np.quantile(squares, USUAL_SHARE, method="lower"))
+    # Someone whose several samples all lie a little farther out is distinctive, not badly pictured.
+    _, starts, sizes = np.unique(labels, return_index=True, return_counts=True)
+    innermost = np.minimum.reduceat(squares, starts)[sizes > 1]
+    return float(np.clip(innermost.max(initial=usual), usual, _DISTINCTIVE * usual))
 
 
 def _plain_subspace(mean: Floats, basis: Array) -> Subspace:

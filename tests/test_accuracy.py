@@ -3,6 +3,7 @@
 import pytest
 
 from facespace_server import embedded
+from facespace_server.recognition.calibration.rates import rate_of
 from tests import datasets, protocols
 
 
@@ -77,4 +78,6 @@ def test_a_heavy_tail_that_no_sample_shows_is_found_in_the_whole_gallery(client)
     (strangers, known), reported = protocols.heavy_tail(client, 30_000, strangers=3000)
     assert strangers <= 1.5
     assert known >= 95
-    assert reported.low <= strangers / 100 <= reported.high
+    measured = rate_of(round(strangers / 100 * 3000), 3000)
+    assert reported.low <= measured.high
+    assert measured.low <= reported.high

@@ -83,7 +83,7 @@ def test_the_server_gives_every_figure(client):
     report = staff.train().report
     found = findings(staff.report())
     assert list(found) == EVERY
-    assert f"{report.recognition.value:.1%}" in found[DISTANCES]
+    assert report.recognition.figure in found[DISTANCES]
 
 
 @pytest.mark.parametrize(

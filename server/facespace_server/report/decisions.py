@@ -40,7 +40,7 @@ def distances(evidence: Evidence) -> Figure:
     if report.recognition is None:
         known, advice = "", "Enrol a second sample of some people, to learn how many it recognises."
     else:
-        known = f", and {report.recognition.figure} of searches for enrolled people the right one"
+        known = f"; enrolled people given the right one: {report.recognition.figure}"
         advice = (
             "For fewer strangers, at the price of more retries, lower `false_match_rate`."
             if report.recognition.value >= _WELL
@@ -55,8 +55,8 @@ def distances(evidence: Evidence) -> Figure:
         else ""
     )
     return Figure(
-        f"In the training's trials, {report.false_match.figure} of strangers were given a "
-        f"name{known}. {advice}",
+        f"In the training's trials, strangers given a name: {report.false_match.figure}{known}. "
+        f"{advice}",
         "A search to the left of the line is given a name, and one to the right is unknown. The "
         f"less the two hills overlap, the better.{textbook}",
         picture,

@@ -20,7 +20,7 @@ from facespace_server.imaging import Framing, Layout, Networks, Source, capture,
 from facespace_server.imaging.embedding import embed
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train
 from tests import datasets
@@ -109,7 +109,7 @@ def people_of(enrolled):
 def served(name, with_networks, enrolled, model=None):
     """A recogniser of the enrolled samples: under `model`, or else trained with the defaults."""
     corpus = corpus_of(LAYOUTS[name], enrolled)
-    model = model or train(corpus, Recipe(), networks(with_networks))
+    model = model or train(corpus, CheckedRecipe(), networks(with_networks))
     return Recogniser.of(model, corpus, networks(with_networks))
 
 

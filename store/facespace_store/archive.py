@@ -18,7 +18,7 @@ from sqlalchemy.exc import DataError, IntegrityError
 
 from facespace.errors import InvalidInputError
 from facespace_store import features, galleries, keys, models, schema
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.store import Transaction
 
 _TITLE = b"facespace backup "
@@ -35,7 +35,7 @@ _CONTENTS = {
 }
 
 
-def write(db: Transaction, chosen: Sequence[Gallery], *, with_keys: bool) -> Iterator[bytes]:
+def write(db: Transaction, chosen: Sequence[GalleryRow], *, with_keys: bool) -> Iterator[bytes]:
     digest = hashlib.sha256(_HEADER)
     yield _HEADER
     for table, rows in _records(db, chosen, with_keys):
@@ -46,7 +46,7 @@ def write(db: Transaction, chosen: Sequence[Gallery], *, with_keys: bool) -> Ite
 
 
 def _records(
-    db: Transaction, chosen: Sequence[Gallery], with_keys: bool
+    db: Transaction, chosen: Sequence[GalleryRow], with_keys: bool
 ) -> Iterator[tuple[Table, Sequence[Sequence[Any]]]]:
     # A model with a trace of an erased face stays out, or the backup would undo the erasure.
     clean = {
@@ -77,10 +77,10 @@ class Archive:
     def __init__(self, file: IO[bytes]) -> None:
         self._size = _verify(file)
         self._unpacker = msgpack.Unpacker(file, max_buffer_size=min(self._size, 1 << 30))
-        self.galleries = [Gallery(**row) for row in self._next([schema.galleries])[1]]
-        self.keys = [keys.Key(**row) for row in self._next([schema.keys])[1]]
+        self.galleries = [GalleryRow(**row) for row in self._next([schema.galleries])[1]]
+        self.keys = [keys.KeyRow(**row) for row in self._next([schema.keys])[1]]
 
-    def restore(self, db: Transaction, check: Callable[[Gallery], object]) -> list[Gallery]:
+    def restore(self, db: Transaction, check: Callable[[GalleryRow], object]) -> list[GalleryRow]:
         """Add the galleries under new ids, and have `check` look over each."""
         try:
             added = {old.id: galleries.insert(db, old) for old in self.galleries}

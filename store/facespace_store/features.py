@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, and_, select
 
 from facespace_store.arrays import Array
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.schema import features, models, samples
 from facespace_store.store import Transaction, batches, chunks
 
@@ -18,7 +18,7 @@ _BATCH_BYTES = 4 << 20
 _SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector)
 
 
-def add(db: Transaction, gallery: Gallery, version: int, rows: Rows) -> None:
+def add(db: Transaction, gallery: GalleryRow, version: int, rows: Rows) -> None:
     sample_ids, subject_ids, vectors = rows
     values = [
         {
@@ -36,14 +36,16 @@ def add(db: Transaction, gallery: Gallery, version: int, rows: Rows) -> None:
         db.execute(features.insert(), values)
 
 
-def scan(db: Transaction, gallery: Gallery, version: int, width: int) -> Iterator[Rows]:
+def scan(db: Transaction, gallery: GalleryRow, version: int, width: int) -> Iterator[Rows]:
     """Every row, in batches, by ascending sample id."""
     size = min(8192, _BATCH_BYTES // (4 * width) + 1)
     query = _SELECT.where(_of(gallery, version))
     return (_columns(rows, width) for rows in batches(db, query, features.c.sample_id, size))
 
 
-def load(db: Transaction, gallery: Gallery, version: int, width: int, ids: Sequence[int]) -> Rows:
+def load(
+    db: Transaction, gallery: GalleryRow, version: int, width: int, ids: Sequence[int]
+) -> Rows:
     """The rows of those samples among `ids` that exist."""
     query = _SELECT.where(_of(gallery, version)).order_by(features.c.sample_id)
     found = [
@@ -54,11 +56,11 @@ def load(db: Transaction, gallery: Gallery, version: int, width: int, ids: Seque
     return _columns(found, width)
 
 
-def exist(db: Transaction, gallery: Gallery, version: int) -> bool:
+def exist(db: Transaction, gallery: GalleryRow, version: int) -> bool:
     return db.execute(_SELECT.where(_of(gallery, version)).limit(1)).first() is not None
 
 
-def any_stray(db: Transaction, gallery: Gallery) -> bool:
+def any_stray(db: Transaction, gallery: GalleryRow) -> bool:
     """Whether a row lacks its sample, or names another subject. No constraint holds that."""
     sample = select(samples.c.id).where(
         samples.c.gallery_id == features.c.gallery_id,
@@ -69,19 +71,19 @@ def any_stray(db: Transaction, gallery: Gallery) -> bool:
     return db.execute(strays.limit(1)).first() is not None
 
 
-def move(db: Transaction, gallery: Gallery, ids: Sequence[int], new_subject_id: int) -> None:
+def move(db: Transaction, gallery: GalleryRow, ids: Sequence[int], new_subject_id: int) -> None:
     for some in chunks(ids):
         db.execute(
             features.update().where(_of_samples(gallery, some)).values(subject_id=new_subject_id)
         )
 
 
-def delete(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+def delete(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> None:
     for some in chunks(ids):
         db.execute(features.delete().where(_of_samples(gallery, some)))
 
 
-def drop_some(db: Transaction, gallery: Gallery, version: int, count: int) -> bool:
+def drop_some(db: Transaction, gallery: GalleryRow, version: int, count: int) -> bool:
     """Delete up to `count` of a model's rows, and say whether any remain."""
     ids = select(features.c.sample_id).where(_of(gallery, version)).order_by(features.c.sample_id)
     first_kept = db.scalar(ids.offset(count).limit(1))
@@ -96,11 +98,11 @@ def _columns(rows: Sequence[Sequence[Any]], width: int) -> Rows:
     return np.fromiter(sample_ids, np.int64), np.fromiter(subject_ids, np.int64), matrix
 
 
-def _of(gallery: Gallery, version: int) -> ColumnElement[bool]:
+def _of(gallery: GalleryRow, version: int) -> ColumnElement[bool]:
     return and_(features.c.gallery_id == gallery.id, features.c.version == version)
 
 
-def _of_samples(gallery: Gallery, ids: Sequence[int]) -> ColumnElement[bool]:
+def _of_samples(gallery: GalleryRow, ids: Sequence[int]) -> ColumnElement[bool]:
     # Naming the versions lets the primary key find the rows.
     versions = select(models.c.version).where(models.c.gallery_id == gallery.id)
     return and_(

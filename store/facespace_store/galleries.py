@@ -18,7 +18,7 @@ _FIND = galleries.select().where(galleries.c.name == bindparam("name"))
 _UPDATE = galleries.update().where(galleries.c.id == bindparam("gallery_id"))
 
 
-class Gallery(NamedTuple):
+class GalleryRow(NamedTuple):
     id: int
     name: str
     framing: str | None
@@ -35,12 +35,12 @@ class Gallery(NamedTuple):
     pinned: bool = False
 
 
-def find(db: Transaction, name: str) -> Gallery | None:
+def find(db: Transaction, name: str) -> GalleryRow | None:
     row = db.execute(_FIND, {"name": name}).first()
-    return None if row is None else Gallery(*row)
+    return None if row is None else GalleryRow(*row)
 
 
-def get(db: Transaction, name: str) -> Gallery:
+def get(db: Transaction, name: str) -> GalleryRow:
     if (gallery := find(db, name)) is None:
         raise missing(name)
     return gallery
@@ -52,18 +52,18 @@ def missing(name: str) -> NotFoundError:
 
 def page(
     db: Transaction, after: int = 0, size: int | None = None, only: Collection[str] = ()
-) -> list[Gallery]:
+) -> list[GalleryRow]:
     query = galleries.select().where(galleries.c.id > after).order_by(galleries.c.id).limit(size)
     if only:
         query = query.where(galleries.c.name.in_(only))
-    return [Gallery(*row) for row in db.execute(query)]
+    return [GalleryRow(*row) for row in db.execute(query)]
 
 
-def create(db: Transaction, name: str, framing: str | None, shape: Sequence[int]) -> Gallery:
-    return insert(db, Gallery(0, name, framing, shape, {}, time.time()))
+def create(db: Transaction, name: str, framing: str | None, shape: Sequence[int]) -> GalleryRow:
+    return insert(db, GalleryRow(0, name, framing, shape, {}, time.time()))
 
 
-def insert(db: Transaction, gallery: Gallery) -> Gallery:
+def insert(db: Transaction, gallery: GalleryRow) -> GalleryRow:
     """Add a gallery under a new id."""
     values = gallery._asdict()
     del values["id"]
@@ -71,17 +71,17 @@ def insert(db: Transaction, gallery: Gallery) -> Gallery:
     return gallery._replace(id=new_id)
 
 
-def delete(db: Transaction, gallery: Gallery) -> None:
+def delete(db: Transaction, gallery: GalleryRow) -> None:
     db.execute(galleries.delete().where(galleries.c.id == gallery.id))
 
 
 def revise(
     db: Transaction,
-    gallery: Gallery,
+    gallery: GalleryRow,
     subject_ids: Collection[int] = (),
     sample_ids: Collection[int] = (),
     **columns: Any,
-) -> Gallery:
+) -> GalleryRow:
     """Set `columns`, raise the revision, and log which subjects and samples the write touched."""
     revision = columns["revision"] = gallery.revision + 1
     db.execute(_UPDATE, {"gallery_id": gallery.id, **columns})
@@ -100,7 +100,9 @@ def revise(
     return gallery._replace(**columns)
 
 
-def touched_since(db: Transaction, gallery: Gallery, revision: int) -> tuple[list[int], list[int]]:
+def touched_since(
+    db: Transaction, gallery: GalleryRow, revision: int
+) -> tuple[list[int], list[int]]:
     """The subjects and the samples that were added, changed or deleted after `revision`."""
     subject_ids: set[int] = set()
     sample_ids: set[int] = set()

@@ -18,7 +18,7 @@ _PULSE = select(
 ).select_from(keys)
 
 
-class Key(NamedTuple):
+class KeyRow(NamedTuple):
     id: int
     digest: bytes
     name: str
@@ -40,23 +40,23 @@ def pulse(db: Transaction, gallery_name: str) -> Pulse:
     return Pulse(*db.execute(_PULSE, {"name": gallery_name}).one())
 
 
-def revision(all_keys: Sequence[Key]) -> int:
+def revision(all_keys: Sequence[KeyRow]) -> int:
     """What `pulse` reports for these keys. It only rises, since a key is never deleted."""
     return len(all_keys) + sum(key.revoke_time is not None for key in all_keys)
 
 
-def each(db: Transaction) -> list[Key]:
-    return [Key(*row) for row in db.execute(keys.select().order_by(keys.c.id))]
+def each(db: Transaction) -> list[KeyRow]:
+    return [KeyRow(*row) for row in db.execute(keys.select().order_by(keys.c.id))]
 
 
-def add(db: Transaction, key: Key) -> Key:
+def add(db: Transaction, key: KeyRow) -> KeyRow:
     """Add a key under a new id."""
     values = key._asdict()
     del values["id"]
     return key._replace(id=db.execute(keys.insert().returning(keys.c.id), values).scalar_one())
 
 
-def revoke(db: Transaction, key: Key) -> Key:
+def revoke(db: Transaction, key: KeyRow) -> KeyRow:
     key = key._replace(revoke_time=time.time())
     db.execute(keys.update().where(keys.c.id == key.id).values(revoke_time=key.revoke_time))
     return key

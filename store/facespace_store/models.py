@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, and_, select
 from facespace.errors import CorruptDataError, NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.schema import galleries, matrices, models
 from facespace_store.store import Transaction
 
@@ -29,7 +29,7 @@ class State(NamedTuple):
 
 def add(
     db: Transaction,
-    gallery: Gallery,
+    gallery: GalleryRow,
     version: int,
     parts: tuple[Document, Mapping[str, Array]],
     fitted_ids: Array,
@@ -50,19 +50,19 @@ def add(
         db.execute(matrices.insert(), key | {"name": name, "array": array})
 
 
-def rewrite(db: Transaction, gallery: Gallery, version: int, document: Document) -> None:
+def rewrite(db: Transaction, gallery: GalleryRow, version: int, document: Document) -> None:
     """Replace a model's document, and keep its matrices."""
     text, (_, encoded) = json.dumps(document), _verified(db, gallery, version)
     change = models.update().values(document=text, checksum=_checksum(text, encoded))
     db.execute(change.where(_is(gallery, version)))
 
 
-def load(db: Transaction, gallery: Gallery, version: int) -> tuple[Document, dict[str, Array]]:
+def load(db: Transaction, gallery: GalleryRow, version: int) -> tuple[Document, dict[str, Array]]:
     text, encoded = _verified(db, gallery, version)
     return json.loads(text), {name: arrays.decode(data) for name, data in encoded.items()}
 
 
-def _verified(db: Transaction, gallery: Gallery, version: int) -> tuple[str, dict[str, bytes]]:
+def _verified(db: Transaction, gallery: GalleryRow, version: int) -> tuple[str, dict[str, bytes]]:
     query = select(models.c.document, models.c.checksum).where(_is(gallery, version))
     if (row := db.execute(query).first()) is None:
         raise missing(gallery, version)
@@ -78,25 +78,25 @@ def _verified(db: Transaction, gallery: Gallery, version: int) -> tuple[str, dic
     return row.document, encoded
 
 
-def document(db: Transaction, gallery: Gallery, version: int) -> Document:
+def document(db: Transaction, gallery: GalleryRow, version: int) -> Document:
     text = db.execute(select(models.c.document).where(_is(gallery, version))).scalar_one()
     return dict(json.loads(text))
 
 
-def states(db: Transaction, gallery: Gallery) -> dict[int, State]:
+def states(db: Transaction, gallery: GalleryRow) -> dict[int, State]:
     """By version, newest first."""
     query = select(*models.c[State._fields]).where(models.c.gallery_id == gallery.id)
     return {row.version: State(*row) for row in db.execute(query.order_by(models.c.version.desc()))}
 
 
-def get(db: Transaction, gallery: Gallery, version: int) -> State:
+def get(db: Transaction, gallery: GalleryRow, version: int) -> State:
     state = states(db, gallery).get(version)
     if state is None or not state.listed:
         raise missing(gallery, version)
     return state
 
 
-def fitted_on(db: Transaction, gallery: Gallery, sample_ids: Sequence[int]) -> list[int]:
+def fitted_on(db: Transaction, gallery: GalleryRow, sample_ids: Sequence[int]) -> list[int]:
     """The versions in which any of these samples left a trace."""
     query = select(models.c.version, models.c.fitted_ids).where(models.c.gallery_id == gallery.id)
     return [
@@ -106,19 +106,19 @@ def fitted_on(db: Transaction, gallery: Gallery, sample_ids: Sequence[int]) -> l
     ]
 
 
-def awaiting_disposal(db: Transaction) -> list[Gallery]:
+def awaiting_disposal(db: Transaction) -> list[GalleryRow]:
     """The galleries that hold a tainted or an unlisted model."""
     owners = select(models.c.gallery_id).where(models.c.tainted | ~models.c.listed)
     return [
-        Gallery(*row) for row in db.execute(galleries.select().where(galleries.c.id.in_(owners)))
+        GalleryRow(*row) for row in db.execute(galleries.select().where(galleries.c.id.in_(owners)))
     ]
 
 
-def mark(db: Transaction, gallery: Gallery, version: int, **flags: bool) -> None:
+def mark(db: Transaction, gallery: GalleryRow, version: int, **flags: bool) -> None:
     db.execute(models.update().where(_is(gallery, version)).values(flags))
 
 
-def delete(db: Transaction, gallery: Gallery, version: int) -> None:
+def delete(db: Transaction, gallery: GalleryRow, version: int) -> None:
     """Delete a model with its matrices and features."""
     db.execute(models.delete().where(_is(gallery, version)))
 
@@ -131,12 +131,12 @@ def _checksum(document: str, encoded: Mapping[str, bytes]) -> bytes:
     return digest.digest()
 
 
-def missing(gallery: Gallery, version: int) -> NotFoundError:
+def missing(gallery: GalleryRow, version: int) -> NotFoundError:
     return NotFoundError(
         f"There is no model {version} in {gallery.name!r}: old models are pruned, and those "
         "fitted on a deleted face are destroyed. List the models, or train a new one."
     )
 
 
-def _is(gallery: Gallery, version: int) -> ColumnElement[bool]:
+def _is(gallery: GalleryRow, version: int) -> ColumnElement[bool]:
     return and_(models.c.gallery_id == gallery.id, models.c.version == version)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, select
 
 from facespace import RunState
 from facespace.errors import FacespaceError, NotFoundError
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.schema import galleries, runs
 from facespace_store.store import Transaction
 
@@ -15,7 +15,7 @@ KEPT = 100
 LEASE_SECONDS = 10
 
 
-class Run(NamedTuple):
+class RunRow(NamedTuple):
     gallery_id: int
     id: int
     state: str
@@ -37,10 +37,10 @@ class Run(NamedTuple):
         return self.cause in ("requested", "rollback")
 
 
-def start(db: Transaction, gallery: Gallery, cause: str, plan: dict[str, Any]) -> Run:
+def start(db: Transaction, gallery: GalleryRow, cause: str, plan: dict[str, Any]) -> RunRow:
     now = time.time()
     newest = latest(db, gallery, 1)
-    run = Run(
+    run = RunRow(
         gallery.id,
         newest[0].id + 1 if newest else 1,
         RunState.RUNNING,
@@ -61,35 +61,35 @@ def start(db: Transaction, gallery: Gallery, cause: str, plan: dict[str, Any]) -
     return run
 
 
-def latest(db: Transaction, gallery: Gallery, count: int = KEPT) -> list[Run]:
+def latest(db: Transaction, gallery: GalleryRow, count: int = KEPT) -> list[RunRow]:
     query = runs.select().where(runs.c.gallery_id == gallery.id).order_by(runs.c.id.desc())
-    return [Run(*row) for row in db.execute(query.limit(count))]
+    return [RunRow(*row) for row in db.execute(query.limit(count))]
 
 
-def under_way(db: Transaction, gallery: Gallery) -> Run | None:
+def under_way(db: Transaction, gallery: GalleryRow) -> RunRow | None:
     return next((run for run in latest(db, gallery, 1) if run.state == RunState.RUNNING), None)
 
 
-def all_under_way(db: Transaction) -> list[tuple[str, Run]]:
+def all_under_way(db: Transaction) -> list[tuple[str, RunRow]]:
     """Each running run, with its gallery's name."""
     query = select(galleries.c.name, runs).join(runs).where(runs.c.state == RunState.RUNNING.value)
-    return [(name, Run(*row)) for name, *row in db.execute(query)]
+    return [(name, RunRow(*row)) for name, *row in db.execute(query)]
 
 
-def get(db: Transaction, gallery: Gallery, run_id: int) -> Run:
+def get(db: Transaction, gallery: GalleryRow, run_id: int) -> RunRow:
     query = runs.select().where(runs.c.gallery_id == gallery.id, runs.c.id == run_id)
     if (row := db.execute(query).first()) is None:
         raise NotFoundError(f"There is no run {run_id} in {gallery.name!r}. List the runs.")
-    return Run(*row)
+    return RunRow(*row)
 
 
-def renew(db: Transaction, run: Run, **columns: Any) -> bool:
+def renew(db: Transaction, run: RunRow, **columns: Any) -> bool:
     """Extend the lease and set `columns`. False if the run has ended or was taken over."""
     values = {"lease_time": time.time() + LEASE_SECONDS} | columns
     return db.execute(runs.update().where(_held(run)).values(values)).rowcount == 1
 
 
-def end(db: Transaction, run: Run, error: FacespaceError | None = None) -> bool:
+def end(db: Transaction, run: RunRow, error: FacespaceError | None = None) -> bool:
     """Record success, or `error`. False if the run has ended or was taken over."""
     if error is None:
         return renew(
@@ -101,7 +101,7 @@ def end(db: Transaction, run: Run, error: FacespaceError | None = None) -> bool:
     )
 
 
-def _held(run: Run) -> ColumnElement[bool]:
+def _held(run: RunRow) -> ColumnElement[bool]:
     return and_(
         runs.c.gallery_id == run.gallery_id,
         runs.c.id == run.id,

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, bindparam, select
 from facespace.errors import NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.schema import features, samples, subjects
 from facespace_store.store import Transaction, chunks
 
@@ -37,7 +37,7 @@ class Stored(NamedTuple):
     content: Content
 
 
-class Listing(NamedTuple):
+class SampleListing(NamedTuple):
     id: int
     subject_id: int
     subject: str
@@ -45,7 +45,7 @@ class Listing(NamedTuple):
     create_time: float
 
 
-def add(db: Transaction, gallery: Gallery, new: Iterable[NewSample]) -> None:
+def add(db: Transaction, gallery: GalleryRow, new: Iterable[NewSample]) -> None:
     now = time.time()
     rows = [
         {
@@ -63,7 +63,7 @@ def add(db: Transaction, gallery: Gallery, new: Iterable[NewSample]) -> None:
 
 
 def with_digests(
-    db: Transaction, gallery: Gallery, subject_ids: Sequence[int], digests: Sequence[bytes]
+    db: Transaction, gallery: GalleryRow, subject_ids: Sequence[int], digests: Sequence[bytes]
 ) -> dict[tuple[int, bytes], int]:
     """The id of each sample of these subjects with one of `digests`, by subject and digest."""
     query = select(samples.c.subject_id, samples.c.digest, samples.c.id).where(
@@ -73,7 +73,7 @@ def with_digests(
 
 
 def ids_of(
-    db: Transaction, gallery: Gallery, subject_ids: Sequence[int], limit: int | None = None
+    db: Transaction, gallery: GalleryRow, subject_ids: Sequence[int], limit: int | None = None
 ) -> list[int]:
     query = select(samples.c.id).where(_of(gallery)).limit(limit)
     return sorted(
@@ -83,12 +83,12 @@ def ids_of(
     )
 
 
-def ids_after(db: Transaction, gallery: Gallery, after: int, limit: int | None) -> list[int]:
+def ids_after(db: Transaction, gallery: GalleryRow, after: int, limit: int | None) -> list[int]:
     query = select(samples.c.id).where(_of(gallery), samples.c.id > after)
     return list(db.scalars(query.order_by(samples.c.id).limit(limit)))
 
 
-def owners(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> dict[int, int]:
+def owners(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> dict[int, int]:
     """The subject of each of `ids` that exists."""
     query = select(samples.c.id, samples.c.subject_id).where(_of(gallery))
     return dict(
@@ -96,7 +96,7 @@ def owners(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> dict[int, i
     )
 
 
-def census(db: Transaction, gallery: Gallery) -> tuple[Array, Array]:
+def census(db: Transaction, gallery: GalleryRow) -> tuple[Array, Array]:
     """Every sample's id, ascending, and its subject's."""
     # Unordered, this reads an index alone, and none of the wide rows.
     query = select(samples.c.id, samples.c.subject_id).where(_of(gallery), samples.c.subject_id > 0)
@@ -107,7 +107,7 @@ def census(db: Transaction, gallery: Gallery) -> tuple[Array, Array]:
     return ids[order], subject_ids[order]
 
 
-def without_features(db: Transaction, gallery: Gallery) -> list[int]:
+def without_features(db: Transaction, gallery: GalleryRow) -> list[int]:
     """The ids, ascending, of the samples that have no features under the active model."""
     row = select(features.c.sample_id).where(
         features.c.gallery_id == gallery.id,
@@ -117,7 +117,7 @@ def without_features(db: Transaction, gallery: Gallery) -> list[int]:
     return sorted(db.scalars(select(samples.c.id).where(_of(gallery), ~row.exists())))
 
 
-def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Stored]:
+def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[Stored]:
     """Those of `ids` that exist, in the order given."""
     query = select(
         samples.c.id, samples.c.subject_id, samples.c.pixels, samples.c.box, samples.c.landmarks
@@ -130,35 +130,35 @@ def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Stored]:
     return [found[id_] for id_ in ids if id_ in found]
 
 
-def pixels(db: Transaction, gallery: Gallery, sample_id: int) -> Array:
+def pixels(db: Transaction, gallery: GalleryRow, sample_id: int) -> Array:
     return arrays.decode(load(db, gallery, [sample_id])[0].content.pixels)
 
 
 def page(
-    db: Transaction, gallery: Gallery, after: int, size: int, subject_id: int | None = None
-) -> list[Listing]:
+    db: Transaction, gallery: GalleryRow, after: int, size: int, subject_id: int | None = None
+) -> list[SampleListing]:
     wanted = [samples.c.id > after]
     if subject_id is not None:
         wanted.append(samples.c.subject_id == subject_id)
     return _listings(db, gallery, and_(*wanted), size)
 
 
-def listings(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Listing]:
+def listings(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[SampleListing]:
     return _listings(db, gallery, samples.c.id.in_(ids), len(ids))
 
 
-def get(db: Transaction, gallery: Gallery, sample_id: int) -> Listing:
+def get(db: Transaction, gallery: GalleryRow, sample_id: int) -> SampleListing:
     if found := listings(db, gallery, [sample_id]):
         return found[0]
     raise NotFoundError(f"There is no sample {sample_id} in {gallery.name!r}. Check the id.")
 
 
-def move(db: Transaction, gallery: Gallery, subject_id: int, new_subject_id: int) -> None:
+def move(db: Transaction, gallery: GalleryRow, subject_id: int, new_subject_id: int) -> None:
     owned = samples.update().where(_of(gallery), samples.c.subject_id == subject_id)
     db.execute(owned.values(subject_id=new_subject_id))
 
 
-def set_geometry(db: Transaction, gallery: Gallery, contents: Mapping[int, Content]) -> None:
+def set_geometry(db: Transaction, gallery: GalleryRow, contents: Mapping[int, Content]) -> None:
     """Give samples the box and the landmarks of their `contents`, by id. Their pixels stay."""
     rows = [
         {"sample_id": sample_id, "box": content.box, "landmarks": content.landmarks}
@@ -167,20 +167,20 @@ def set_geometry(db: Transaction, gallery: Gallery, contents: Mapping[int, Conte
     db.execute(samples.update().where(_of(gallery), samples.c.id == bindparam("sample_id")), rows)
 
 
-def delete(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+def delete(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> None:
     for some in chunks(ids):
         db.execute(samples.delete().where(_of(gallery), samples.c.id.in_(some)))
 
 
 def _listings(
-    db: Transaction, gallery: Gallery, wanted: ColumnElement[bool], size: int
-) -> list[Listing]:
+    db: Transaction, gallery: GalleryRow, wanted: ColumnElement[bool], size: int
+) -> list[SampleListing]:
     query = select(
         samples.c.id, samples.c.subject_id, subjects.c.name, samples.c.label, samples.c.create_time
     ).select_from(samples.join(subjects))
     query = query.where(_of(gallery), wanted).order_by(samples.c.id).limit(size)
-    return [Listing(*row) for row in db.execute(query)]
+    return [SampleListing(*row) for row in db.execute(query)]
 
 
-def _of(gallery: Gallery) -> ColumnElement[bool]:
+def _of(gallery: GalleryRow) -> ColumnElement[bool]:
     return samples.c.gallery_id == gallery.id

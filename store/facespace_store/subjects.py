@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Select, func, select
 
 from facespace.errors import NotFoundError
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.schema import samples, subjects
 from facespace_store.store import Transaction, batches, chunks
 
@@ -17,13 +17,13 @@ NO_METADATA = "{}"
 _COLUMNS = subjects.c.id, subjects.c.name, subjects.c.metadata
 
 
-class Subject(NamedTuple):
+class SubjectRow(NamedTuple):
     id: int
     name: str
     metadata: str
 
 
-class Listing(NamedTuple):
+class SubjectListing(NamedTuple):
     id: int
     name: str
     metadata: str
@@ -31,65 +31,67 @@ class Listing(NamedTuple):
     create_time: float
 
 
-def named(db: Transaction, gallery: Gallery, names: Sequence[str]) -> dict[str, Subject]:
+def named(db: Transaction, gallery: GalleryRow, names: Sequence[str]) -> dict[str, SubjectRow]:
     """Those of `names` that are enrolled."""
     query = select(*_COLUMNS).where(_of(gallery), subjects.c.name.in_(names))
-    return {row.name: Subject(*row) for row in db.execute(query)}
+    return {row.name: SubjectRow(*row) for row in db.execute(query)}
 
 
-def load(db: Transaction, gallery: Gallery, ids: Sequence[int]) -> list[Subject]:
+def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[SubjectRow]:
     """Those of `ids` that exist."""
     query = select(*_COLUMNS).where(_of(gallery))
     found = (db.execute(query.where(subjects.c.id.in_(some))) for some in chunks(ids))
-    return [Subject(*row) for row in chain.from_iterable(found)]
+    return [SubjectRow(*row) for row in chain.from_iterable(found)]
 
 
-def padded(db: Transaction, gallery: Gallery, spaces: str) -> dict[int, str]:
+def padded(db: Transaction, gallery: GalleryRow, spaces: str) -> dict[int, str]:
     """The names that begin or end with one of `spaces`, by id. This reads every name."""
     trimmed = func.ltrim(func.rtrim(subjects.c.name, spaces), spaces)
     query = select(subjects.c.id, subjects.c.name).where(_of(gallery), subjects.c.name != trimmed)
     return _by_id(db, query, None)
 
 
-def names(db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None) -> dict[int, str]:
+def names(db: Transaction, gallery: GalleryRow, ids: Sequence[int] | None = None) -> dict[int, str]:
     """The name of everyone, or of those of `ids` that exist."""
     return _by_id(db, select(subjects.c.id, subjects.c.name).where(_of(gallery)), ids)
 
 
-def metadata(db: Transaction, gallery: Gallery, ids: Sequence[int] | None = None) -> dict[int, str]:
+def metadata(
+    db: Transaction, gallery: GalleryRow, ids: Sequence[int] | None = None
+) -> dict[int, str]:
     """Likewise, the metadata of those who have any."""
     query = select(subjects.c.id, subjects.c.metadata).where(_of(gallery))
     return _by_id(db, query.where(subjects.c.metadata != NO_METADATA), ids)
 
 
-def page(db: Transaction, gallery: Gallery, after: int, size: int) -> list[Listing]:
+def page(db: Transaction, gallery: GalleryRow, after: int, size: int) -> list[SubjectListing]:
     owned = samples.c.gallery_id == gallery.id, samples.c.subject_id == subjects.c.id
     count = select(func.count()).where(*owned).scalar_subquery()
     query = select(*_COLUMNS, count, subjects.c.create_time).where(
         _of(gallery), subjects.c.id > after
     )
-    return [Listing(*row) for row in db.execute(query.order_by(subjects.c.id).limit(size))]
+    return [SubjectListing(*row) for row in db.execute(query.order_by(subjects.c.id).limit(size))]
 
 
-def listing(db: Transaction, gallery: Gallery, subject_id: int) -> Listing:
+def listing(db: Transaction, gallery: GalleryRow, subject_id: int) -> SubjectListing:
     for found in page(db, gallery, subject_id - 1, 1):
         if found.id == subject_id:
             return found
     raise NotFoundError("That subject has since been deleted or merged.")
 
 
-def add(db: Transaction, gallery: Gallery, new: Iterable[Subject]) -> None:
+def add(db: Transaction, gallery: GalleryRow, new: Iterable[SubjectRow]) -> None:
     shared = {"gallery_id": gallery.id, "create_time": time.time()}
     if rows := [shared | subject._asdict() for subject in new]:
         db.execute(subjects.insert(), rows)
 
 
-def update(db: Transaction, gallery: Gallery, subject: Subject) -> None:
+def update(db: Transaction, gallery: GalleryRow, subject: SubjectRow) -> None:
     change = subjects.update().values(name=subject.name, metadata=subject.metadata)
     db.execute(change.where(_of(gallery), subjects.c.id == subject.id))
 
 
-def delete(db: Transaction, gallery: Gallery, subject_id: int) -> None:
+def delete(db: Transaction, gallery: GalleryRow, subject_id: int) -> None:
     db.execute(subjects.delete().where(_of(gallery), subjects.c.id == subject_id))
 
 
@@ -100,5 +102,5 @@ def _by_id(db: Transaction, query: Select[int, str], ids: Sequence[int] | None) 
     return dict(chain.from_iterable(found))
 
 
-def _of(gallery: Gallery) -> ColumnElement[bool]:
+def _of(gallery: GalleryRow) -> ColumnElement[bool]:
     return subjects.c.gallery_id == gallery.id

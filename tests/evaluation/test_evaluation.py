@@ -14,11 +14,11 @@ from facespace_server.evaluation.sweeps import sweep
 from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import fit_pca, reconstruction_error
 
 NETWORKS = Networks(None)
-PCA = Recipe("pca", rank=(5,))
+PCA = CheckedRecipe("pca", rank=(5,))
 
 
 def item(person, view, array):
@@ -148,7 +148,7 @@ def test_a_refused_probe_is_an_error():
     gallery = items(range(3), range(4), draw_face)
     gallery[3] = item(0, 3, np.zeros((112, 92), np.uint8))
     faces = gather(gallery, {}, Framing.CROPPED, NETWORKS)
-    score = evaluate(faces, closed(splits.first_k(faces, 2)), Recipe(), NETWORKS).score
+    score = evaluate(faces, closed(splits.first_k(faces, 2)), CheckedRecipe(), NETWORKS).score
     assert (score.correct, len(score.answers)) == (5, 6)
     assert score.answers[1].outcome == "no_face"
 
@@ -197,11 +197,11 @@ def test_reconstruction_errors_are_the_librarys():
 @pytest.mark.parametrize(
     ("recipe", "modes"),
     [
-        (Recipe("pca", standardize=True), 1),
-        (Recipe("pca", class_means=True), 1),
-        (Recipe("pca", lda=True), 1),
-        (Recipe("2dpca"), 1),
-        (Recipe("bdpca", keep=3), 2),
+        (CheckedRecipe("pca", standardize=True), 1),
+        (CheckedRecipe("pca", class_means=True), 1),
+        (CheckedRecipe("pca", lda=True), 1),
+        (CheckedRecipe("2dpca"), 1),
+        (CheckedRecipe("bdpca", keep=3), 2),
     ],
     ids=str,
 )
@@ -232,7 +232,7 @@ def test_the_answers_are_the_servers(client):
     split, gallery = plan.open[0], client.create_gallery("staff", framing="cropped")
     list(gallery.enroll_many((str(face.subject_id), face.sample.pixels) for face in split.enrolled))
     gallery.train()
-    result = evaluate(faces, replace(plan, open=[split]), Recipe(), NETWORKS)
+    result = evaluate(faces, replace(plan, open=[split]), CheckedRecipe(), NETWORKS)
     for answer in result.open_answers:
         served = gallery.identify(answer.probe.frames[0].sample.pixels)
         assert served.outcome == answer.outcome

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from facespace import Outcome
-from facespace_server.imaging import Framing, Layout, Networks, Sample
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.imaging.drawn import draw_face
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train
 from tests.people import vector
@@ -20,11 +20,11 @@ FACES = Layout(Framing.CROPPED, (112, 92))
 
 @cache
 def face(person, view):
-    return Sample(draw_face(person, view))
+    return FaceSample(draw_face(person, view))
 
 
 def point(person, view, width=32):
-    return Sample(vector(person, view, width))
+    return FaceSample(vector(person, view, width))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Gallery:
         )
 
     def train(self, lenient=False, **options):
-        return train(self.corpus, Recipe(**options), self.networks, lenient=lenient)
+        return train(self.corpus, CheckedRecipe(**options), self.networks, lenient=lenient)
 
     def served_by(self, model):
         return Recogniser.of(model, self.corpus, self.networks)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from facespace.errors import InvalidInputError
-from facespace_server.imaging import Sample
+from facespace_server.imaging import FaceSample
 from facespace_server.recognition.calibration.tail import Tail
 from tests.recognition.galleries import Gallery, accepted, face, names, point
 
@@ -17,7 +17,7 @@ def blurred(person, view):
     """Points whose people overlap, so that a threshold decides how many strangers match."""
     centre = np.random.default_rng(person).normal(size=12)
     noise = np.random.default_rng([person, view, 1]).normal(size=12)
-    return Sample((centre + 0.2 * noise).astype(np.float32))
+    return FaceSample((centre + 0.2 * noise).astype(np.float32))
 
 
 CROWD = [blurred(person, 0) for person in range(10_000, 13_000)]
@@ -139,6 +139,6 @@ def test_a_picture_of_no_face_never_matches(people):
     chance = np.random.default_rng(0)
     grains = (chance.integers(0, 256, (side, side), np.uint8) for side in [*range(1, 100)])
     clouds = [
-        Sample(cv2.resize(grain, (92, 112), interpolation=cv2.INTER_CUBIC)) for grain in grains
+        FaceSample(cv2.resize(grain, (92, 112), interpolation=cv2.INTER_CUBIC)) for grain in grains
     ]
     assert accepted(Gallery.of(face, range(people), 3).serve(), clouds) == 0

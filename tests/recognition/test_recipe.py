@@ -5,13 +5,13 @@ import pytest
 
 from facespace.errors import InvalidInputError
 from facespace_server.recognition.calibration.rates import rate_of
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 
 
 def test_a_recipe_reads_as_it_was_asked_and_survives_json():
-    recipe = Recipe("bdpca", rank=(18, 4), metric="amd", p=0.125, class_means=True)
+    recipe = CheckedRecipe("bdpca", rank=(18, 4), metric="amd", p=0.125, class_means=True)
     assert str(recipe) == "bdpca rank=18x4 class_means metric=amd p=0.125"
-    assert Recipe(**json.loads(json.dumps(asdict(recipe)))) == recipe
+    assert CheckedRecipe(**json.loads(json.dumps(asdict(recipe)))) == recipe
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_recipe_reads_as_it_was_asked_and_survives_json():
 )
 def test_a_senseless_recipe_is_refused_with_the_reason(options, reason):
     with pytest.raises(InvalidInputError, match=reason):
-        Recipe(**options)
+        CheckedRecipe(**options)
 
 
 def test_no_hits_in_a_few_trials_is_not_reported_as_certainty():

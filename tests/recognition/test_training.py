@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
-from facespace_server.imaging import Framing, Layout, Networks, Sample
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.descriptors import Pixels
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack, unpack
 from facespace_server.recognition.training import starter, train
 from facespace_server.recognition.training.classic import (
@@ -38,7 +38,7 @@ def text(model):
     return " ".join(model.report.notes)
 
 
-@pytest.mark.parametrize("options", RECIPES, ids=lambda options: str(Recipe(**options)))
+@pytest.mark.parametrize("options", RECIPES, ids=lambda options: str(CheckedRecipe(**options)))
 def test_a_model_is_the_same_after_storing_or_pickling(options):
     model, probe = STAFF.train(**options), face(2, 7)
     document, arrays = pack(model)
@@ -51,7 +51,7 @@ def test_a_model_is_the_same_after_storing_or_pickling(options):
         assert np.array_equal(copy.eigenfaces(5), model.eigenfaces(5))
 
 
-@pytest.mark.parametrize("recipe", [Recipe(), Recipe("bdpca")], ids=str)
+@pytest.mark.parametrize("recipe", [CheckedRecipe(), CheckedRecipe("bdpca")], ids=str)
 def test_the_order_of_a_corpus_does_not_matter(recipe):
     corpus, order = STAFF.corpus, np.random.default_rng(0).permutation(len(STAFF.samples))
     shuffled = replace(corpus, sample_ids=order, subject_ids=corpus.subject_ids[order])
@@ -75,10 +75,10 @@ def test_a_huge_gallery_is_trained_on_a_bounded_sample(method, most, each):
     def load(wanted):
         assert len(wanted) <= 512
         loaded.update(wanted.tolist())
-        return [Sample(row) for row in points[wanted // each] + 0.01 * points[wanted]]
+        return [FaceSample(row) for row in points[wanted // each] + 0.01 * points[wanted]]
 
     corpus = Corpus(Layout(Framing.TENSOR, (8,)), ids, ids // each, load)
-    model = train(corpus, Recipe(method), NO_NETWORKS)
+    model = train(corpus, CheckedRecipe(method), NO_NETWORKS)
     assert set(model.fitted_ids.tolist()) == loaded
     assert len(loaded) <= most
     assert "of 150,000 samples" in text(model)
@@ -93,7 +93,7 @@ def test_auto_keeps_at_most_256_features():
 def test_auto_finds_the_small_columns_of_a_table_in_mixed_units():
     def row(person, view):
         noise = np.random.default_rng([person, view]).normal(0, 1e4, 2)
-        return Sample(np.append(point(person, view, 8).pixels, noise).astype(np.float32))
+        return FaceSample(np.append(point(person, view, 8).pixels, noise).astype(np.float32))
 
     recogniser = Gallery.of(row, range(20), 4).serve()
     assert "standardised" in recogniser.model.report.summary
@@ -163,7 +163,7 @@ def test_identical_samples_give_a_usable_model(make, options, subjects):
 
 def test_progress_rises_and_can_cancel():
     shares = []
-    train(STAFF.corpus, Recipe(), NO_NETWORKS, progress=lambda _, done: shares.append(done))
+    train(STAFF.corpus, CheckedRecipe(), NO_NETWORKS, progress=lambda _, done: shares.append(done))
     assert len(set(shares)) > 5
     assert shares == sorted(shares)
 
@@ -172,11 +172,11 @@ def test_progress_rises_and_can_cancel():
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        train(STAFF.corpus, Recipe("pca"), NO_NETWORKS, progress=cancel)
+        train(STAFF.corpus, CheckedRecipe("pca"), NO_NETWORKS, progress=cancel)
 
 
 def test_a_truncated_fit_equals_one_fitted_at_that_rank():
-    recipe = Recipe("bdpca", rank=(12, 9), keep=10)
+    recipe = CheckedRecipe("bdpca", rank=(12, 9), keep=10)
     part = Part.whole(STAFF.corpus)
     read = reader(STAFF.corpus, Pixels(FACES), NO_NETWORKS, lambda: None)
     lowered = truncate(fit_named(recipe, part, read), (5, 4), part, read)

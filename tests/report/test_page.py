@@ -12,13 +12,13 @@ from facespace_server.evaluation.faces import Item, corpus_of, gather
 from facespace_server.evaluation.study import run_study
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import train
 from facespace_server.report import render, render_study
 from tests.people import vector
 
 NETWORKS = Networks(None)
-AUTO = Recipe()
+AUTO = CheckedRecipe()
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -92,14 +92,14 @@ def test_the_server_gives_every_figure(client):
         ((1, 1), AUTO, EVERY),
         ((1, 3), AUTO, [DISTANCES, PAIRS, SHORTLIST, ERRORS, RANKS]),
         ((2, 1), AUTO, [DISTANCES, SHORTLIST, ERRORS, RANKS]),
-        ((2, 2), Recipe("pca"), [DISTANCES]),
+        ((2, 2), CheckedRecipe("pca"), [DISTANCES]),
         ((16, 1), AUTO, [SHORTLIST, ERRORS, RANKS]),
-        ((16, 2), Recipe("2dpca", class_means=True), []),
-        ((3, 2, photo, Framing.PHOTO), Recipe("mpca", colour=True), [DISTANCES]),
-        ((16, 3, tensor(5, 4, 3), Framing.TENSOR), Recipe("mpca", metric="mad"), []),
-        ((16, 3, tensor(5, 4), Framing.TENSOR), Recipe("bdpca", standardize=True), []),
+        ((16, 2), CheckedRecipe("2dpca", class_means=True), []),
+        ((3, 2, photo, Framing.PHOTO), CheckedRecipe("mpca", colour=True), [DISTANCES]),
+        ((16, 3, tensor(5, 4, 3), Framing.TENSOR), CheckedRecipe("mpca", metric="mad"), []),
+        ((16, 3, tensor(5, 4), Framing.TENSOR), CheckedRecipe("bdpca", standardize=True), []),
         ((16, 3, vector, Framing.TENSOR), AUTO, [EIGENFACES, REBUILT]),
-        ((16, 3, tensor(1), Framing.TENSOR), Recipe("pca"), [EIGENFACES, REBUILT]),
+        ((16, 3, tensor(1), Framing.TENSOR), CheckedRecipe("pca"), [EIGENFACES, REBUILT]),
     ],
 )
 @pytest.mark.filterwarnings("error")
@@ -130,7 +130,7 @@ def test_one_person_under_two_names_is_the_first_pair():
 def test_only_a_sample_of_a_large_gallery_is_loaded():
     faces, loaded = gathered(400, 3, vector, Framing.TENSOR), set()
     corpus = corpus_of(faces.layout, faces.gallery)
-    model = train(corpus, Recipe("pca"), NETWORKS)
+    model = train(corpus, CheckedRecipe("pca"), NETWORKS)
     watched = replace(corpus, load=lambda ids: loaded.update(ids.tolist()) or corpus.load(ids))
     page = render(watched, model, faces.names, NETWORKS, "many")
     assert len(loaded) <= 500
@@ -149,7 +149,7 @@ def browser():
 def file(tmp_path_factory):
     """An evaluation's page, in which everybody has an awkward name."""
     faces = gathered(4, 4, name=NAMES[1:].__getitem__)
-    recipes = [AUTO, Recipe("mpca", energy=0.97, keep=30, lda=True)]
+    recipes = [AUTO, CheckedRecipe("mpca", energy=0.97, keep=30, lda=True)]
     study = run_study(faces, splits.first_k(faces, 2), recipes, [], 0.01, NETWORKS)
     path = tmp_path_factory.mktemp("report") / "report.html"
     path.write_text(render_study(study, NETWORKS, NAMES[0]), encoding="utf-8")

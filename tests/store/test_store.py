@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from facespace import errors
 from facespace_server import embedded
 from facespace_store import arrays, galleries, open_store, schema, sqlite, subjects
-from facespace_store.subjects import Subject
+from facespace_store.subjects import SubjectRow
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 from tests.servers import until
 
@@ -86,7 +86,7 @@ def names_left_behind(directory, seed):
                 for step in range(1000 * batch, 1000 * batch + 1000):
                     if not alive or chance.random() < (0.7 if batch < 15 else 0.3):
                         name = f"name:{chance.getrandbits(48):012x}"
-                        alive.append(Subject(step, name, name + " " * chance.randrange(1000)))
+                        alive.append(SubjectRow(step, name, name + " " * chance.randrange(1000)))
                         subjects.add(db, gallery, alive[-1:])
                     else:
                         gone = alive.pop(chance.randrange(len(alive)))

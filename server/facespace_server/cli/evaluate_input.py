@@ -7,7 +7,7 @@ from facespace_server.cli.evaluate_options import Kind, Protocol
 from facespace_server.cli.folders import Entry, Listing, Skipped, find_images, find_people
 from facespace_server.evaluation import splits
 from facespace_server.evaluation.faces import Faces, Item
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 
 _REPEATS = 5
 # auto chooses by cross-validation, so one of its fits costs as much as dozens of another's.
@@ -26,7 +26,7 @@ def list_items(
     return items_of(gallery), {name: items_of(listing) for name, listing in sets.items()}, skipped
 
 
-def plan_of(faces: Faces, protocol: Protocol, named: list[Recipe]) -> splits.Plan:
+def plan_of(faces: Faces, protocol: Protocol, named: list[CheckedRecipe]) -> splits.Plan:
     if protocol.probes:
         plan = splits.given(faces)
     elif protocol.kind is Kind.RANDOM:

@@ -10,7 +10,7 @@ import typer
 
 from facespace_server.cli.options import numbers
 from facespace_server.cli.recipes import RecipeFlags
-from facespace_server.recognition.recipe import METHODS, Recipe
+from facespace_server.recognition.recipe import METHODS, CheckedRecipe
 
 MOST_RANKS = 500
 
@@ -24,7 +24,7 @@ _READERS: dict[str, Any] = {
     "p": float,
     "false_match_rate": float,
 }
-_SWITCHES = [field.name for field in fields(Recipe) if field.default is False]
+_SWITCHES = [field.name for field in fields(CheckedRecipe) if field.default is False]
 
 
 class Kind(StrEnum):
@@ -38,7 +38,7 @@ def _split(*names: str, **settings: Any) -> Any:
 
 
 def _recipe(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Recipe", **settings)
+    return typer.Option(*names, rich_help_panel="CheckedRecipe", **settings)
 
 
 @dataclass(frozen=True)
@@ -113,15 +113,15 @@ class Comparison(RecipeFlags):
         str | None, _recipe(metavar="RANKS", help="Try these too: 1-10, 10-100:10 or 9x4,18x4.")
     ] = None
 
-    def named(self) -> list[Recipe]:
+    def named(self) -> list[CheckedRecipe]:
         """The recipes that were asked for, if any."""
         options = self.options()
         del options["method"], options["recipe"], options["sweep"]
-        plain = Recipe(false_match_rate=self.false_match_rate)
+        plain = CheckedRecipe(false_match_rate=self.false_match_rate)
         methods = self.method or ["auto"]
         # Beside a named method, auto is the yardstick, and the options are not meant for it.
         alone = set(methods) == {"auto"}
-        recipes = [Recipe(m, **options) if alone or m != "auto" else plain for m in methods]
+        recipes = [CheckedRecipe(m, **options) if alone or m != "auto" else plain for m in methods]
         if not self.method and recipes == [plain]:
             recipes = []
         recipes += (_read_recipe(text, plain) for text in self.recipe or ())
@@ -148,7 +148,7 @@ class Comparison(RecipeFlags):
         return ranks
 
 
-def _read_recipe(text: str, plain: Recipe) -> Recipe:
+def _read_recipe(text: str, plain: CheckedRecipe) -> CheckedRecipe:
     """The inverse of `str(recipe)`."""
     method, *words = text.split() or [""]
     options: dict[str, Any] = {}

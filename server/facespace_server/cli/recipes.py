@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from facespace_server.cli.options import numbers
-from facespace_server.recognition.recipe import DESCRIPTORS, METHODS, METRICS, Recipe
+from facespace_server.recognition.recipe import DESCRIPTORS, METHODS, METRICS, CheckedRecipe
 
 
 def _option(name: str, text: str, *choices: str) -> Any:
@@ -14,7 +14,7 @@ def _option(name: str, text: str, *choices: str) -> Any:
         f"--{name}",
         help=f"{text}: {', '.join(choices)}." if choices else text,
         autocompletion=lambda: list(choices),
-        rich_help_panel="Recipe",
+        rich_help_panel="CheckedRecipe",
     )
 
 
@@ -36,7 +36,7 @@ class RecipeFlags:
     p: Annotated[float | None, _option("p", "The exponent of amd.")] = None
     false_match_rate: Annotated[
         float, _option("false-match-rate", "The share of strangers that may be given a name.")
-    ] = Recipe.false_match_rate
+    ] = CheckedRecipe.false_match_rate
 
     def options(self) -> dict[str, Any]:
         """The keyword arguments of `Recipe`, and of the SDK's `train`."""

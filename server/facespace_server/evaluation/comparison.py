@@ -12,7 +12,7 @@ from facespace_server.evaluation.faces import Faces, corpus_of
 from facespace_server.evaluation.splits import Plan, Split
 from facespace_server.evaluation.uncalibrated import Losses, Workbench
 from facespace_server.imaging import Layout, Networks
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train
 
@@ -21,8 +21,8 @@ from facespace_server.recognition.training import train
 class Result:
     """`chosen` and `feature_shape` are those of the first split."""
 
-    recipe: Recipe
-    chosen: Recipe
+    recipe: CheckedRecipe
+    chosen: CheckedRecipe
     feature_shape: tuple[int, ...]
     score: Score  # of the closed splits
     open_answers: list[Answer]
@@ -43,7 +43,7 @@ class Result:
 
 
 class _Attempt(NamedTuple):
-    chosen: Recipe
+    chosen: CheckedRecipe
     feature_shape: tuple[int, ...]
     answers: list[Answer]
     losses: Losses
@@ -51,20 +51,24 @@ class _Attempt(NamedTuple):
     probe_seconds: float
 
 
-def usual_recipes(layout: Layout) -> list[Recipe]:
+def usual_recipes(layout: Layout) -> list[CheckedRecipe]:
     """The default recipe, and each classic method that suits the samples, at a customary size."""
-    recipes = [Recipe(), Recipe("pca", rank=(50,)), Recipe("pca", rank=(100,), lda=True)]
+    recipes = [
+        CheckedRecipe(),
+        CheckedRecipe("pca", rank=(50,)),
+        CheckedRecipe("pca", rank=(100,), lda=True),
+    ]
     if len(layout.shape) == 2:
-        recipes += [Recipe("2dpca", rank=(8,)), Recipe("bdpca", rank=(16, 8))]
+        recipes += [CheckedRecipe("2dpca", rank=(8,)), CheckedRecipe("bdpca", rank=(16, 8))]
     if len(layout.shape) >= 2:
-        recipes.append(Recipe("mpca", energy=0.97, keep=300, lda=True))
+        recipes.append(CheckedRecipe("mpca", energy=0.97, keep=300, lda=True))
     return recipes
 
 
 def evaluate(
     faces: Faces,
     plan: Plan,
-    recipe: Recipe,
+    recipe: CheckedRecipe,
     networks: Networks,
     *,
     lenient: bool = False,

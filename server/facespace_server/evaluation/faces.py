@@ -12,7 +12,7 @@ import numpy as np
 
 from facespace import limits
 from facespace.errors import InvalidInputError, NoFaceError
-from facespace_server.imaging import Framing, Layout, Networks, Sample, Source, capture, settle
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks, Source, capture, settle
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.corpus import Corpus
 
@@ -57,7 +57,7 @@ class Face:
     id: int
     subject_id: int
     label: str
-    sample: Sample | None
+    sample: FaceSample | None
     refusal: str = ""
     clip: str = ""
     digest: bytes = b""
@@ -85,7 +85,7 @@ class Faces:
         return chain(self.gallery, *self.probe_sets.values())
 
 
-def samples_of(faces: Iterable[Face]) -> list[Sample]:
+def samples_of(faces: Iterable[Face]) -> list[FaceSample]:
     return [face.sample for face in faces if face.sample]
 
 

@@ -10,7 +10,7 @@ from facespace_server.evaluation.splits import Plan
 from facespace_server.evaluation.sweeps import Rank, Sweep, sweep
 from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Networks
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import starter
 
 MOST_SWEPT = 500_000_000
@@ -28,7 +28,7 @@ class Study:
 def run_study(
     faces: Faces,
     plan: Plan,
-    named: Sequence[Recipe],
+    named: Sequence[CheckedRecipe],
     ranks: Sequence[Rank],
     false_match_rate: float,
     networks: Networks,

@@ -12,7 +12,7 @@ from facespace_server.evaluation.answers import Answer, Score, ask
 from facespace_server.evaluation.faces import corpus_of
 from facespace_server.evaluation.splits import Plan
 from facespace_server.evaluation.uncalibrated import Losses, Workbench
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Ints
 
 Rank = tuple[int, ...]
@@ -28,7 +28,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Sweep:
-    recipe: Recipe  # with no rank or energy
+    recipe: CheckedRecipe  # with no rank or energy
     points: list[Point]
 
     @cached_property
@@ -40,7 +40,7 @@ class Sweep:
 def sweep(
     bench: Workbench,
     plan: Plan,
-    recipe: Recipe,
+    recipe: CheckedRecipe,
     ranks: Sequence[Rank],
     advance: Callable[[float], None] = lambda done: None,
 ) -> Sweep:

@@ -22,9 +22,9 @@ from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.descriptors import Descriptor
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.projection import Fit
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import classic
 from facespace_subspace import Ints, SubspaceError, reconstruction_error
@@ -53,7 +53,7 @@ class Workbench:
     faces: dict[int, Face]
 
     @classmethod
-    def of(cls, faces: Faces, recipe: Recipe, networks: Networks) -> Self:
+    def of(cls, faces: Faces, recipe: CheckedRecipe, networks: Networks) -> Self:
         descriptor = classic.choose_descriptor(recipe, faces.layout, networks)
         return cls(descriptor, networks, {face.id: face for face in faces})
 
@@ -66,7 +66,7 @@ class Workbench:
         """The (n, *shape) descriptors of the faces with these ids."""
         return self.descriptor(samples_of(self.faces[each] for each in ids.tolist()), self.networks)
 
-    def fit(self, recipe: Recipe, corpus: Corpus, *, lenient: bool) -> Fit:
+    def fit(self, recipe: CheckedRecipe, corpus: Corpus, *, lenient: bool) -> Fit:
         try:
             return classic.fit_named(recipe, Part.whole(corpus), self.read, clip=lenient)
         except SubspaceError as error:
@@ -78,7 +78,7 @@ class Workbench:
     def search(self, fit: Fit, corpus: Corpus, sequences: bool) -> Search:
         subspace, nowhere = fit.projection.subspace, Tail.through({0.5: 0, 1: 0})
         assert subspace is not None
-        model = Model(
+        model = TrainedModel(
             recipe=fit.chosen,
             descriptor=self.descriptor,
             fit=fit,

@@ -14,14 +14,14 @@ from facespace_server.galleries.stored import SampleDeletedError
 from facespace_server.galleries.worker import Callback, Worker
 from facespace_server.imaging import Networks
 from facespace_server.recognition.index import Rows
-from facespace_server.recognition.model import Model
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack
 from facespace_server.recognition.training import train
 from facespace_server.recognition.training.recalibration import calibrate_on_index, recalibrate
 from facespace_store import Transaction, features, galleries, models, runs, samples
-from facespace_store.galleries import Gallery
-from facespace_store.runs import Run
+from facespace_store.galleries import GalleryRow
+from facespace_store.runs import RunRow
 from facespace_store.samples import Stored
 
 Fetch = Callable[[], Sequence[Stored]]
@@ -34,7 +34,7 @@ _FITTING_SHARE = 0.7
 class Job:
     """Every write proves that the run is still this job's, so a cancelled one changes nothing."""
 
-    def __init__(self, live: Live, gallery: Gallery, run: Run) -> None:
+    def __init__(self, live: Live, gallery: GalleryRow, run: RunRow) -> None:
         self.gallery = gallery
         self.run = run  # With its stage and progress kept up to date.
         self.stop = threading.Event()
@@ -48,7 +48,9 @@ class Job:
         if self.stop.is_set():
             raise CancelledError("The run was cancelled.")
 
-    def train(self, worker: Worker, recipe: Recipe, *, lenient: bool, activate: bool) -> None:
+    def train(
+        self, worker: Worker, recipe: CheckedRecipe, *, lenient: bool, activate: bool
+    ) -> None:
         for fits_left in reversed(range(_FITS)):
             # Steady deletions must not keep a model out for ever. So the last fit reads one
             # moment throughout, and goes live even if an erasure will soon replace it.
@@ -96,7 +98,9 @@ class Job:
             raise CancelledError("A sample was deleted, so the model will be refitted.") from None
         self._live.refresh(self.gallery.name)
 
-    def _fit(self, worker: Worker, recipe: Recipe, lenient: bool, *, one_moment: bool) -> Model:
+    def _fit(
+        self, worker: Worker, recipe: CheckedRecipe, lenient: bool, *, one_moment: bool
+    ) -> TrainedModel:
         with self._store.read() if one_moment else nullcontext() as held:
             read = (lambda: nullcontext(held)) if held else self._store.read
             corpus = stored.corpus_of(self.gallery, read)
@@ -114,7 +118,7 @@ class Job:
             self._claim(db, version)
         return model
 
-    def _go_live(self, worker: Worker, model: Model) -> None:
+    def _go_live(self, worker: Worker, model: TrainedModel) -> None:
         networks, version = self._live.networks, self.run.model_version
         self._describe(worker, model)
         loaded = self._described
@@ -147,7 +151,7 @@ class Job:
             )
             self._finish(db, gallery)
 
-    def _describe(self, worker: Worker, model: Model) -> None:
+    def _describe(self, worker: Worker, model: TrainedModel) -> None:
         """Store the features of the samples that lack them, until few or none do."""
         networks = self._live.networks
         worker.call(_describe_all, model, networks, Callback(self._fetch), Callback(self._save))
@@ -176,7 +180,7 @@ class Job:
                 galleries.revise(db, gallery, set(owners.values()), owners.keys())
         self._advance("judging samples", last_id, gallery)
 
-    def _advance(self, stage: str, last_id: int, gallery: Gallery) -> None:
+    def _advance(self, stage: str, last_id: int, gallery: GalleryRow) -> None:
         self._described = last_id
         share = last_id / gallery.last_sample_id
         self._report(stage, _FITTING_SHARE + (0.99 - _FITTING_SHARE) * share)
@@ -184,7 +188,7 @@ class Job:
     def _report_fit(self, stage: str, share: float) -> None:
         self._report(stage, _FITTING_SHARE * share)
 
-    def _finish(self, db: Transaction, gallery: Gallery) -> None:
+    def _finish(self, db: Transaction, gallery: GalleryRow) -> None:
         models.mark(db, gallery, self.run.model_version, listed=True)
         disposal.condemn_surplus(db, gallery)
         runs.end(db, self.run)
@@ -207,7 +211,7 @@ class Job:
         self.run = self.run._replace(stage=stage, progress=max(progress, self.run.progress))
 
     @contextmanager
-    def _write(self) -> Iterator[tuple[Transaction, Gallery]]:
+    def _write(self) -> Iterator[tuple[Transaction, GalleryRow]]:
         with self._store.write(self.gallery.name) as db:
             if not runs.renew(db, self.run):
                 self.stop.set()
@@ -223,14 +227,14 @@ class Job:
 
 
 def _describe_all(
-    model: Model, networks: Networks, fetch: Fetch, save: Callable[[Rows, int], None]
+    model: TrainedModel, networks: Networks, fetch: Fetch, save: Callable[[Rows, int], None]
 ) -> None:
     for batch in _batches(fetch):
         save(stored.describe(model, networks, batch), batch[-1].id)
 
 
 def _find_poor(
-    model: Model, networks: Networks, fetch: Fetch, drop: Callable[[list[int], int], None]
+    model: TrainedModel, networks: Networks, fetch: Fetch, drop: Callable[[list[int], int], None]
 ) -> None:
     for batch in _batches(fetch):
         searched = model.searched([stored.sample_of(each.content) for each in batch], networks)

@@ -14,7 +14,7 @@ from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing, Layout, Networks, Source
 from facespace_server.imaging.quality import assess
 from facespace_store import galleries, samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 
 
 class Doubt(NamedTuple):
@@ -73,7 +73,11 @@ def on_first_enrolment(layout: Layout, networks: Networks) -> list[Doubt]:
 
 
 def _compare(
-    live: Live, gallery: Gallery, before: Snapshot | None, batch: Batch, usable: dict[int, Receipt]
+    live: Live,
+    gallery: GalleryRow,
+    before: Snapshot | None,
+    batch: Batch,
+    usable: dict[int, Receipt],
 ) -> list[Oddity]:
     """Compare the usable faces under the gallery's model, or else under one that needs no fit."""
     ids = {position: (each.sample_id, each.subject_id) for position, each in usable.items()}
@@ -90,7 +94,7 @@ def _compare(
 
 
 def _confirmed(
-    live: Live, gallery: Gallery, layout: Layout, oddities: Sequence[Oddity]
+    live: Live, gallery: GalleryRow, layout: Layout, oddities: Sequence[Oddity]
 ) -> list[tuple[Oddity, str]]:
     """Those whose nearest sample is still there and is usable, each with that sample's subject.
 

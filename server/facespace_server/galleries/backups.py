@@ -17,7 +17,7 @@ from facespace_server.galleries import snapshot, text
 from facespace_server.galleries.live import Live
 from facespace_store import Transaction, archive, features, galleries, journal, keys, subjects
 from facespace_store.archive import Archive
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 
 
@@ -44,7 +44,7 @@ def restore(
 ) -> tuple[list[str], int]:
     """Load an archive, all or nothing. Gives its galleries' names and the number of keys added."""
 
-    def check(gallery: Gallery) -> None:
+    def check(gallery: GalleryRow) -> None:
         text.name(gallery.name, "gallery")
         for metadata in subjects.metadata(db, gallery).values():
             "".join(dict.values(json.loads(metadata)))  # Raises unless it maps text to text.

@@ -12,7 +12,7 @@ from facespace_server.galleries.live import Live
 from facespace_server.galleries.trainer import Trainer
 from facespace_server.logs import log
 from facespace_store import journal, models
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 
 # A refit waits for writes to pause, so that a burst of them shares one; but not for ever.
 _QUIET_SECONDS = 1
@@ -88,7 +88,7 @@ class Caretaker:
         for gallery, cause in due.values():
             self._refit_when_quiet(gallery, cause, now)
 
-    def _refit_when_quiet(self, gallery: Gallery, cause: str, now: float) -> None:
+    def _refit_when_quiet(self, gallery: GalleryRow, cause: str, now: float) -> None:
         wait = self._waits[gallery.id, gallery.model_version, cause]
         if gallery.revision != wait.revision:
             wait.revision, wait.revised = gallery.revision, now

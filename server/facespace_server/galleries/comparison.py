@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from facespace_server.recognition.index import Hit, Index, Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_subspace import Floats, Ints
 
 # A few faces are always compared. For more, the work is bounded, so that bulk enrolment stays
@@ -27,7 +27,7 @@ class Oddity(NamedTuple):
     nearest_id: int  # The nearest sample of that subject.
 
 
-def compare(model: Model, index: Index, new: Rows, subjects: int) -> list[Oddity]:
+def compare(model: TrainedModel, index: Index, new: Rows, subjects: int) -> list[Oddity]:
     """The oddities among `new` rows, in a gallery of so many `subjects` with theirs.
 
     `index` holds the gallery's other samples, and may hold some of the new ones as well.
@@ -51,7 +51,7 @@ def compare(model: Model, index: Index, new: Rows, subjects: int) -> list[Oddity
     ]
 
 
-def _affordable(model: Model, faces: int, others: int) -> bool:
+def _affordable(model: TrainedModel, faces: int, others: int) -> bool:
     cost = model.width * (10 if model.metric.name == "amd" else 1)  # amd has no matrix product.
     return faces <= _FEW_FACES or faces * others * cost <= _MOST_OPERATIONS
 

@@ -8,14 +8,14 @@ changes the framing and retires the models. A conversion that is cut short can b
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.galleries import stored
 from facespace_server.galleries.live import Live
-from facespace_server.imaging import Framing, Sample
+from facespace_server.imaging import FaceSample, Framing
 from facespace_server.imaging.alignment import CROPPED_FACE
 from facespace_server.imaging.detection import Detection, Detector, prominence
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.samples import Array
 from facespace_server.imaging.search import leading_faces
 from facespace_store import Transaction, galleries, journal, models, runs, samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 from facespace_store.samples import Content, Stored
 
@@ -50,7 +50,7 @@ def convert(live: Live, author: Author, name: str) -> None:
 
 
 class _Conversion:
-    def __init__(self, live: Live, author: Author, gallery: Gallery) -> None:
+    def __init__(self, live: Live, author: Author, gallery: GalleryRow) -> None:
         self._store = live.store
         self._detector = live.networks.finder()
         self._author = author
@@ -98,7 +98,7 @@ class _Conversion:
         )
         journal.record(db, self._author, "convert_gallery", gallery.id)
 
-    def _current(self, db: Transaction) -> Gallery:
+    def _current(self, db: Transaction) -> GalleryRow:
         gallery = galleries.get(db, self._gallery.name)
         if gallery.id != self._gallery.id:
             raise NotReadyError(f"{gallery.name!r} was replaced during its conversion. Try again.")
@@ -121,12 +121,12 @@ class _Conversion:
         return located
 
 
-def _with_face(pixels: Array, detector: Detector) -> Sample | None:
+def _with_face(pixels: Array, detector: Detector) -> FaceSample | None:
     """A crop as a photo gallery's sample, if its face is found."""
     if (face := _main_face(pixels, detector)) is None:
         return None
     box = face.box(pixels.shape[1], pixels.shape[0])
-    return Sample(pixels, box, face.landmarks if detector.sees_landmarks else None)
+    return FaceSample(pixels, box, face.landmarks if detector.sees_landmarks else None)
 
 
 def _main_face(pixels: Array, detector: Detector) -> Detection | None:

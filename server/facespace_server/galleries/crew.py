@@ -11,10 +11,10 @@ from facespace_server.galleries.activation import Job
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.worker import Worker, child_worker
 from facespace_server.logs import log
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_store import runs
-from facespace_store.galleries import Gallery
-from facespace_store.runs import Run
+from facespace_store.galleries import GalleryRow
+from facespace_store.runs import RunRow
 
 _CHILDREN = 2
 # Starting a process costs about as much as fitting hundreds of samples, but a fit in the server
@@ -39,10 +39,10 @@ class Crew:
     def busy(self) -> bool:
         return len(self._jobs) >= _CHILDREN
 
-    def job(self, run: Run) -> Job | None:
+    def job(self, run: RunRow) -> Job | None:
         return self._jobs.get((run.gallery_id, run.id))
 
-    def launch(self, gallery: Gallery, run: Run) -> None:
+    def launch(self, gallery: GalleryRow, run: RunRow) -> None:
         for job in list(self._jobs.values()):
             if job.gallery.id == gallery.id:
                 job.stop.set()
@@ -95,14 +95,14 @@ class Crew:
                 return job.recalibrate(worker, plan["version"])
             if "version" in plan:
                 return job.restore(worker, plan["version"])
-            recipe, lenient = Recipe(**plan["recipe"]), not job.run.asked_for
+            recipe, lenient = CheckedRecipe(**plan["recipe"]), not job.run.asked_for
             try:
                 return job.train(worker, recipe, lenient=lenient, activate=plan["activate"])
             except InvalidInputError:
                 if job.run.cause != "first use":
                     raise
             # What is left of the gallery no longer suits its recipe, and a caller is waiting.
-            auto = Recipe(false_match_rate=recipe.false_match_rate)
+            auto = CheckedRecipe(false_match_rate=recipe.false_match_rate)
             return job.train(worker, auto, lenient=True, activate=True)
 
     def _worker(self, job: Job, stack: ExitStack) -> Worker:

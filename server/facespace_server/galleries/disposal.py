@@ -1,13 +1,13 @@
 """Getting rid of models: a write unlists one at once, and a sweep destroys it in small steps."""
 
 from facespace_store import Store, Transaction, features, galleries, models, runs
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 
 OLD_MODELS_KEPT = 5
 _ROWS_A_STEP = 5_000
 
 
-def condemn_surplus(db: Transaction, gallery: Gallery) -> None:
+def condemn_surplus(db: Transaction, gallery: GalleryRow) -> None:
     """Unlist the inactive models that are tainted or too old."""
     kept = 0
     for version, state in models.states(db, gallery).items():
@@ -34,7 +34,7 @@ def sweep(store: Store, name: str) -> None:
             pass
 
 
-def _step(store: Store, swept: Gallery, version: int) -> bool:
+def _step(store: Store, swept: GalleryRow, version: int) -> bool:
     with store.write(swept.name) as db:
         gallery = galleries.get(db, swept.name)
         state = models.states(db, gallery).get(version)
@@ -48,6 +48,6 @@ def _step(store: Store, swept: Gallery, version: int) -> bool:
     return False
 
 
-def _in_use(db: Transaction, gallery: Gallery, version: int) -> bool:
+def _in_use(db: Transaction, gallery: GalleryRow, version: int) -> bool:
     run = runs.under_way(db, gallery)
     return version == gallery.model_version or (run is not None and version == run.model_version)

@@ -16,7 +16,7 @@ from facespace_store import (
     samples,
     subjects,
 )
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 
 
@@ -55,7 +55,7 @@ def delete_gallery(live: Live, author: Author, name: str) -> Erasure:
     return _outcome(live, name, live.write(name, author, change, erase=True))
 
 
-def pending(store: Store, db: Transaction, gallery: Gallery | None) -> bool:
+def pending(store: Store, db: Transaction, gallery: GalleryRow | None) -> bool:
     """Whether anything deleted still has a trace in a model or in the files."""
     states = models.states(db, gallery).values() if gallery else ()
     return any(state.tainted for state in states) or not store.scrubbed
@@ -70,7 +70,7 @@ def untrain_if_tainted(db: Transaction, name: str) -> None:
         galleries.revise(db, gallery, model_version=0, pinned=False)
 
 
-def _erase(db: Transaction, gallery: Gallery, subject_id: int, ids: Sequence[int]) -> int:
+def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[int]) -> int:
     features.delete(db, gallery, ids)
     samples.delete(db, gallery, ids)
     emptied = not samples.ids_of(db, gallery, [subject_id], limit=1)

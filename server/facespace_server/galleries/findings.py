@@ -12,9 +12,9 @@ from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing
 from facespace_server.recognition.audit import audit
-from facespace_server.recognition.model import Model, searches_poor_samples
+from facespace_server.recognition.model import TrainedModel, searches_poor_samples
 from facespace_store import galleries, samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_subspace import Ints
 
 # Of the samples that have no features, and of the others. Judging one may take a network's pass.
@@ -50,7 +50,7 @@ def find(live: Live, snapshot: Snapshot) -> list[Finding]:
     return findings
 
 
-def _poor_samples(live: Live, audited: Gallery, model: Model) -> list[_PoorSample]:
+def _poor_samples(live: Live, audited: GalleryRow, model: TrainedModel) -> list[_PoorSample]:
     """A model stores no features of a poor sample, unless it is a classic method's, on crops."""
     if model.layout.framing is Framing.TENSOR:
         return []

@@ -7,11 +7,11 @@ from facespace_server.galleries import stored
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.searching import Searcher
 from facespace_server.galleries.worker import child_worker
-from facespace_server.imaging import Networks, Sample, Source, capture
+from facespace_server.imaging import FaceSample, Networks, Source, capture
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.model import Model, Reconstruction
+from facespace_server.recognition.model import ReconstructedFace, TrainedModel
 from facespace_store import Transaction, galleries, journal, models, subjects
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 from facespace_subspace import Floats
 
@@ -23,7 +23,7 @@ def reconstruct(
     name: str,
     source: Source,
     rank: tuple[int, ...] | None,
-) -> tuple[Reconstruction, int]:
+) -> tuple[ReconstructedFace, int]:
     """A face's reconstruction, and the version of the model that made it."""
     model, sample, gallery_id, version = _face(live, searcher, name, source)
     reconstruction = model.reconstruct(sample, live.networks, rank)
@@ -38,14 +38,14 @@ def project(live: Live, searcher: Searcher, name: str, source: Source) -> tuple[
     return model.features([sample], live.networks).reshape(model.feature_shape), version
 
 
-def listed_model(db: Transaction, gallery: Gallery, version: int) -> models.State:
+def listed_model(db: Transaction, gallery: GalleryRow, version: int) -> models.State:
     """The model of this version, or as 0, the active one."""
     if not (version or gallery.model_version):
         raise NotReadyError(f"{gallery.name!r} has no model yet. Train it first.")
     return models.get(db, gallery, version or gallery.model_version)
 
 
-def open_model(live: Live, author: Author, name: str, version: int) -> Model:
+def open_model(live: Live, author: Author, name: str, version: int) -> TrainedModel:
     with live.store.read() as db:
         gallery = galleries.get(db, name)
         state = listed_model(db, gallery, version)
@@ -67,7 +67,7 @@ def render_report(live: Live, author: Author, name: str, version: int) -> str:
 
 
 def _render(
-    corpus: Corpus, model: Model, names: dict[int, str], networks: Networks, title: str
+    corpus: Corpus, model: TrainedModel, names: dict[int, str], networks: Networks, title: str
 ) -> str:
     from facespace_server.report import render  # Only the child pays for matplotlib.
 
@@ -76,7 +76,7 @@ def _render(
 
 def _face(
     live: Live, searcher: Searcher, name: str, source: Source
-) -> tuple[Model, Sample, int, int]:
+) -> tuple[TrainedModel, FaceSample, int, int]:
     snapshot, recogniser = searcher.trained(name)
     _refuse_tainted(snapshot.state)
     model = recogniser.model

@@ -12,14 +12,14 @@ from facespace.errors import AlreadyExistsError, TooLargeError
 from facespace_server.galleries import stored, text
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
-from facespace_server.imaging import Box, Capture, Layout, Networks, Sample, Source
+from facespace_server.imaging import Box, Capture, FaceSample, Layout, Networks, Source
 from facespace_server.recognition.index import Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_store import Transaction, arrays, features, galleries, journal, samples, subjects
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 from facespace_store.samples import Content, NewSample
-from facespace_store.subjects import NO_METADATA, Subject
+from facespace_store.subjects import NO_METADATA, SubjectRow
 
 TOO_MUCH_METADATA = TooLargeError(
     "With what the subject has already, this metadata is over the limit. Replace it instead."
@@ -47,7 +47,7 @@ class Face(NamedTuple):
     subject: str
     metadata: Mapping[str, str]
     label: str
-    sample: Sample
+    sample: FaceSample
     box: Box | None  # In the picture that was sent.
     quality: Quality | None
     content: Content
@@ -92,7 +92,7 @@ def prepare(snapshot: Snapshot | None, layout: Layout, faces: Sequence[Face]) ->
     return Batch(layout, faces, rows, (snapshot.gallery.id, snapshot.version))
 
 
-def describe(model: Model, networks: Networks, faces: Sequence[Face]) -> Rows:
+def describe(model: TrainedModel, networks: Networks, faces: Sequence[Face]) -> Rows:
     positions = np.arange(len(faces))
     return model.rows(positions, positions, [face.sample for face in faces], networks)
 
@@ -137,7 +137,7 @@ def _store(
     for position, face in enumerate(batch.faces):
         next_id = gallery.last_subject_id + len(after) - len(before) + 1
         person = known[face.subject].name if face.subject in known else text.trimmed(face.subject)
-        subject = after.get(person) or Subject(next_id, person, NO_METADATA)
+        subject = after.get(person) or SubjectRow(next_id, person, NO_METADATA)
         try:
             metadata = text.metadata(face.metadata, over=subject.metadata)
         except TooLargeError:
@@ -178,7 +178,7 @@ def _store(
     return receipts
 
 
-def _gallery(db: Transaction, name: str, layout: Layout) -> Gallery:
+def _gallery(db: Transaction, name: str, layout: Layout) -> GalleryRow:
     framing, shape = layout.framing.value, list(layout.shape)
     gallery = galleries.find(db, name) or galleries.create(db, name, framing, shape)
     if gallery.framing not in (None, framing) or list(gallery.shape) not in ([], shape):
@@ -190,7 +190,7 @@ def _gallery(db: Transaction, name: str, layout: Layout) -> Gallery:
 
 def _store_features(
     db: Transaction,
-    gallery: Gallery,
+    gallery: GalleryRow,
     networks: Networks,
     batch: Batch,
     added: Mapping[int, NewSample],

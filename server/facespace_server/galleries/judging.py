@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from facespace import Quality
 from facespace_server.galleries import stored
 from facespace_server.galleries.live import Live
-from facespace_server.imaging import Sample
+from facespace_server.imaging import FaceSample
 from facespace_store import samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.store import chunks
 
-Judge = Callable[[Sequence[Sample]], list[Quality | None]]
+Judge = Callable[[Sequence[FaceSample]], list[Quality | None]]
 
 _BATCH = 128
 
 
 def poor_among(
-    live: Live, gallery: Gallery, judge: Judge, ids: Sequence[int]
+    live: Live, gallery: GalleryRow, judge: Judge, ids: Sequence[int]
 ) -> dict[int, Quality]:
     """The quality of each of these samples that is not usable."""
     poor = {}

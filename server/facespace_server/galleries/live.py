@@ -15,7 +15,7 @@ from facespace_server.galleries.untrained import UntrainedGalleries
 from facespace_server.imaging import Networks
 from facespace_server.metrics import GalleryGauges
 from facespace_store import Store, Transaction, galleries, journal
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 
 T = TypeVar("T")
@@ -118,7 +118,7 @@ class Live:
             return self._locks.setdefault(name, threading.RLock())
 
 
-def _leads_to(old: Snapshot, gallery: Gallery) -> bool:
+def _leads_to(old: Snapshot, gallery: GalleryRow) -> bool:
     """Whether the log of changes is the way from `old` to `gallery`, rather than a fresh load."""
     logged = 0 <= gallery.revision - old.gallery.revision < galleries.REVISIONS_KEPT
     can_lag = bool(old.version and gallery.model_version) and gallery.samples > _QUICK_TO_LOAD

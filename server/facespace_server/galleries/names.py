@@ -5,8 +5,8 @@ from collections.abc import Collection
 from facespace.errors import NotFoundError
 from facespace_server.galleries import text
 from facespace_store import Transaction, subjects
-from facespace_store.galleries import Gallery
-from facespace_store.subjects import Subject
+from facespace_store.galleries import GalleryRow
+from facespace_store.subjects import SubjectRow
 
 
 class Names:
@@ -20,14 +20,16 @@ class Names:
         # For each gallery, subject ids by the hash of the trimmed name: no erased name stays here.
         self._padded: dict[tuple[int, float], dict[int, list[int]]] = {}
 
-    def get(self, db: Transaction, gallery: Gallery, name: str) -> Subject:
+    def get(self, db: Transaction, gallery: GalleryRow, name: str) -> SubjectRow:
         if subject := self.find(db, gallery, [name]).get(name):
             return subject
         raise NotFoundError(
             f"Nobody called {name!r} is enrolled in {gallery.name!r}. Check the name."
         )
 
-    def find(self, db: Transaction, gallery: Gallery, names: Collection[str]) -> dict[str, Subject]:
+    def find(
+        self, db: Transaction, gallery: GalleryRow, names: Collection[str]
+    ) -> dict[str, SubjectRow]:
         """The subject of each of `names` that is enrolled."""
         trimmed = {name: text.trimmed(name) for name in names}
         padded = self._padded_like(db, gallery, set(trimmed.values()))
@@ -38,7 +40,9 @@ class Names:
             if (subject := enrolled.get(name) or enrolled.get(bare) or padded.get(bare))
         }
 
-    def _padded_like(self, db: Transaction, gallery: Gallery, bare: set[str]) -> dict[str, Subject]:
+    def _padded_like(
+        self, db: Transaction, gallery: GalleryRow, bare: set[str]
+    ) -> dict[str, SubjectRow]:
         """For each of the `bare` names, the oldest subject whose padded name trims to it."""
         key = gallery.id, gallery.create_time  # A creation that is rolled back frees its id.
         if key not in self._padded:

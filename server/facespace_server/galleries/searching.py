@@ -21,7 +21,7 @@ from facespace_server.galleries.capturing import capture_each
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot, SubjectGoneError
 from facespace_server.galleries.trainer import Trainer
-from facespace_server.imaging import Box, Capture, Layout, Sample, Source, capture, capture_all
+from facespace_server.imaging import Box, Capture, FaceSample, Layout, Source, capture, capture_all
 from facespace_server.imaging.quality import assess
 from facespace_server.metrics import Metrics
 from facespace_server.recognition.recipe import check_rate
@@ -224,7 +224,7 @@ class Searcher:
             decisions = self._unknown(snapshot, probes)
         return [self._answer(snapshot, d, f.box) for d, f in zip(decisions, faces, strict=True)]
 
-    def _unknown(self, snapshot: Snapshot, probes: Sequence[Sample]) -> list[Decision]:
+    def _unknown(self, snapshot: Snapshot, probes: Sequence[FaceSample]) -> list[Decision]:
         """The decisions about faces that there is nobody to compare with."""
         assert snapshot.layout is not None  # The probes were captured for it.
         qualities = assess(probes, snapshot.layout, self._live.networks)

@@ -10,10 +10,10 @@ import numpy as np
 from facespace_server.galleries import stored
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.index import Index, Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recogniser import Recogniser, searchable
 from facespace_store import Transaction, features, galleries, models, samples, subjects
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 
 
 class SubjectGoneError(Exception):
@@ -37,7 +37,7 @@ class Roster:
             raise SubjectGoneError
         return name, json.loads(metadata) if metadata else None
 
-    def reread(self, db: Transaction, gallery: Gallery, ids: Sequence[int]) -> None:
+    def reread(self, db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> None:
         """Bring these subjects up to date, and forget those of them that are gone."""
         for held, read in ((self._metadata, subjects.metadata), (self._names, subjects.names)):
             present = read(db, gallery, ids)
@@ -48,7 +48,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Snapshot:
-    gallery: Gallery
+    gallery: GalleryRow
     roster: Roster
     recogniser: Recogniser | None = None  # None while the gallery is untrained.
     version: int = 0  # Of the recogniser's model, which lags the gallery's while a new one loads.
@@ -76,7 +76,7 @@ class Snapshot:
         return serving is not None and serving.model.calibration.outdated
 
 
-def load(db: Transaction, gallery: Gallery, networks: Networks) -> Snapshot:
+def load(db: Transaction, gallery: GalleryRow, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
     if version := gallery.model_version:
         return load_under(db, gallery, networks, stored.load_model(db, gallery, version), version)
@@ -84,7 +84,7 @@ def load(db: Transaction, gallery: Gallery, networks: Networks) -> Snapshot:
 
 
 def load_under(
-    db: Transaction, gallery: Gallery, networks: Networks, model: Model, version: int
+    db: Transaction, gallery: GalleryRow, networks: Networks, model: TrainedModel, version: int
 ) -> Snapshot:
     """The gallery under `model`, whose features are stored under this `version`."""
     batches: Iterable[Rows]
@@ -97,7 +97,7 @@ def load_under(
     return Snapshot(gallery, roster, recogniser, version, models.states(db, gallery).get(version))
 
 
-def advance(db: Transaction, old: Snapshot, gallery: Gallery) -> Snapshot:
+def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
     """`old` under the same model, with every change up to the revision of `gallery`."""
     if old.gallery.revision == gallery.revision:
         return old
@@ -120,7 +120,7 @@ def advance(db: Transaction, old: Snapshot, gallery: Gallery) -> Snapshot:
 
 
 def _rows(
-    db: Transaction, gallery: Gallery, version: int, recogniser: Recogniser, ids: Sequence[int]
+    db: Transaction, gallery: GalleryRow, version: int, recogniser: Recogniser, ids: Sequence[int]
 ) -> Rows:
     model = recogniser.model
     if version == gallery.model_version:

@@ -7,13 +7,13 @@ import numpy as np
 
 from facespace.errors import NotReadyError
 from facespace_server.galleries.worker import Callback
-from facespace_server.imaging import Box, Framing, Layout, Networks, Sample
+from facespace_server.imaging import Box, FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.serialisation import unpack
 from facespace_store import Transaction, arrays, models, samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.samples import Content, Stored
 from facespace_subspace import Ints
 
@@ -22,17 +22,17 @@ class SampleDeletedError(Exception):
     """A sample was deleted while a model was being made of it."""
 
 
-def layout_of(gallery: Gallery) -> Layout | None:
+def layout_of(gallery: GalleryRow) -> Layout | None:
     if gallery.framing and gallery.shape:
         return Layout(Framing(gallery.framing), tuple(gallery.shape))
     return None
 
 
-def nobody_enrolled(gallery: Gallery) -> NotReadyError:
+def nobody_enrolled(gallery: GalleryRow) -> NotReadyError:
     return NotReadyError(f"Nobody is enrolled in {gallery.name!r}. Enrol someone first.")
 
 
-def content_of(sample: Sample) -> Content:
+def content_of(sample: FaceSample) -> Content:
     return Content(
         arrays.encode(sample.pixels),
         None if sample.box is None else arrays.encode(np.array(sample.box, np.int32)),
@@ -40,19 +40,19 @@ def content_of(sample: Sample) -> Content:
     )
 
 
-def sample_of(content: Content) -> Sample:
-    return Sample(
+def sample_of(content: Content) -> FaceSample:
+    return FaceSample(
         arrays.decode(content.pixels),
         None if content.box is None else Box(*arrays.decode(content.box).tolist()),
         None if content.landmarks is None else arrays.decode(content.landmarks),
     )
 
 
-def load_model(db: Transaction, gallery: Gallery, version: int) -> Model:
+def load_model(db: Transaction, gallery: GalleryRow, version: int) -> TrainedModel:
     return unpack(*models.load(db, gallery, version))
 
 
-def describe(model: Model, networks: Networks, stored: Sequence[Stored]) -> Rows:
+def describe(model: TrainedModel, networks: Networks, stored: Sequence[Stored]) -> Rows:
     """Features computed afresh from stored samples, less those too poor to be searched."""
     return model.rows(
         np.array([sample.id for sample in stored], np.int64),
@@ -62,10 +62,12 @@ def describe(model: Model, networks: Networks, stored: Sequence[Stored]) -> Rows
     )
 
 
-def corpus_of(gallery: Gallery, read: Callable[[], AbstractContextManager[Transaction]]) -> Corpus:
+def corpus_of(
+    gallery: GalleryRow, read: Callable[[], AbstractContextManager[Transaction]]
+) -> Corpus:
     """The gallery as it is now, with its pixels read on demand."""
 
-    def load(ids: Ints) -> list[Sample]:
+    def load(ids: Ints) -> list[FaceSample]:
         with read() as db:
             found = samples.load(db, gallery, ids.tolist())
         if len(found) < len(ids):

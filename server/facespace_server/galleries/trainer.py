@@ -8,11 +8,11 @@ from facespace import RunState
 from facespace.errors import CancelledError, NotReadyError, UnavailableError, error_for
 from facespace_server.galleries import stored
 from facespace_server.galleries.crew import Crew
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_store import Store, Transaction, galleries, journal, models, runs
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
-from facespace_store.runs import Run
+from facespace_store.runs import RunRow
 
 _ATTEMPTS = 3
 
@@ -22,15 +22,15 @@ class Trainer:
         self.crew = crew
         self._store = store
 
-    def train(self, author: Author, name: str, recipe: Recipe, *, activate: bool) -> Run:
+    def train(self, author: Author, name: str, recipe: CheckedRecipe, *, activate: bool) -> RunRow:
         plan = {"recipe": asdict(recipe), "activate": activate}
         return self._start(author, name, "requested", plan)
 
-    def activate(self, author: Author, name: str, version: int) -> Run:
+    def activate(self, author: Author, name: str, version: int) -> RunRow:
         """Roll back to `version`, or as 0, to the model before the active one."""
         return self._start(author, name, "rollback", {"version": version})
 
-    def refit(self, name: str, cause: str, seen_version: int) -> Run | None:
+    def refit(self, name: str, cause: str, seen_version: int) -> RunRow | None:
         """Train with the gallery's own recipe, or only calibrate, or join the run under way.
 
         Gives None if `seen_version`, the model that called for it, no longer serves.
@@ -49,7 +49,7 @@ class Trainer:
             self.crew.launch(gallery, run)
         return run
 
-    def get(self, name: str, run_id: int, wait: float = 0) -> Run:
+    def get(self, name: str, run_id: int, wait: float = 0) -> RunRow:
         """A run, after up to `wait` seconds for it to end."""
         deadline = time.monotonic() + wait
         while True:
@@ -68,7 +68,7 @@ class Trainer:
             else:
                 time.sleep(min(left, 0.1))
 
-    def finish(self, name: str, run: Run) -> None:
+    def finish(self, name: str, run: RunRow) -> None:
         """Wait for a run to end, and raise its error, unless that is for whoever asked for it."""
         while run.state == RunState.RUNNING:
             if self.crew.closed:
@@ -77,7 +77,7 @@ class Trainer:
         if run.state == RunState.FAILED and not run.asked_for:
             raise error_for(run.reason, run.message)
 
-    def cancel(self, author: Author, name: str, run_id: int) -> Run:
+    def cancel(self, author: Author, name: str, run_id: int) -> RunRow:
         with self._store.write(name) as db:
             gallery = galleries.get(db, name)
             run = runs.get(db, gallery, run_id) if run_id else runs.under_way(db, gallery)
@@ -107,7 +107,7 @@ class Trainer:
                     runs.renew(db, run, attempt=run.attempt + 1)
                 self.crew.launch(gallery, run._replace(attempt=run.attempt + 1))
 
-    def _start(self, author: Author, name: str, cause: str, plan: dict[str, Any]) -> Run:
+    def _start(self, author: Author, name: str, cause: str, plan: dict[str, Any]) -> RunRow:
         def change() -> int:
             if cause == "rollback":
                 plan["version"] = _rollback_target(db, gallery, plan["version"])
@@ -120,7 +120,7 @@ class Trainer:
             started.append(self._begin(db, author, gallery, cause, plan))
             return started[0].id
 
-        started: list[Run] = []
+        started: list[RunRow] = []
         with self.crew.starting:
             with self._store.write(name) as db:
                 gallery = galleries.get(db, name)
@@ -130,8 +130,8 @@ class Trainer:
         return self.get(name, run_id)
 
     def _begin(
-        self, db: Transaction, author: Author, gallery: Gallery, cause: str, plan: dict[str, Any]
-    ) -> Run:
+        self, db: Transaction, author: Author, gallery: GalleryRow, cause: str, plan: dict[str, Any]
+    ) -> RunRow:
         if self.crew.closed:
             raise UnavailableError("The server is stopping. Try again.")
         if not gallery.samples:
@@ -141,12 +141,12 @@ class Trainer:
         journal.record(db, author, action, gallery.id, "run", [run.id])
         return run
 
-    def _orphaned(self, run: Run) -> bool:
+    def _orphaned(self, run: RunRow) -> bool:
         leased = self._store.shared and run.lease_time > time.time()
         return not (leased or self.crew.closed or self.crew.job(run))
 
 
-def _rollback_target(db: Transaction, gallery: Gallery, version: int) -> int:
+def _rollback_target(db: Transaction, gallery: GalleryRow, version: int) -> int:
     if not version:
         listed = [v for v, state in models.states(db, gallery).items() if state.listed]
         version = max((v for v in listed if v < gallery.model_version), default=0)

@@ -7,10 +7,10 @@ import numpy as np
 from facespace_server.galleries import stored
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.index import Index, Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.training import starter
 from facespace_store import Store, samples
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_store.store import chunks
 from facespace_subspace import Floats
 
@@ -24,7 +24,9 @@ _BATCH = 256
 class Untrained:
     """One gallery's samples, under a model that is fitted on nothing."""
 
-    def __init__(self, store: Store, networks: Networks, gallery: Gallery, model: Model) -> None:
+    def __init__(
+        self, store: Store, networks: Networks, gallery: GalleryRow, model: TrainedModel
+    ) -> None:
         self.model = model
         self._store = store
         self._networks = networks
@@ -74,7 +76,7 @@ class UntrainedGalleries:
         self._networks = networks
         self._held: dict[str, tuple[object, Untrained]] = {}
 
-    def of(self, gallery: Gallery, layout: Layout) -> Untrained | None:
+    def of(self, gallery: GalleryRow, layout: Layout) -> Untrained | None:
         """None for tensors, which have no such model, and for a gallery that is too large."""
         if gallery.samples > _MOST_SAMPLES:
             self.drop(gallery.name)

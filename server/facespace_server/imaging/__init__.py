@@ -8,16 +8,16 @@ from facespace_server.imaging.framing import check_layout, settle
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.pixels import to_grey
-from facespace_server.imaging.samples import Capture, Layout, Sample, Source
+from facespace_server.imaging.samples import Capture, FaceSample, Layout, Source
 
 __all__ = [
     "Box",
     "Capture",
     "Embedder",
+    "FaceSample",
     "Framing",
     "Layout",
     "Networks",
-    "Sample",
     "Source",
     "align",
     "capture",

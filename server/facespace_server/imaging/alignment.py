@@ -9,14 +9,14 @@ from facespace import Framing
 from facespace_server.imaging.detection import Detection
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
-from facespace_server.imaging.samples import FACE_SIDE, Array, Floats, Layout, Sample
+from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
 from facespace_server.imaging.template import onto_template, typical_landmarks
 
 # The size of a detector's box in a typical cropped face, as a share of the crop's.
 CROPPED_FACE = 0.9
 
 
-def align(sample: Sample, layout: Layout, networks: Networks, detector: str | None) -> Array:
+def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str | None) -> Array:
     """The face as uint8 grey or RGB, 112 x 112 on the template, by the geometry of `detector`.
 
     With no detector, a cropped sample or a tensor is given as it is.
@@ -24,7 +24,7 @@ def align(sample: Sample, layout: Layout, networks: Networks, detector: str | No
     if layout.framing is Framing.TENSOR or (detector is None and layout.framing is Framing.CROPPED):
         return sample.pixels
 
-    def aligned(sample: Sample) -> Array:
+    def aligned(sample: FaceSample) -> Array:
         landmarks = found_landmarks(sample, networks, detector)
         if landmarks is None:
             landmarks = typical_landmarks(_expected_face(sample))
@@ -33,7 +33,9 @@ def align(sample: Sample, layout: Layout, networks: Networks, detector: str | No
     return sample.derive(("aligned", detector), aligned)
 
 
-def second_view(sample: Sample, layout: Layout, networks: Networks, detector: str | None) -> Array:
+def second_view(
+    sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
+) -> Array:
     """The face aligned afresh by a slower look, and mirrored: its errors are not the first's."""
     face = align(sample, layout, networks, detector)
     if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
@@ -45,19 +47,19 @@ def second_view(sample: Sample, layout: Layout, networks: Networks, detector: st
     return cv2.flip(face, 1)
 
 
-def found_landmarks(sample: Sample, networks: Networks, detector: str | None) -> Floats | None:
+def found_landmarks(sample: FaceSample, networks: Networks, detector: str | None) -> Floats | None:
     """The face's five points, unless `detector` sees no face where one should be."""
     if sample.landmarks is not None and detector != "cascade":
         return sample.landmarks
 
-    def find(sample: Sample) -> Floats | None:
+    def find(sample: FaceSample) -> Floats | None:
         face = networks.finder(detector).inspect(sample.pixels, _expected_face(sample))
         return face.landmarks if face else None
 
     return sample.derive(("landmarks", detector), find)
 
 
-def coverage(sample: Sample, networks: Networks, detector: str | None) -> float:
+def coverage(sample: FaceSample, networks: Networks, detector: str | None) -> float:
     """The share of the aligned face that the sample shows; 0 if `detector` sees no face in it."""
     if (landmarks := found_landmarks(sample, networks, detector)) is None:
         return 0
@@ -65,7 +67,7 @@ def coverage(sample: Sample, networks: Networks, detector: str | None) -> float:
     return float(cv2.warpAffine(shown, onto_template(landmarks), (FACE_SIDE, FACE_SIDE)).mean())
 
 
-def _expected_face(sample: Sample) -> Detection:
+def _expected_face(sample: FaceSample) -> Detection:
     if sample.box:
         return Detection(*sample.box)
     height, width = sample.pixels.shape[:2]

@@ -8,7 +8,7 @@ from facespace_server.imaging.framing import refuse_scene
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.photos import capture_crowd, capture_main, checked_box
 from facespace_server.imaging.pixels import cut, resize
-from facespace_server.imaging.samples import Array, Capture, Layout, Sample, Source
+from facespace_server.imaging.samples import Array, Capture, FaceSample, Layout, Source
 from facespace_server.imaging.structure import check_structure
 
 
@@ -17,8 +17,8 @@ def capture(source: Source, layout: Layout, networks: Networks, *, enrolling: bo
     if layout.framing is Framing.PHOTO:
         return capture_main(source, networks, enrolling=enrolling)
     if layout.framing is Framing.CROPPED:
-        return Capture(Sample(_cropped(source, layout.shape, networks)), None)
-    return Capture(Sample(to_tensor(source, layout.shape)), None)
+        return Capture(FaceSample(_cropped(source, layout.shape, networks)), None)
+    return Capture(FaceSample(to_tensor(source, layout.shape)), None)
 
 
 def capture_all(source: Source, layout: Layout, networks: Networks) -> list[Capture]:

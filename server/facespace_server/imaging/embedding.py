@@ -8,14 +8,14 @@ import numpy as np
 from facespace_server.imaging.alignment import align, second_view
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
-from facespace_server.imaging.samples import FACE_SIDE, Array, Floats, Layout, Sample
+from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
 
 # In a face under this many pixels across, a JPEG's blocks are as large as the eyes.
 SMALL_FACE = 36
 
 
 def embed(
-    samples: Sequence[Sample],
+    samples: Sequence[FaceSample],
     layout: Layout,
     networks: Networks,
     detector: str | None,
@@ -26,7 +26,7 @@ def embed(
     embedder = networks.embedder
     assert embedder is not None
 
-    def embedding(sample: Sample) -> Floats:
+    def embedding(sample: FaceSample) -> Floats:
         face = (second_view if second else align)(sample, layout, networks, detector)
         [row] = embedder.embed([_softened(face) if second and is_small(sample) else face])
         return np.asarray(row)
@@ -35,7 +35,7 @@ def embed(
     return np.stack([sample.derive(key, embedding) for sample in samples])
 
 
-def is_small(sample: Sample) -> bool:
+def is_small(sample: FaceSample) -> bool:
     return sample.box is not None and sample.box.width * sample.box.height < SMALL_FACE**2
 
 

@@ -8,7 +8,7 @@ from facespace_server.imaging.decoding import DecodedImage, opened
 from facespace_server.imaging.detection import Detection, Detector, rivals
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import cut, shrink
-from facespace_server.imaging.samples import Capture, Sample, Source
+from facespace_server.imaging.samples import Capture, FaceSample, Source
 from facespace_server.imaging.search import Search, all_faces, leading_faces
 from facespace_server.imaging.structure import check_structure
 
@@ -141,7 +141,7 @@ def _check_size(face: Detection, name: str, enrolling: bool) -> None:
         )
 
 
-def _sample(image: DecodedImage, face: Detection, detector: Detector) -> Sample:
+def _sample(image: DecodedImage, face: Detection, detector: Detector) -> FaceSample:
     """Cut out `face`, which is in full-size pixels, and set it upright."""
     height, width = image.pixels.shape[:2]
     upright = np.rot90(image.pixels, face.turns)
@@ -154,4 +154,4 @@ def _sample(image: DecodedImage, face: Detection, detector: Detector) -> Sample:
     scale = max(pixels.shape[:2]) / max(region.width, region.height)
     face = face.moved(1, -region.x, -region.y).moved(scale)
     box = face.box(pixels.shape[1], pixels.shape[0])
-    return Sample(pixels, box, face.landmarks if detector.sees_landmarks else None)
+    return FaceSample(pixels, box, face.landmarks if detector.sees_landmarks else None)

@@ -19,7 +19,7 @@ from facespace_server.imaging.embedding import embed, is_small
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder, unit
 from facespace_server.imaging.pixels import cut, to_grey
-from facespace_server.imaging.samples import Array, Floats, Layout, Sample
+from facespace_server.imaging.samples import Array, FaceSample, Floats, Layout
 
 
 class Check(NamedTuple):
@@ -48,7 +48,11 @@ _DRAWN_FACES = 8
 
 
 def assess(
-    samples: Sequence[Sample], layout: Layout, networks: Networks, *, embedded: bool | None = None
+    samples: Sequence[FaceSample],
+    layout: Layout,
+    networks: Networks,
+    *,
+    embedded: bool | None = None,
 ) -> list[Quality | None]:
     """Each sample's quality. Tensors are not judged.
 
@@ -69,7 +73,7 @@ def is_usable(quality: Quality | None) -> bool:
     return quality is None or quality.usable
 
 
-def measure(sample: Sample, layout: Layout, networks: Networks) -> dict[str, float]:
+def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str, float]:
     """The values of those of `CHECKS` that apply to the sample, and its "brightness"."""
     detector = networks.detector if layout.framing is Framing.PHOTO else None
     thumbnail = _thumbnail(align(sample, layout, networks, detector))
@@ -86,7 +90,7 @@ def measure(sample: Sample, layout: Layout, networks: Networks) -> dict[str, flo
     return values
 
 
-def nearest_ruin(sample: Sample, layout: Layout, networks: Networks) -> tuple[str, float]:
+def nearest_ruin(sample: FaceSample, layout: Layout, networks: Networks) -> tuple[str, float]:
     """The kind of ruined picture whose embedding is nearest to the sample's, and the distance."""
     assert networks.embedder is not None
     problems, centres = _ruins(networks.embedder)
@@ -96,7 +100,7 @@ def nearest_ruin(sample: Sample, layout: Layout, networks: Networks) -> tuple[st
 
 
 def _judge(
-    sample: Sample, layout: Layout, networks: Networks, embedder: Embedder | None
+    sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder | None
 ) -> Quality:
     values = measure(sample, layout, networks)
     grades = [
@@ -118,7 +122,7 @@ def _judge(
     return Quality(score, _causes(problems, sample, values["brightness"]))
 
 
-def _causes(problems: list[str], sample: Sample, brightness: float) -> tuple[str, ...]:
+def _causes(problems: list[str], sample: FaceSample, brightness: float) -> tuple[str, ...]:
     """The problems as the user can mend them."""
     if problems and brightness < _DIM:
         return ("dark",)

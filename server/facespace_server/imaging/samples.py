@@ -41,7 +41,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Sample:
+class FaceSample:
     """What is stored of one face.
 
     `pixels` is uint8 (height, width) or (height, width, 3) RGB, or a float32 tensor. From a photo
@@ -55,7 +55,7 @@ class Sample:
         default_factory=dict, init=False, repr=False, compare=False
     )
 
-    def derive(self, key: Hashable, compute: Callable[["Sample"], T]) -> T:
+    def derive(self, key: Hashable, compute: Callable[["FaceSample"], T]) -> T:
         """What `compute` makes of this sample, worked out only once for each `key`."""
         if key not in self._derived:
             self._derived[key] = compute(self)
@@ -64,9 +64,9 @@ class Sample:
 
     @staticmethod
     def derive_each(
-        samples: Sequence["Sample"],
+        samples: Sequence["FaceSample"],
         key: Hashable,
-        compute: Callable[[Sequence["Sample"]], Iterable[T]],
+        compute: Callable[[Sequence["FaceSample"]], Iterable[T]],
     ) -> list[T]:
         """As `derive`, for a `compute` that is quicker on many samples at once."""
         if missing := [sample for sample in samples if key not in sample._derived]:
@@ -79,5 +79,5 @@ class Sample:
 class Capture:
     """A sample and, from a photo, its box in the full-size picture as sent."""
 
-    sample: Sample
+    sample: FaceSample
     box: Box | None

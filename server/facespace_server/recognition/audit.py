@@ -12,7 +12,7 @@ AUDITED_SAMPLES = 4_000
 _OPERATIONS = 2 * 10**10  # every pair of samples is compared in every feature
 
 
-class Finding(NamedTuple):
+class SuspectLabel(NamedTuple):
     """`sample_id` belongs to `subject_id`, and lies at `distance` from `other_subject_id`."""
 
     kind: Literal["mislabel", "same_person"]
@@ -22,7 +22,7 @@ class Finding(NamedTuple):
     distance: float
 
 
-def audit(recogniser: Recogniser) -> list[Finding]:
+def audit(recogniser: Recogniser) -> list[SuspectLabel]:
     """The findings among a bounded sample of the gallery, the likeliest first."""
     model = recogniser.model
     operations = _OPERATIONS // (10 if model.metric.name == "amd" else 1)  # no matrix product
@@ -39,9 +39,11 @@ def audit(recogniser: Recogniser) -> list[Finding]:
     threshold = model.threshold(len(subjects), rate)
     errors = find_label_errors(nearest, labels, threshold, model.calibration.tail.origin)
 
-    def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> Finding:
+    def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> SuspectLabel:
         ids = rows.subject_ids[place], subjects[other], rows.sample_ids[place]
-        return Finding(kind, int(ids[0]), int(ids[1]), int(ids[2]), float(nearest[place, other]))
+        return SuspectLabel(
+            kind, int(ids[0]), int(ids[1]), int(ids[2]), float(nearest[place, other])
+        )
 
     findings = [finding("mislabel", place, other) for place, other in errors.mislabels]
     for one, other in errors.duplicates:

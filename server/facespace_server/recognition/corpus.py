@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from facespace_server.imaging import Layout, Sample
+from facespace_server.imaging import FaceSample, Layout
 from facespace_server.imaging.samples import Array
 from facespace_subspace import Ints
 
@@ -27,7 +27,7 @@ class Corpus:
     layout: Layout
     sample_ids: Ints
     subject_ids: Ints
-    load: Callable[[Ints], list[Sample]]
+    load: Callable[[Ints], list[FaceSample]]
 
 
 @dataclass(frozen=True)

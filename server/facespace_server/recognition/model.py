@@ -8,7 +8,7 @@ import numpy as np
 
 from facespace import Quality, Report
 from facespace.errors import InvalidInputError
-from facespace_server.imaging import Framing, Layout, Networks, Sample
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
@@ -17,14 +17,14 @@ from facespace_server.recognition.descriptors import Descriptor, Pixels
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.projection import Fit
-from facespace_server.recognition.recipe import Recipe, check_rate
+from facespace_server.recognition.recipe import CheckedRecipe, check_rate
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 
 # A fit that saw this share of the samples left out only the poor ones.
 _NEARLY_ALL = 0.9
 
 
-class Reconstruction(NamedTuple):
+class ReconstructedFace(NamedTuple):
     array: Floats  # in the shape and the units of a normalised face, and not clipped
     residual: Floats  # the face less `array`
     error: float  # the residual's norm: the distance from face space
@@ -32,10 +32,10 @@ class Reconstruction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class TrainedModel:
     """Safe to share between threads, and to pickle."""
 
-    recipe: Recipe  # as asked
+    recipe: CheckedRecipe  # as asked
     descriptor: Descriptor
     fit: Fit
     calibration: Calibration
@@ -45,7 +45,7 @@ class Model:
     provisional: bool  # the gallery was too small to calibrate on
 
     @property
-    def chosen(self) -> Recipe:
+    def chosen(self) -> CheckedRecipe:
         """The recipe with every choice resolved."""
         return self.fit.chosen
 
@@ -76,7 +76,7 @@ class Model:
 
     def features(
         self,
-        samples: Sequence[Sample],
+        samples: Sequence[FaceSample],
         networks: Networks,
         *,
         enrolled: bool = False,
@@ -95,17 +95,17 @@ class Model:
             rows[some] = self.features(samples[some], networks, enrolled=enrolled, quick=quick)
         return rows
 
-    def quality(self, samples: Sequence[Sample], networks: Networks) -> list[Quality | None]:
+    def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         return self.descriptor.quality(samples, networks)
 
-    def searched(self, samples: Sequence[Sample], networks: Networks) -> Ints:
+    def searched(self, samples: Sequence[FaceSample], networks: Networks) -> Ints:
         """The positions of those enrolled `samples` that a search covers."""
         if searches_poor_samples(self.chosen, self.layout):
             return np.arange(len(samples))
         return np.flatnonzero([is_usable(each) for each in self.quality(samples, networks)])
 
     def rows(
-        self, sample_ids: Ints, subject_ids: Ints, samples: Sequence[Sample], networks: Networks
+        self, sample_ids: Ints, subject_ids: Ints, samples: Sequence[FaceSample], networks: Networks
     ) -> Rows:
         """The features of those enrolled `samples` that a search covers, with their ids."""
         kept = self.searched(samples, networks)
@@ -133,8 +133,8 @@ class Model:
         return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
     def reconstruct(
-        self, sample: Sample, networks: Networks, rank: tuple[int, ...] | None = None
-    ) -> Reconstruction:
+        self, sample: FaceSample, networks: Networks, rank: tuple[int, ...] | None = None
+    ) -> ReconstructedFace:
         """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
         face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
         scale = self.fit.projection.scale if self.descriptor.name == "pixels" else None
@@ -145,7 +145,7 @@ class Model:
         except SubspaceError as error:
             raise InvalidInputError(str(error)) from error
         residual = face[0] - array
-        return Reconstruction(array, residual, float(np.linalg.norm(residual)), basis.rank)
+        return ReconstructedFace(array, residual, float(np.linalg.norm(residual)), basis.rank)
 
     def eigenfaces(self, count: int) -> Array:
         """One uint8 picture of the mean face and up to `count` leading basis images."""
@@ -162,6 +162,6 @@ class Model:
         return rate
 
 
-def searches_poor_samples(recipe: Recipe, layout: Layout) -> bool:
+def searches_poor_samples(recipe: CheckedRecipe, layout: Layout) -> bool:
     """The classic methods are compared on every sample of a set, however poor."""
     return recipe.method != "auto" and layout.framing is not Framing.PHOTO

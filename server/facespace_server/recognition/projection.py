@@ -8,7 +8,7 @@ import numpy as np
 
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import LARGEST_SAMPLE, Floats, Ints, Metric, Subspace, fit_lda
 
 RANK = 254  # with the two that may be added, 256 features
@@ -107,7 +107,7 @@ class Projection:
 class Fit:
     """A projection, the metric between its features, and the recipe with every choice made."""
 
-    chosen: Recipe
+    chosen: CheckedRecipe
     projection: Projection
     metric: Metric
 

@@ -15,7 +15,7 @@ _AUTO_OPTIONS = ("descriptor", "false_match_rate")
 
 
 @dataclass(frozen=True, repr=False)
-class Recipe(facespace.Recipe):
+class CheckedRecipe(facespace.Recipe):
     """A recipe that makes sense.
 
     What depends on the gallery, such as a rank that is too high for it, is checked by the training.

@@ -9,12 +9,12 @@ import numpy as np
 
 from facespace import Outcome, Quality
 from facespace.errors import InvalidInputError
-from facespace_server.imaging import Networks, Sample
+from facespace_server.imaging import FaceSample, Networks
 from facespace_server.imaging.embedding import is_small
 from facespace_server.imaging.quality import is_usable
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Hit, Index, Rows
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_subspace import class_means
 
 # Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
@@ -67,13 +67,13 @@ class Recogniser:
     `rate` is a false match rate for one call, in place of the recipe's.
     """
 
-    model: Model
+    model: TrainedModel
     index: Index
     subjects: int
     networks: Networks
 
     @classmethod
-    def of(cls, model: Model, corpus: Corpus, networks: Networks) -> Self:
+    def of(cls, model: TrainedModel, corpus: Corpus, networks: Networks) -> Self:
         """For a gallery that is held in memory."""
         ids, owners = corpus.sample_ids, corpus.subject_ids
         rows = searchable(model, model.rows(ids, owners, corpus.load(ids), networks))
@@ -87,7 +87,7 @@ class Recogniser:
         return self.model.verify_threshold(rate, self.subjects, len(self.index))
 
     def identify(
-        self, samples: Sequence[Sample], top_k: int, rate: float | None = None
+        self, samples: Sequence[FaceSample], top_k: int, rate: float | None = None
     ) -> list[Decision]:
         """A decision for each of some independent probes."""
         limits = self._usual_limits if rate is None else self._limits(rate)
@@ -108,7 +108,7 @@ class Recogniser:
         ]
 
     def identify_group(
-        self, samples: Sequence[Sample], top_k: int, rate: float | None = None
+        self, samples: Sequence[FaceSample], top_k: int, rate: float | None = None
     ) -> list[Decision]:
         """For the faces of one photo: a subject goes to the nearest, and the others are unknown."""
         decisions = self.identify(samples, top_k, rate)
@@ -125,7 +125,7 @@ class Recogniser:
         return decisions
 
     def identify_sequence(
-        self, samples: Sequence[Sample], top_k: int, rate: float | None = None
+        self, samples: Sequence[FaceSample], top_k: int, rate: float | None = None
     ) -> Decision:
         """One decision for several views of one person. Poor views count only if all are."""
         if not samples:
@@ -139,7 +139,9 @@ class Recogniser:
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return self._limits(rate, len(frames)).decide(hits, top_k, best)
 
-    def verify(self, subject_id: int | None, sample: Sample, rate: float | None = None) -> Decision:
+    def verify(
+        self, subject_id: int | None, sample: FaceSample, rate: float | None = None
+    ) -> Decision:
         """Nobody matches a subject who is None, or has no sample that is searched."""
         threshold = self.verify_threshold(rate)
         features = self.model.features([sample], self.networks)
@@ -152,7 +154,7 @@ class Recogniser:
         matched = hits and hits[0].distance <= threshold and is_usable(quality)
         return Decision(Outcome.MATCH if matched else Outcome.UNKNOWN, hits, threshold, quality)
 
-    def _search(self, samples: Sequence[Sample], top_k: int, *, quick: bool) -> list[list[Hit]]:
+    def _search(self, samples: Sequence[FaceSample], top_k: int, *, quick: bool) -> list[list[Hit]]:
         features = self.model.features(samples, self.networks, quick=quick)
         return self.index.search(features, max(top_k, 2)) if samples else []
 
@@ -167,7 +169,7 @@ class Recogniser:
         return _Limits(threshold, min(threshold, usual), tie, self.model.calibration.tail.origin)
 
 
-def searchable(model: Model, rows: Rows) -> Rows:
+def searchable(model: TrainedModel, rows: Rows) -> Rows:
     """What the index holds: the rows, or else each subject's mean under its lowest sample id."""
     if not (model.chosen.class_means and len(rows.sample_ids)):
         return rows

@@ -11,9 +11,9 @@ from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.descriptors import DESCRIPTORS
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.projection import Fit, Projection
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Metric, Subspace
 
 # The first release's thresholds were up to 1.3 times too far in large galleries, and more in some
@@ -25,7 +25,7 @@ _OUTDATED = (
 )
 
 
-def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
+def pack(model: TrainedModel) -> tuple[dict[str, Any], dict[str, Array]]:
     projection, metric = model.fit.projection, model.metric
     subspaces = {"basis": model.basis}
     if projection.subspace is not None and projection.subspace is not model.basis:
@@ -66,7 +66,7 @@ def pack(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
     return document, {name: array for name, array in arrays.items() if array is not None}
 
 
-def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
+def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedModel:
     subspaces = {
         name: Subspace(
             arrays[f"{name}.mean"],
@@ -85,9 +85,9 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
         document["lifted"],
         document.get("usual_square"),
     )
-    chosen = Recipe(**document["chosen"])
-    return Model(
-        recipe=Recipe(**document["recipe"]),
+    chosen = CheckedRecipe(**document["chosen"])
+    return TrainedModel(
+        recipe=CheckedRecipe(**document["recipe"]),
         descriptor=DESCRIPTORS[document["chosen"]["descriptor"]](
             Layout(Framing(document["framing"]), tuple(document["shape"])),
             document["detector"],

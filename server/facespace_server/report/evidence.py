@@ -18,8 +18,8 @@ from facespace_server.evaluation.uncalibrated import Workbench
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.corpus import Corpus, Part
-from facespace_server.recognition.model import Model
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.report.figure import NoFigureError
 from facespace_subspace import Subspace, fit_pca
 
@@ -33,7 +33,7 @@ class Evidence:
     """Where there is a `study`, its measurements take the place of those on the sample."""
 
     corpus: Corpus
-    model: Model
+    model: TrainedModel
     names: Mapping[int, str]
     networks: Networks
     study: Study | None = None
@@ -97,7 +97,7 @@ class Evidence:
         for method in {1: ["pca"], 2: list(_HIGHEST)}.get(modes, ["pca", "mpca"]):
             ranks = [(rank,) for rank in _LADDER if rank <= _HIGHEST[method]]
             with suppress(InvalidInputError):  # A mode may be too large for one of the methods.
-                sweeps.append(sweep(self._bench, self._plan, Recipe(method), ranks))
+                sweeps.append(sweep(self._bench, self._plan, CheckedRecipe(method), ranks))
         return sweeps
 
     def trial(self, *, swept: bool) -> str:
@@ -112,7 +112,7 @@ class Evidence:
 
     @cached_property
     def _bench(self) -> Workbench:
-        return Workbench.of(self.faces, Recipe("pca"), self.networks)
+        return Workbench.of(self.faces, CheckedRecipe("pca"), self.networks)
 
     @cached_property
     def _plan(self) -> Plan:

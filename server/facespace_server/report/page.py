@@ -8,7 +8,7 @@ from facespace_server.evaluation.faces import corpus_of
 from facespace_server.evaluation.study import Study
 from facespace_server.imaging import Networks
 from facespace_server.recognition.corpus import Corpus
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.training import train
 from facespace_server.report import accuracy, appearance, decisions
 from facespace_server.report.evidence import Evidence
@@ -27,7 +27,7 @@ _FIGURES: Mapping[str, Callable[[Evidence], Figure]] = {
 
 
 def render(
-    corpus: Corpus, model: Model, names: Mapping[int, str], networks: Networks, title: str
+    corpus: Corpus, model: TrainedModel, names: Mapping[int, str], networks: Networks, title: str
 ) -> str:
     """The page of a gallery's model. Only a bounded sample of the gallery is loaded."""
     return _page(Evidence(corpus, model, names, networks), title)

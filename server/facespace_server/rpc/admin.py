@@ -18,7 +18,7 @@ from facespace_server.rpc import replies, requests
 from facespace_server.rpc.dispatch import Call
 from facespace_server.rpc.keyring import Keyring
 from facespace_store import Transaction, galleries, journal, keys, models, runs
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 from facespace_subspace import SubspaceError
 
 _LONGEST_WAIT = 5
@@ -179,10 +179,10 @@ class Admin:
         self.keyring.reload()
         return pb.RestoreResponse(galleries=names, keys=keys_added)
 
-    def _gallery(self, db: Transaction, row: Gallery) -> gallery_pb2.Gallery:
+    def _gallery(self, db: Transaction, row: GalleryRow) -> gallery_pb2.Gallery:
         pending = erasure.pending(self.live.store, db, row)
         return replies.gallery(row, erasure_pending=pending, run=runs.under_way(db, row))
 
 
-def _model(db: Transaction, gallery: Gallery, state: models.State) -> model_pb2.Model:
+def _model(db: Transaction, gallery: GalleryRow, state: models.State) -> model_pb2.Model:
     return replies.model(gallery, state, models.document(db, gallery, state.version))

@@ -36,7 +36,7 @@ from facespace_server.rpc.keyring import ADMIN, Keyring
 from facespace_server.rpc.replies import scope_name
 from facespace_store import keys
 from facespace_store.journal import Author
-from facespace_store.keys import Key
+from facespace_store.keys import KeyRow
 
 _FOR_LIMITED_KEYS = ("GetServer", "ListGalleries")
 _GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
@@ -47,7 +47,7 @@ _DETAILS_CHARACTERS = 600  # Percent-encoded, a status must stay under 8 kB.
 class Call(NamedTuple):
     """Who sent a request, and to which gallery."""
 
-    key: Key
+    key: KeyRow
     gallery: str
     author: Author
 

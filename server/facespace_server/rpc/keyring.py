@@ -16,7 +16,7 @@ from facespace.errors import (
 from facespace_server.galleries import text
 from facespace_store import Store, Transaction, journal, keys
 from facespace_store.journal import Author
-from facespace_store.keys import Key
+from facespace_store.keys import KeyRow
 
 ADMIN = "admin"
 
@@ -27,7 +27,7 @@ class Keyring:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._reloading = threading.Lock()
-        self._working: dict[bytes, Key] = {}
+        self._working: dict[bytes, KeyRow] = {}
         self.revision = 0
         self.reload()
 
@@ -37,7 +37,7 @@ class Keyring:
             self._working = {key.digest: key for key in everything if key.revoke_time is None}
             self.revision = keys.revision(everything)
 
-    def authenticate(self, header: str | bytes) -> Key:
+    def authenticate(self, header: str | bytes) -> KeyRow:
         """The key in an `authorization` header."""
         scheme, _, secret = str(header).partition(" ")
         if scheme.lower() != "bearer" or not secret:
@@ -54,7 +54,7 @@ class Keyring:
 
     def create(
         self, author: Author, name: str, scopes: Iterable[str], galleries: Iterable[str]
-    ) -> tuple[Key, str]:
+    ) -> tuple[KeyRow, str]:
         """A new key and its secret."""
         name = text.name(name, "key")
         if not (scopes := sorted(set(scopes))):
@@ -63,7 +63,7 @@ class Keyring:
             )
         galleries = sorted({text.name(gallery, "gallery") for gallery in galleries})
         secret = _new_secret()
-        wanted = Key(0, _digest(secret), name, scopes, galleries, time.time(), None)
+        wanted = KeyRow(0, _digest(secret), name, scopes, galleries, time.time(), None)
         with self._store.write("") as db:
             key_id = journal.once(db, author, lambda: _add(db, author, wanted))
             key = _get(keys.each(db), key_id)
@@ -75,7 +75,7 @@ class Keyring:
             )
         return key, secret
 
-    def revoke(self, author: Author, key_id: int) -> Key:
+    def revoke(self, author: Author, key_id: int) -> KeyRow:
         with self._store.write("") as db:
             everything = keys.each(db)
             key = _get(everything, key_id)
@@ -102,7 +102,7 @@ class Keyring:
                     keys.revoke(db, key)
                     journal.record(db, Author(), "revoke_key", 0, "key", [key.id])
             keep(secret)
-            _add(db, Author(), Key(0, _digest(secret), ADMIN, [ADMIN], [], time.time(), None))
+            _add(db, Author(), KeyRow(0, _digest(secret), ADMIN, [ADMIN], [], time.time(), None))
         self.reload()
 
 
@@ -115,18 +115,18 @@ def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.strip().encode(errors="replace")).digest()
 
 
-def _add(db: Transaction, author: Author, key: Key) -> int:
+def _add(db: Transaction, author: Author, key: KeyRow) -> int:
     key = keys.add(db, key)
     journal.record(db, author, "create_key", 0, "key", [key.id])
     return key.id
 
 
-def _get(everything: Iterable[Key], key_id: int) -> Key:
+def _get(everything: Iterable[KeyRow], key_id: int) -> KeyRow:
     for key in everything:
         if key.id == key_id:
             return key
     raise NotFoundError(f"There is no key {key_id}. List the keys.")
 
 
-def _makes_keys(key: Key) -> bool:
+def _makes_keys(key: KeyRow) -> bool:
     return ADMIN in key.scopes and not key.galleries and key.revoke_time is None

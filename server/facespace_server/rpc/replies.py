@@ -17,7 +17,7 @@ from facespace_server.recognition.index import Hit
 from facespace_server.recognition.recogniser import Decision
 from facespace_server.recognition.serialisation import as_served
 from facespace_store import journal, keys, models, runs, samples, subjects
-from facespace_store.galleries import Gallery
+from facespace_store.galleries import GalleryRow
 
 _OUTCOMES = {each: recognition_pb2.Outcome.Value(f"OUTCOME_{each.name}") for each in Outcome}
 _SCOPES = {
@@ -121,7 +121,9 @@ def framing(value: str | None) -> gallery_pb2.Framing.ValueType:
     return gallery_pb2.Framing.Value(f"FRAMING_{(value or 'unspecified').upper()}")
 
 
-def gallery(row: Gallery, *, erasure_pending: bool, run: runs.Run | None) -> gallery_pb2.Gallery:
+def gallery(
+    row: GalleryRow, *, erasure_pending: bool, run: runs.RunRow | None
+) -> gallery_pb2.Gallery:
     return gallery_pb2.Gallery(
         id=row.id,
         name=row.name,
@@ -137,7 +139,7 @@ def gallery(row: Gallery, *, erasure_pending: bool, run: runs.Run | None) -> gal
     )
 
 
-def subject(row: subjects.Listing) -> gallery_pb2.Subject:
+def subject(row: subjects.SubjectListing) -> gallery_pb2.Subject:
     return gallery_pb2.Subject(
         id=row.id,
         name=row.name,
@@ -147,7 +149,7 @@ def subject(row: subjects.Listing) -> gallery_pb2.Subject:
     )
 
 
-def sample(row: samples.Listing, pixels: media_pb2.Array | None = None) -> gallery_pb2.Sample:
+def sample(row: samples.SampleListing, pixels: media_pb2.Array | None = None) -> gallery_pb2.Sample:
     return gallery_pb2.Sample(
         id=row.id,
         subject=row.subject,
@@ -157,7 +159,7 @@ def sample(row: samples.Listing, pixels: media_pb2.Array | None = None) -> galle
     )
 
 
-def model(owner: Gallery, state: models.State, document: models.Document) -> model_pb2.Model:
+def model(owner: GalleryRow, state: models.State, document: models.Document) -> model_pb2.Model:
     served = as_served(document)
     shown = ("recipe", "chosen", "report", "feature_shape", "threshold", "detector", "network")
     return model_pb2.Model(
@@ -169,7 +171,7 @@ def model(owner: Gallery, state: models.State, document: models.Document) -> mod
     )
 
 
-def run(row: runs.Run) -> model_pb2.Run:
+def run(row: runs.RunRow) -> model_pb2.Run:
     return model_pb2.Run(
         id=row.id,
         state=model_pb2.RunState.Value(f"RUN_STATE_{row.state.upper()}"),
@@ -183,7 +185,7 @@ def run(row: runs.Run) -> model_pb2.Run:
     )
 
 
-def key(row: keys.Key) -> access_pb2.Key:
+def key(row: keys.KeyRow) -> access_pb2.Key:
     return access_pb2.Key(
         id=row.id,
         name=row.name,

@@ -7,7 +7,7 @@ from facespace import arrays, limits
 from facespace.errors import FacespaceError, InvalidInputError
 from facespace.v1 import gallery_pb2, media_pb2, model_pb2
 from facespace_server.imaging import Box, Framing, Source
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -60,8 +60,8 @@ def framing(value: gallery_pb2.Framing.ValueType) -> Framing | None:
     return FRAMINGS[value]
 
 
-def recipe(message: model_pb2.Recipe) -> Recipe:
-    return Recipe(**{field.name: value for field, value in message.ListFields()})
+def recipe(message: model_pb2.Recipe) -> CheckedRecipe:
+    return CheckedRecipe(**{field.name: value for field, value in message.ListFields()})
 
 
 def page(request: Paged) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from facespace import Quality
 from facespace.errors import InvalidInputError, NotReadyError
-from facespace_server.imaging import Framing, Layout, Networks, Sample, align, to_grey
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks, align, to_grey
 from facespace_server.imaging.quality import assess
 from facespace_server.imaging.samples import Array
 
@@ -56,15 +56,15 @@ class Descriptor(ABC):
 
     @abstractmethod
     def __call__(
-        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         """The (n, *shape) descriptors of one or more samples. `quick` leaves out a second view."""
 
-    def faces(self, samples: Sequence[Sample], networks: Networks) -> list[Array]:
+    def faces(self, samples: Sequence[FaceSample], networks: Networks) -> list[Array]:
         self.require(networks)
         return [align(sample, self.layout, networks, self.detector) for sample in samples]
 
-    def quality(self, samples: Sequence[Sample], networks: Networks) -> list[Quality | None]:
+    def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         """How well this descriptor can tell the samples' people apart."""
         self.require(networks)
         return assess(samples, self.layout, networks, embedded=self.needs_embedder)
@@ -80,7 +80,7 @@ class Pixels(Descriptor):
     name = "pixels"
 
     def __call__(
-        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         faces = self.faces(samples, networks)
         if self.layout.framing is not Framing.TENSOR:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import block_diag
 
-from facespace_server.imaging import Networks, Sample, degradation, to_grey
+from facespace_server.imaging import FaceSample, Networks, degradation, to_grey
 from facespace_server.imaging.embedding import embed
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
@@ -50,7 +50,7 @@ _STEP = 32
 class FaceDescriptor(Descriptor):
     @abstractmethod
     def fitter(
-        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
     ) -> Fitter:
         """Does all the describing that fits to these samples need, calling `tick` often."""
 
@@ -59,24 +59,28 @@ class Texture(FaceDescriptor):
     name = "texture"
 
     def __call__(
-        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
-        def describe(some: Sequence[Sample]) -> Floats:
+        def describe(some: Sequence[FaceSample]) -> Floats:
             return gabor.describe(self.inner(self.faces(some, networks)))
 
-        return np.stack(Sample.derive_each(samples, (self.name, self.detector), describe))
+        return np.stack(FaceSample.derive_each(samples, (self.name, self.detector), describe))
 
     def inner(self, faces: Sequence[Array]) -> list[Array]:
         """The faces in grey, without the background that an aligned face has around it."""
         return [to_grey(face)[_INNER] if self.detector else to_grey(face) for face in faces]
 
     def views(
-        self, samples: Sequence[Sample], networks: Networks, tick: Tick, copies: Sequence[Degrade]
+        self,
+        samples: Sequence[FaceSample],
+        networks: Networks,
+        tick: Tick,
+        copies: Sequence[Degrade],
     ) -> list[Floats]:
         """The samples' textures, and then those of as many of the `copies` as are needed."""
         random = np.random.default_rng(0)
 
-        def copied(degrade: Degrade, some: Sequence[Sample]) -> Floats:
+        def copied(degrade: Degrade, some: Sequence[FaceSample]) -> Floats:
             faces = [degrade(to_grey(face), random) for face in self.faces(some, networks)]
             return gabor.describe(self.inner(faces))
 
@@ -85,7 +89,7 @@ class Texture(FaceDescriptor):
         return [in_steps(work, samples, tick) for work in works]
 
     def fitter(
-        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
     ) -> Fitter:
         jittered = degradation.jittered
         views = self.views(samples, networks, tick, [jittered, jittered, _sometimes_grainy])
@@ -106,7 +110,7 @@ class Network(FaceDescriptor):
     needs_embedder = True
 
     def __call__(
-        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         self.require(networks)
         rows = embed(samples, self.layout, networks, self.detector)
@@ -115,13 +119,13 @@ class Network(FaceDescriptor):
         return rows
 
     def fitter(
-        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
     ) -> Fitter:
         fit_subspace = self.subspace_fitter(samples, networks, tick)
         return with_cohort(fit_subspace, self(samples, networks), subjects)
 
     def subspace_fitter(
-        self, samples: Sequence[Sample], networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], networks: Networks, tick: Tick
     ) -> SubspaceFitter:
         """A network has learnt from millions what a gallery could teach it, so little is fitted."""
         rows = in_steps(partial(self, networks=networks), samples, tick)
@@ -137,13 +141,13 @@ class Network(FaceDescriptor):
 
         return fit
 
-    def _drift(self, samples: Sequence[Sample], networks: Networks, tick: Tick) -> Floats:
+    def _drift(self, samples: Sequence[FaceSample], networks: Networks, tick: Tick) -> Floats:
         """The direction in which embeddings move as faces get smaller, whoever they show."""
         embedder = networks.embedder
         assert embedder is not None
 
-        def moves(some: Sequence[Sample]) -> Floats:
-            def move(sample: Sample) -> Floats:
+        def moves(some: Sequence[FaceSample]) -> Floats:
+            def move(sample: FaceSample) -> Floats:
                 [face] = self.faces([sample], networks)
                 [clear] = self([sample], networks, quick=True)
                 random = np.random.default_rng(int(face.sum()))
@@ -169,13 +173,13 @@ class Fused(FaceDescriptor):
         return network, Texture(self.layout, self.detector)
 
     def __call__(
-        self, samples: Sequence[Sample], networks: Networks, *, quick: bool = False
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         embeddings, textures = (part(samples, networks, quick=quick) for part in self.parts())
         return np.concatenate([embeddings * self.EMBEDDING_SCALE, textures], axis=1)
 
     def fitter(
-        self, samples: Sequence[Sample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
     ) -> Fitter:
         """The parts are fitted apart: together, a few second photos would upset their balance."""
         network, texture = self.parts()
@@ -214,7 +218,7 @@ def stacked(views: Sequence[Floats], positions: Ints, labels: Ints) -> tuple[Flo
 
 
 def in_steps(
-    work: Callable[[Sequence[Sample]], Array], samples: Sequence[Sample], tick: Tick
+    work: Callable[[Sequence[FaceSample]], Array], samples: Sequence[FaceSample], tick: Tick
 ) -> Array:
     rows = []
     for start in range(0, len(samples), _STEP):

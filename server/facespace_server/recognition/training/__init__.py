@@ -8,8 +8,8 @@ from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.descriptors import Pixels
 from facespace_server.recognition.descriptors.faces import Network, Texture
-from facespace_server.recognition.model import Model
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
 from facespace_server.recognition.training.auto import fit_auto
 from facespace_server.recognition.training.classic import fit_classic
@@ -23,12 +23,12 @@ _BASIS_ENERGY = 0.97
 
 def train(
     corpus: Corpus,
-    recipe: Recipe,
+    recipe: CheckedRecipe,
     networks: Networks,
     *,
     lenient: bool = False,
     progress: Progress = lambda stage, done: None,
-) -> Model:
+) -> TrainedModel:
     """Fit `recipe` and calibrate it. The same samples give the same model, in any order.
 
     `lenient` lowers whatever asks too much of the gallery, where that would otherwise be an
@@ -51,7 +51,7 @@ def train(
         raise InvalidInputError(str(error)) from error
 
     fitted_ids = np.unique(np.concatenate([fitted.part.ids, fitted.tried.ids, pictured.ids]))
-    return Model(
+    return TrainedModel(
         recipe=recipe,
         descriptor=fitted.descriptor,
         fit=fitted.fit,
@@ -63,18 +63,18 @@ def train(
     )
 
 
-def starter(layout: Layout, networks: Networks) -> Model | None:
+def starter(layout: Layout, networks: Networks) -> TrainedModel | None:
     """The model that is fitted on nothing, and so can advise a gallery's first enrolments."""
     if layout.framing is Framing.TENSOR:
         return None
     # Until it has seen them, there is no knowing whether the network can read cropped faces.
     embedder = networks.embedder if layout.framing is Framing.PHOTO else None
     descriptor = (Network if embedder and embedder.reference else Texture).choose(layout, networks)
-    fit = unfitted.as_it_is(descriptor, Recipe(), networks)
+    fit = unfitted.as_it_is(descriptor, CheckedRecipe(), networks)
     nobody = np.empty(0, np.int64)
     features = np.empty((0, fit.projection.width), np.float32)
-    return Model(
-        recipe=Recipe(),
+    return TrainedModel(
+        recipe=CheckedRecipe(),
         descriptor=descriptor,
         fit=fit,
         calibration=unfitted.calibrate(descriptor, networks, [], features, nobody),

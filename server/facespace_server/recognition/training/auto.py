@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from facespace import Trial
-from facespace_server.imaging import Framing, Layout, Networks, Sample
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.imaging.alignment import coverage
 from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
@@ -20,7 +20,7 @@ from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor, FaceDescriptor, Pixels
 from facespace_server.recognition.descriptors.faces import Fused, Network, Texture, Tick, in_steps
 from facespace_server.recognition.projection import Fit, Projection, fit_discriminant
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
 from facespace_server.recognition.training.fitted import Fitted, Progress, held_samples
 from facespace_subspace import Floats, Ints, Metric, fit_mpca
@@ -62,7 +62,7 @@ class Loaded:
     """A part of a gallery, with its samples in memory."""
 
     part: Part
-    samples: Sequence[Sample]
+    samples: Sequence[FaceSample]
 
     @classmethod
     def of(cls, corpus: Corpus, part: Part) -> "Loaded":
@@ -72,7 +72,7 @@ class Loaded:
         return Loaded(self.part.take(positions), [self.samples[place] for place in positions])
 
     def usable(self, descriptor: Descriptor, networks: Networks, tick: Tick) -> "Loaded":
-        def judge(some: Sequence[Sample]) -> Array:
+        def judge(some: Sequence[FaceSample]) -> Array:
             return np.array([is_usable(each) for each in descriptor.quality(some, networks)])
 
         return self.take(np.flatnonzero(in_steps(judge, self.samples, tick)))
@@ -85,7 +85,7 @@ class Loaded:
 
 
 def fit_auto(
-    corpus: Corpus, whole: Part, recipe: Recipe, networks: Networks, progress: Progress
+    corpus: Corpus, whole: Part, recipe: CheckedRecipe, networks: Networks, progress: Progress
 ) -> Fitted:
     tick = partial(progress, "describing", 0.1)
     loaded = Loaded.of(corpus, whole.limited(held_samples(corpus.layout)))
@@ -126,7 +126,7 @@ def _fewest_to_beat_reference(descriptor: Descriptor, networks: Networks) -> int
     return constants.FEWEST_TO_BEAT_NETWORK if has_reference else 0
 
 
-def _best(candidates: Sequence[Candidate], recipe: Recipe, progress: Progress) -> Fitted:
+def _best(candidates: Sequence[Candidate], recipe: CheckedRecipe, progress: Progress) -> Fitted:
     """The first candidate, unless another does better by more than chance."""
     folds = sum(fold_count(candidate.part.labels) for candidate in candidates)
     steps = iter(np.linspace(0.4, 0.9, folds))
@@ -158,7 +158,7 @@ def _best(candidates: Sequence[Candidate], recipe: Recipe, progress: Progress) -
 
 
 def _without_fit(
-    descriptor: Descriptor, loaded: Loaded, recipe: Recipe, networks: Networks
+    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks
 ) -> Fitted:
     fit = unfitted.as_it_is(descriptor, recipe, networks)
     features = np.empty((0, fit.projection.width), np.float32)
@@ -182,7 +182,7 @@ def _without_trials(candidates: Sequence[Candidate]) -> Fitted:
 
 
 def _face_options(
-    layout: Layout, loaded: Loaded, recipe: Recipe, networks: Networks, tick: Tick
+    layout: Layout, loaded: Loaded, recipe: CheckedRecipe, networks: Networks, tick: Tick
 ) -> list[tuple[Descriptor, Loaded]]:
     """The descriptors to try, in order of preference, each with the samples that it can use."""
     kinds: list[type[Descriptor]] = [Fused, Network, Texture] if networks.embedder else [Texture]
@@ -210,7 +210,7 @@ def _face_options(
 
 
 def _face_candidate(
-    descriptor: Descriptor, loaded: Loaded, recipe: Recipe, networks: Networks, tick: Tick
+    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks, tick: Tick
 ) -> Candidate:
     assert isinstance(descriptor, FaceDescriptor)
     fit_projection = descriptor.fitter(loaded.samples, loaded.part.subjects, networks, tick)
@@ -230,7 +230,7 @@ def _face_candidate(
 
 
 def value_candidates(
-    descriptor: Descriptor, loaded: Loaded, recipe: Recipe, networks: Networks
+    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks
 ) -> list[Candidate]:
     """For table rows, embeddings and silhouettes, of which nothing is known beforehand."""
     chosen, table = replace(recipe, descriptor=Pixels.name), descriptor(loaded.samples, networks)

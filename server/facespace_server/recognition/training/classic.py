@@ -19,7 +19,7 @@ from facespace_server.recognition.corpus import BATCH, Corpus, Part, Reader, in_
 from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor
 from facespace_server.recognition.model import searches_poor_samples
 from facespace_server.recognition.projection import Fit, Projection
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training.fitted import (
     HELD_SAMPLES,
     Fitted,
@@ -54,7 +54,7 @@ _ANGLE_WIDTH = 8
 def fit_classic(
     corpus: Corpus,
     whole: Part,
-    recipe: Recipe,
+    recipe: CheckedRecipe,
     networks: Networks,
     lenient: bool,
     progress: Progress,
@@ -70,7 +70,7 @@ def fit_classic(
     return calibrate(corpus, descriptor, fit, part, read, networks, progress)
 
 
-def choose_descriptor(recipe: Recipe, layout: Layout, networks: Networks) -> Descriptor:
+def choose_descriptor(recipe: CheckedRecipe, layout: Layout, networks: Networks) -> Descriptor:
     """A classic method describes a probe and an enrolled face in the same way."""
     kind = DESCRIPTORS[recipe.descriptor or "pixels"]
     return replace(kind.choose(layout, networks, colour=recipe.colour), two_views=False)
@@ -125,7 +125,7 @@ def calibrate(
     return Fitted(descriptor, fit, result.calibration, part, tried, features, result)
 
 
-def fit_named(recipe: Recipe, part: Part, read: Reader, *, clip: bool = False) -> Fit:
+def fit_named(recipe: CheckedRecipe, part: Part, read: Reader, *, clip: bool = False) -> Fit:
     """Stream over `part` and fit `recipe`. `clip` lowers what is too much for the samples."""
     scale = deviations(part, read) if recipe.standardize else None
 
@@ -154,7 +154,12 @@ def truncate(fit: Fit, rank: tuple[int, ...], part: Part, read: Reader) -> Fit:
 
 
 def _finish(
-    recipe: Recipe, subspace: Subspace, scale: Floats | None, part: Part, read: Reader, clip: bool
+    recipe: CheckedRecipe,
+    subspace: Subspace,
+    scale: Floats | None,
+    part: Part,
+    read: Reader,
+    clip: bool,
 ) -> Fit:
     projection = Projection(subspace.mean.shape, scale, subspace)
     if recipe.keep is not None and recipe.keep > projection.width and not clip:
@@ -188,7 +193,7 @@ def _finish(
     return Fit(chosen, projection, metric)
 
 
-def _metric(recipe: Recipe, projection: Projection, clip: bool) -> Metric:
+def _metric(recipe: CheckedRecipe, projection: Projection, clip: bool) -> Metric:
     name, shape = recipe.metric_name, projection.feature_shape
     if name == "cosine" and recipe.metric is None and projection.width < _ANGLE_WIDTH:
         return Metric("euclidean")

@@ -12,7 +12,7 @@ from facespace_server.recognition.calibration.rates import rate_of
 from facespace_server.recognition.corpus import Corpus, Part
 from facespace_server.recognition.descriptors.faces import Fused, Network, Texture, Tick, stacked
 from facespace_server.recognition.index import Index
-from facespace_server.recognition.model import Model
+from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.projection import Fit, Projection, fit_discriminant
 from facespace_server.recognition.training import auto, classic, unfitted
 from facespace_server.recognition.training.auto import Candidate, Loaded
@@ -28,8 +28,8 @@ _FIRST_RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}
 
 
 def calibrate_on_index(
-    model: Model, index: Index, subjects: int, tick: Callable[[], None]
-) -> Model:
+    model: TrainedModel, index: Index, subjects: int, tick: Callable[[], None]
+) -> TrainedModel:
     """The model, checked against a gallery that has far more `subjects` than its trials had."""
     calibration = model.calibration
     if subjects < max(_GROWTH * calibration.searched, whole_gallery.FEWEST_SEARCHES):
@@ -52,7 +52,9 @@ def calibrate_on_index(
     return replace(model, calibration=calibration, report=report)
 
 
-def recalibrate(model: Model, corpus: Corpus, networks: Networks, progress: Progress) -> Model:
+def recalibrate(
+    model: TrainedModel, corpus: Corpus, networks: Networks, progress: Progress
+) -> TrainedModel:
     """A model of the first release, with the calibration and the report of today's."""
     whole = Part.whole(corpus)
     part = whole.take(np.flatnonzero(np.isin(whole.ids, model.fitted_ids)))
@@ -73,7 +75,9 @@ def recalibrate(model: Model, corpus: Corpus, networks: Networks, progress: Prog
     return replace(model, calibration=fitted.calibration, report=report)
 
 
-def _calibrate_auto(model: Model, loaded: Loaded, networks: Networks, progress: Progress) -> Fitted:
+def _calibrate_auto(
+    model: TrainedModel, loaded: Loaded, networks: Networks, progress: Progress
+) -> Fitted:
     tick = partial(progress, "describing", 0.1)
     descriptor, fit = model.descriptor, model.fit
     usable = loaded.usable(descriptor, networks, tick)
@@ -99,7 +103,7 @@ def _calibrate_auto(model: Model, loaded: Loaded, networks: Networks, progress: 
 
 
 def _first_release_candidate(
-    model: Model, loaded: Loaded, networks: Networks, tick: Tick
+    model: TrainedModel, loaded: Loaded, networks: Networks, tick: Tick
 ) -> Candidate:
     """Trials must fit as the model was fitted, which for faces was one discriminant of it all."""
     descriptor, samples = model.descriptor, loaded.samples

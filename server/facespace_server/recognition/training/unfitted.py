@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from facespace_server.imaging import Networks, Sample
+from facespace_server.imaging import FaceSample, Networks
 from facespace_server.recognition.calibration import Calibration, constants, small_gallery
 from facespace_server.recognition.descriptors import Descriptor, gabor
 from facespace_server.recognition.descriptors.faces import Network, Texture
 from facespace_server.recognition.projection import Fit, Projection
-from facespace_server.recognition.recipe import Recipe
+from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Floats, Ints, Metric
 
 TEXTURE_FEATURES = 256
@@ -20,7 +20,7 @@ _TEXTURE_FAR_SHARE = 0.1
 _LEAST_SPREAD = 0.5
 
 
-def as_it_is(descriptor: Descriptor, recipe: Recipe, networks: Networks) -> Fit:
+def as_it_is(descriptor: Descriptor, recipe: CheckedRecipe, networks: Networks) -> Fit:
     """A fit to so few people would put every stranger among them."""
     if descriptor.network:
         assert networks.embedder is not None
@@ -33,7 +33,7 @@ def as_it_is(descriptor: Descriptor, recipe: Recipe, networks: Networks) -> Fit:
 def calibrate(
     descriptor: Descriptor,
     networks: Networks,
-    samples: Sequence[Sample],
+    samples: Sequence[FaceSample],
     features: Floats,
     labels: Ints,
 ) -> Calibration:

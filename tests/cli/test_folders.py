@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from facespace import InvalidInputError
-from facespace_server.cli.folders import find_images, find_one, find_people
+from facespace_server.cli.files.folders import find_images, find_one, find_people
 
 JPEG = b"\xff\xd8\xff\xe0"
 

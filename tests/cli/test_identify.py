@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from facespace import Box, Candidate, Identification, Outcome
-from facespace_server.cli.annotation import draw
+from facespace_server.cli.files.annotation import draw
 from facespace_server.imaging.drawn import draw_photo
 from tests.people import blurred, face
 

@@ -8,19 +8,18 @@ from typing import Annotated
 import typer
 
 from facespace import FacespaceError
-from facespace_server.cli import galleries, keys, models, networks, output, runs, samples, subjects
-from facespace_server.cli.archives import backup, restore
-from facespace_server.cli.compress import compress
-from facespace_server.cli.demo import demo
-from facespace_server.cli.enroll import enroll
-from facespace_server.cli.evaluate import evaluate
-from facespace_server.cli.health import health
-from facespace_server.cli.identify import identify, verify
-from facespace_server.cli.reconstruct import reconstruct
-from facespace_server.cli.recover import recover
-from facespace_server.cli.serve import serve
-from facespace_server.cli.status import status
-from facespace_server.cli.train import train
+from facespace_server.cli import output
+from facespace_server.cli.commands import galleries, keys, models, networks, runs, samples, subjects
+from facespace_server.cli.commands.backup import backup, restore
+from facespace_server.cli.commands.compress import compress
+from facespace_server.cli.commands.demo import demo
+from facespace_server.cli.commands.enroll import enroll
+from facespace_server.cli.commands.identify import identify, verify
+from facespace_server.cli.commands.models import train
+from facespace_server.cli.commands.reconstruct import reconstruct
+from facespace_server.cli.commands.serve import serve
+from facespace_server.cli.commands.status import health, status
+from facespace_server.cli.evaluate.command import evaluate
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,7 +36,6 @@ for panel, commands in {
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 
-keys.app.command()(recover)
 for group in (galleries, subjects, samples, models, runs, keys, networks):
     name = group.__name__.rpartition(".")[2]
     app.add_typer(group.app, name=name, no_args_is_help=True, rich_help_panel="Groups")

@@ -14,7 +14,7 @@ def _option(name: str, text: str, *choices: str) -> Any:
         f"--{name}",
         help=f"{text}: {', '.join(choices)}." if choices else text,
         autocompletion=lambda: list(choices),
-        rich_help_panel="CheckedRecipe",
+        rich_help_panel="Recipe",
     )
 
 

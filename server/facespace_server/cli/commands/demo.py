@@ -10,9 +10,11 @@ import typer
 import facespace
 import facespace_server
 from facespace import InvalidInputError
-from facespace_server.cli import output, saving
-from facespace_server.cli.enroll import enroll_listing, summarise
-from facespace_server.cli.folders import Entry, Listing, find_people
+from facespace_server.cli import output
+from facespace_server.cli.commands.enroll import enroll_listing, summarise
+from facespace_server.cli.commands.runs import watching
+from facespace_server.cli.files import saving
+from facespace_server.cli.files.folders import Entry, Listing, find_people
 from facespace_server.cli.options import (
     DEFAULT_DATA,
     Data,
@@ -22,7 +24,6 @@ from facespace_server.cli.options import (
     networks_folder,
 )
 from facespace_server.cli.output import count
-from facespace_server.cli.runs import watching
 
 _DRAWN_PEOPLE = 24
 _DRAWN_VIEWS = 8

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from facespace import Sample
-from facespace_server.cli import output, saving
+from facespace_server.cli import output
+from facespace_server.cli.commands.galleries import report_erasure
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.galleries import report_erasure
+from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson, Yes, grouped
 
 app = typer.Typer(help="List, look at and erase single faces.")

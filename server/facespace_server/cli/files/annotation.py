@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from facespace import Box, Identification, IdentifiedItem, InvalidInputError, Outcome
 from facespace_server.cli import output
-from facespace_server.cli.folders import Entry
+from facespace_server.cli.files.folders import Entry
 from facespace_server.imaging import decode
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")

@@ -10,7 +10,7 @@ import typer
 import facespace
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.folders import Listing, Skipped, find_images, find_people
+from facespace_server.cli.files.folders import Listing, Skipped, find_images, find_people
 from facespace_server.cli.options import (
     AsJson,
     FaceBox,

@@ -1,4 +1,4 @@
-"""`facespace models`."""
+"""`facespace train` and `facespace models`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from facespace import Model, Rate
-from facespace_server.cli import output, saving
+from facespace_server.cli import output
+from facespace_server.cli.commands.runs import watching
 from facespace_server.cli.connection import GalleryConnection
+from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson, grouped, numbers
 from facespace_server.cli.output import count
-from facespace_server.cli.runs import watching
+from facespace_server.cli.recipes import RecipeFlags
 
 app = typer.Typer(help="Inspect models, and roll back to one.")
 
@@ -147,3 +149,26 @@ def report(
 
 def _share(rate: Rate | None) -> str | None:
     return rate.figure if rate else None
+
+
+@grouped
+def train(
+    recipe: RecipeFlags,
+    server: GalleryConnection,
+    activate: Annotated[bool, typer.Option(help="Put the model in service.")] = True,
+    wait: Annotated[bool, typer.Option(help="Wait for the model.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model, while the old one serves. Ctrl-C cancels the run."""
+    options = recipe.options()
+    with server.open() as gallery:
+        if wait:
+            with watching("Interrupted; `facespace status` says which model serves.") as progress:
+                model = gallery.train(activate=activate, progress=progress, **options)
+            describe(model, as_json)
+            return
+        run = gallery.start_training(activate=activate, **options)
+    if as_json:
+        output.print_json(run)
+    else:
+        output.say(f"Started run {run.id}. `facespace runs watch` follows it.")

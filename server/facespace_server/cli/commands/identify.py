@@ -20,7 +20,7 @@ from facespace import (
 )
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.folders import find_images, find_one
+from facespace_server.cli.files.folders import find_images, find_one
 from facespace_server.cli.options import AsJson, FaceBox, FalseMatchRate, grouped, numbers
 from facespace_server.cli.output import Exit, count
 
@@ -107,7 +107,7 @@ def identify(
                 pictures, top_k=top_k, false_match_rate=false_match_rate, all_faces=all_faces
             )
         if annotate:
-            from facespace_server.cli.annotation import annotated
+            from facespace_server.cli.files.annotation import annotated
 
             items = annotated(listing.entries, items, target)
         # Lines that scroll by on the terminal show progress well enough, and would break a bar.

@@ -8,7 +8,7 @@ from typing import Any
 
 from facespace import Rate
 from facespace_server.cli import output
-from facespace_server.cli.folders import Skipped
+from facespace_server.cli.files.folders import Skipped
 from facespace_server.cli.output import count, dimensions
 from facespace_server.evaluation.answers import Score
 from facespace_server.evaluation.comparison import Result

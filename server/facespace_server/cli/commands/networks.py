@@ -9,7 +9,7 @@ import typer
 
 from facespace.errors import NotReadyError
 from facespace_server.cli import output
-from facespace_server.cli.folders import find_people
+from facespace_server.cli.files.folders import find_people
 from facespace_server.cli.options import (
     DEFAULT_DATA,
     AsJson,
@@ -60,7 +60,7 @@ def calibrate(
 
     Small galleries take their threshold from it. Nothing of the photos is kept.
     """
-    from facespace_server.cli.evaluate_input import items_of
+    from facespace_server.cli.evaluate.inputs import items_of
     from facespace_server.evaluation.reference import reference_of
     from facespace_server.imaging import Networks
     from facespace_server.imaging.networks.record import record_path, write_record

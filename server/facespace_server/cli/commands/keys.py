@@ -8,8 +8,9 @@ import typer
 
 from facespace import AuditEvent, InvalidInputError, Key, NotFoundError, Scope
 from facespace_server.cli import output
+from facespace_server.cli.commands.serve import Database
 from facespace_server.cli.connection import Connection
-from facespace_server.cli.options import AsJson, Yes, grouped
+from facespace_server.cli.options import DEFAULT_DATA, AsJson, Data, Yes, grouped
 
 app = typer.Typer(help="Make and revoke access keys, and see what they did.")
 
@@ -111,3 +112,11 @@ def _target(event: AuditEvent) -> str:
     ids = ", ".join(map(str, event.target_ids[:_IDS_SHOWN]))
     more = len(event.target_ids) - _IDS_SHOWN
     return f"{event.target} {ids}{f' and {more:,} more' if more > 0 else ''}".strip()
+
+
+@app.command()
+def recover(data: Data = DEFAULT_DATA, database: Database = None) -> None:
+    """Replace a lost admin key, and revoke the old one. On SQLite, stop the server first."""
+    from facespace_server.service import Settings, replace_owner_key
+
+    print(f"The new admin key is in {replace_owner_key(Settings(data, database=database))}.")

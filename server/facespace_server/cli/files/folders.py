@@ -160,7 +160,7 @@ def _samples(file: Path, listing: Listing) -> list[tuple[str, str | None, Any]]:
     suffix = file.suffix.lower()
     if suffix not in (".npy", ".npz"):
         return [(str(file), None, file)]
-    from facespace_server.cli.array_files import ArrayFile, unpack
+    from facespace_server.cli.files.arrays import ArrayFile, unpack
 
     try:
         return [(str(file), None, ArrayFile(file))] if suffix == ".npy" else unpack(file)

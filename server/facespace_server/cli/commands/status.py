@@ -1,4 +1,4 @@
-"""`facespace status`."""
+"""`facespace status` and `facespace health`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,15 +19,17 @@ from facespace import (
     Run,
     RunState,
     ServerInfo,
+    UnavailableError,
 )
 from facespace_server.cli import output
+from facespace_server.cli.commands.models import quality
 from facespace_server.cli.connection import Connection
-from facespace_server.cli.models import quality
 from facespace_server.cli.options import AsJson, grouped
 from facespace_server.cli.output import count
 
 _PULL = "`facespace networks pull`"
 _NAMED = 20
+_HEALTH_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
@@ -154,3 +156,23 @@ def _audit_advice(findings: list[Finding]) -> Iterator[str]:
         more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
         names = ", ".join(map(repr, lost[:_NAMED]))
         yield f"No usable sample is left of {names}{more}. Enrol a better picture of each."
+
+
+@grouped
+def health(server: Connection) -> None:
+    """Succeed only if the server is serving. It needs no key, so a supervisor can run it."""
+    import grpc
+    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+    from grpc_health.v1.health_pb2_grpc import HealthStub
+
+    with server.client(keyless=True) as client:
+        check = HealthStub(client.channel).Check  # type: ignore[attr-defined]
+        try:
+            reply = check(HealthCheckRequest(), timeout=server.timeout or _HEALTH_TIMEOUT)
+        except grpc.RpcError as error:
+            raise UnavailableError(
+                f"No server answers at {client.address}. `facespace status` says more."
+            ) from error
+    if reply.status != HealthCheckResponse.SERVING:
+        raise UnavailableError(f"{client.address} is starting, stopping or unwell. See its log.")
+    output.say(f"{client.address} is serving.")

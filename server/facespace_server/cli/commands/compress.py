@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from facespace import InvalidInputError, limits
-from facespace_server.cli import output, saving
+from facespace_server.cli import output
+from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson
 
 FACTORS = ".npz"
@@ -66,7 +67,7 @@ def _approximate(
     from PIL import Image
 
     import facespace_subspace as subspace
-    from facespace_server.cli import factor_files
+    from facespace_server.cli.files import factors as factor_files
     from facespace_server.imaging import decode
 
     size = source.stat().st_size
@@ -103,7 +104,7 @@ def _approximate(
 
 
 def _restore(source: Path, target: Path, as_json: bool) -> None:
-    from facespace_server.cli import factor_files
+    from facespace_server.cli.files import factors as factor_files
 
     factors = factor_files.read(source)
     saving.save_array(target, factors.restore())

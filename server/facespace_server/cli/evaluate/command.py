@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from facespace_server.cli import output, saving
-from facespace_server.cli.evaluate_options import Comparison, Protocol
+from facespace_server.cli import output
+from facespace_server.cli.evaluate.options import ComparisonFlags, SplitFlags
+from facespace_server.cli.files import saving
 from facespace_server.cli.options import (
     DEFAULT_DATA,
     AsJson,
@@ -24,8 +25,8 @@ def evaluate(
     folder: Annotated[
         Path, typer.Argument(help="A folder with a folder for each person, or a labelled .npz.")
     ],
-    protocol: Protocol,
-    comparison: Comparison,
+    protocol: SplitFlags,
+    comparison: ComparisonFlags,
     name_pattern: NamePattern = None,
     framing: FramingName = None,
     csv: Annotated[
@@ -49,24 +50,24 @@ def evaluate(
         if target.suffix.lower() in (".npy", ".npz") and target.exists():
             raise typer.BadParameter(f"That would overwrite the arrays in {target}. Name another.")
 
-    from facespace_server.cli import evaluate_input, evaluate_output
+    from facespace_server.cli.evaluate import inputs, results
     from facespace_server.evaluation.faces import gather
     from facespace_server.evaluation.study import run_study
     from facespace_server.imaging import Framing, Networks
 
     found = Networks(networks_folder(data, networks))
-    gallery, probe_sets, skipped = evaluate_input.list_items(folder, protocol, name_pattern)
+    gallery, probe_sets, skipped = inputs.list_items(folder, protocol, name_pattern)
     with output.progress("Reading") as advance:
         faces = gather(gallery, probe_sets, Framing(framing) if framing else None, found, advance)
-        plan = evaluate_input.plan_of(faces, protocol, named)
+        plan = inputs.plan_of(faces, protocol, named)
         study = run_study(faces, plan, named, ranks, comparison.false_match_rate, found, advance)
 
     if as_json:
-        output.print_json(evaluate_output.document(study, skipped))
+        output.print_json(results.document(study, skipped))
     else:
-        evaluate_output.show(study, skipped)
+        results.show(study, skipped)
     if csv:
-        saving.save_bytes(csv, evaluate_output.spreadsheet(study))
+        saving.save_bytes(csv, results.spreadsheet(study))
         output.note(f"Wrote {csv}.")
     if report:
         from facespace_server.report import render_study

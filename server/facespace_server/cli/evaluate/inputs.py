@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from facespace_server.cli.evaluate_options import Kind, Protocol
-from facespace_server.cli.folders import Entry, Listing, Skipped, find_images, find_people
+from facespace_server.cli.evaluate.options import SplitFlags, SplitKind
+from facespace_server.cli.files.folders import Entry, Listing, Skipped, find_images, find_people
 from facespace_server.evaluation import splits
 from facespace_server.evaluation.faces import Faces, Item
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -15,7 +15,7 @@ _CLASSIC_FITS, _AUTO_FITS = 400, 100
 
 
 def list_items(
-    folder: Path, protocol: Protocol, name_pattern: str | None
+    folder: Path, protocol: SplitFlags, name_pattern: str | None
 ) -> tuple[list[Item], dict[str, list[Item]], list[Skipped]]:
     """The gallery, the probe sets, and the files that could not be listed."""
     gallery = find_people([folder], name_pattern)
@@ -26,13 +26,13 @@ def list_items(
     return items_of(gallery), {name: items_of(listing) for name, listing in sets.items()}, skipped
 
 
-def plan_of(faces: Faces, protocol: Protocol, named: list[CheckedRecipe]) -> splits.Plan:
+def plan_of(faces: Faces, protocol: SplitFlags, named: list[CheckedRecipe]) -> splits.Plan:
     if protocol.probes:
         plan = splits.given(faces)
-    elif protocol.kind is Kind.RANDOM:
+    elif protocol.kind is SplitKind.RANDOM:
         repeats, seed = protocol.repeats or _REPEATS, protocol.seed or 0
         plan = splits.random_k(faces, protocol.enroll, repeats, seed)
-    elif protocol.kind is Kind.LEAVE_ONE_OUT:
+    elif protocol.kind is SplitKind.LEAVE_ONE_OUT:
         classic = named and all(recipe.method != "auto" for recipe in named)
         plan = splits.leave_one_out(faces, _CLASSIC_FITS if classic else _AUTO_FITS)
     else:

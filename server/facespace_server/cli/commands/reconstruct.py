@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from facespace import InvalidInputError
-from facespace_server.cli import output, saving
+from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.folders import find_one
+from facespace_server.cli.files import saving
+from facespace_server.cli.files.folders import find_one
 from facespace_server.cli.options import AsJson, FaceBox, grouped, numbers
 
 

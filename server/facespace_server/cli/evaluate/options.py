@@ -27,7 +27,7 @@ _READERS: dict[str, Any] = {
 _SWITCHES = [field.name for field in fields(CheckedRecipe) if field.default is False]
 
 
-class Kind(StrEnum):
+class SplitKind(StrEnum):
     FIRST = "first"
     RANDOM = "random"
     LEAVE_ONE_OUT = "leave-one-out"
@@ -38,13 +38,13 @@ def _split(*names: str, **settings: Any) -> Any:
 
 
 def _recipe(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="CheckedRecipe", **settings)
+    return typer.Option(*names, rich_help_panel="Recipe", **settings)
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SplitFlags:
     split: Annotated[
-        Kind | None,
+        SplitKind | None,
         _split(metavar="KIND", help="first, random or leave-one-out.", show_default="first"),
     ] = None
     enroll: Annotated[
@@ -71,8 +71,8 @@ class Protocol:
     max_probes: Annotated[int, _split(min=1, help="Past this many a split, take a sample.")] = 2000
 
     @property
-    def kind(self) -> Kind:
-        return self.split or (Kind.RANDOM if self._is_seeded else Kind.FIRST)
+    def kind(self) -> SplitKind:
+        return self.split or (SplitKind.RANDOM if self._is_seeded else SplitKind.FIRST)
 
     @property
     def _is_seeded(self) -> bool:
@@ -84,9 +84,9 @@ class Protocol:
             clash = (
                 "--probes is a split already. Leave out --split, --enroll, --repeats and --seed."
             )
-        elif self._is_seeded and self.kind is not Kind.RANDOM:
+        elif self._is_seeded and self.kind is not SplitKind.RANDOM:
             clash = "--repeats and --seed belong to --split random."
-        elif self.kind is Kind.LEAVE_ONE_OUT and (self.enroll or self.sequences):
+        elif self.kind is SplitKind.LEAVE_ONE_OUT and (self.enroll or self.sequences):
             clash = "Leave-one-out enrols all but one sample. Leave out --enroll and --sequences."
         elif self.strangers and not self.open_set:
             clash = "--strangers are for the open set. Leave out --no-open-set."
@@ -96,7 +96,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Comparison(RecipeFlags):
+class ComparisonFlags(RecipeFlags):
     method: Annotated[
         list[str] | None,
         _recipe(

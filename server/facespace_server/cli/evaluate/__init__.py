@@ -1,0 +1,1 @@
+"""`facespace evaluate`: its options, its input and its results."""

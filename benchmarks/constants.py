@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.measure import print_table
-from facespace_server.evaluation.faces import Item
+from facespace_server.evaluation.dataset import DatasetItem
 from facespace_server.evaluation.reference import reference_of
 from facespace_server.imaging import quality
 from facespace_server.imaging.framing import PHOTO
@@ -54,7 +54,9 @@ def tuning_people(name: str) -> dict[str, list[object]]:
 
 def references() -> Iterator[tuple[object, ...]]:
     yield "Reference", "Median", "1 in 100", "1 in 10,000", "Unreadable", "Median asymmetry"
-    items = [Item(who, "", files[0].read_bytes) for who, files in tuning_people("lfw").items()]
+    items = [
+        DatasetItem(who, "", files[0].read_bytes) for who, files in tuning_people("lfw").items()
+    ]
     measured = reference_of(items, grid.networks(True))
     common, rare = measured.one_in_100, measured.one_in_10000
     yield "The embedder", measured.median, common, rare, measured.unreadable, ""

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from facespace.errors import InvalidInputError, TooLargeError
-from facespace_server.evaluation import faces as gathering
+from facespace_server.evaluation import dataset as gathering
 from facespace_server.evaluation import splits
-from facespace_server.evaluation.comparison import evaluate
-from facespace_server.evaluation.faces import Item, gather
-from facespace_server.evaluation.study import run_study
+from facespace_server.evaluation.dataset import DatasetItem, load_dataset
+from facespace_server.evaluation.study import evaluate, run_study
 from facespace_server.evaluation.sweeps import sweep
-from facespace_server.evaluation.uncalibrated import Workbench
+from facespace_server.evaluation.uncalibrated import MethodFitter
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -22,7 +21,7 @@ PCA = CheckedRecipe("pca", rank=(5,))
 
 
 def item(person, view, array):
-    return Item(f"p{person}", f"p{person}/{view}", lambda: array)
+    return DatasetItem(f"p{person}", f"p{person}/{view}", lambda: array)
 
 
 def point(person, view):
@@ -36,7 +35,7 @@ def items(people=range(8), views=range(6), draw=point):
 
 
 def tensors(gallery=None, probe_sets=None):
-    return gather(gallery or items(), probe_sets or {}, Framing.TENSOR, NETWORKS)
+    return load_dataset(gallery or items(), probe_sets or {}, Framing.TENSOR, NETWORKS)
 
 
 def probed(split):
@@ -86,7 +85,7 @@ def test_a_given_probe_that_is_enrolled_is_left_out_but_sets_may_share_one():
 
 def test_a_large_photo_is_known_again_among_the_probes():
     photos = [item(0, 0, draw_photo([0], 0, size=(2400, 1800)))]
-    faces = gather(photos, {"A": photos}, Framing.PHOTO, NETWORKS)
+    faces = load_dataset(photos, {"A": photos}, Framing.PHOTO, NETWORKS)
     assert (len(faces.copies), faces.probe_sets["A"]) == (1, [])
 
 
@@ -147,14 +146,14 @@ def test_every_person_is_a_stranger_once_with_all_their_samples():
 def test_a_refused_probe_is_an_error():
     gallery = items(range(3), range(4), draw_face)
     gallery[3] = item(0, 3, np.zeros((112, 92), np.uint8))
-    faces = gather(gallery, {}, Framing.CROPPED, NETWORKS)
+    faces = load_dataset(gallery, {}, Framing.CROPPED, NETWORKS)
     score = evaluate(faces, closed(splits.first_k(faces, 2)), CheckedRecipe(), NETWORKS).score
     assert (score.correct, len(score.answers)) == (5, 6)
     assert score.answers[1].outcome == "no_face"
 
 
 def test_a_photo_of_two_people_cannot_be_enrolled_but_is_a_probe():
-    faces = gather([item(0, 0, draw_photo([0, 1], 0))], {}, Framing.PHOTO, NETWORKS)
+    faces = load_dataset([item(0, 0, draw_photo([0, 1], 0))], {}, Framing.PHOTO, NETWORKS)
     [face] = faces
     assert face.refusal
     assert face.sample
@@ -209,7 +208,7 @@ def test_reconstruction_errors_are_the_librarys():
 def test_a_sweep_equals_a_training_at_each_rank(recipe, modes, arranged):
     faces = tensors()
     plan = closed(arranged(splits.first_k(faces, 3)))
-    points = sweep(Workbench.of(faces, recipe, NETWORKS), plan, recipe, [(2,), (4,)]).points
+    points = sweep(MethodFitter.of(faces, recipe, NETWORKS), plan, recipe, [(2,), (4,)]).points
     assert [each.rank for each in points] == [(2,) * modes, (4,) * modes]
     for each in points:
         result = evaluate(faces, plan, replace(recipe, rank=each.rank), NETWORKS)
@@ -218,16 +217,16 @@ def test_a_sweep_equals_a_training_at_each_rank(recipe, modes, arranged):
 
 
 def test_a_sweep_fits_once_and_stops_at_the_highest_rank_there_is(monkeypatch):
-    faces, fits, fit = tensors(), [], Workbench.fit
-    monkeypatch.setattr(Workbench, "fit", lambda *a, **k: fits.append(a) or fit(*a, **k))
-    bench, plan = Workbench.of(faces, PCA, NETWORKS), splits.first_k(faces, 3)
+    faces, fits, fit = tensors(), [], MethodFitter.fit
+    monkeypatch.setattr(MethodFitter, "fit", lambda *a, **k: fits.append(a) or fit(*a, **k))
+    bench, plan = MethodFitter.of(faces, PCA, NETWORKS), splits.first_k(faces, 3)
     points = sweep(bench, plan, PCA, [(1,), (10,), (50,), (90,)]).points
     assert [each.rank for each in points] == [(1,), (10,), (23,)]
     assert len(fits) == 1
 
 
 def test_the_answers_are_the_servers(client):
-    faces = gather(items(range(6), range(5), draw_face), {}, Framing.CROPPED, NETWORKS)
+    faces = load_dataset(items(range(6), range(5), draw_face), {}, Framing.CROPPED, NETWORKS)
     plan = splits.first_k(faces, 3)
     split, gallery = plan.open[0], client.create_gallery("staff", framing="cropped")
     list(gallery.enroll_many((str(face.subject_id), face.sample.pixels) for face in split.enrolled))

@@ -166,7 +166,7 @@ def test_a_small_file_that_would_take_minutes_is_refused(encode):
 
 
 def test_a_large_image_waits_for_room_and_a_small_one_does_not(encode, monkeypatch):
-    monkeypatch.setattr(decoding, "BUDGET", decoding.Budget(3_000_000))
+    monkeypatch.setattr(decoding, "BUDGET", decoding.PixelBudget(3_000_000))
     large = encode(np.zeros((1000, 2000), np.uint8))
     waiter = threading.Thread(target=decode, args=[large])
     with decoding.opened(Source(large)):
@@ -178,7 +178,7 @@ def test_a_large_image_waits_for_room_and_a_small_one_does_not(encode, monkeypat
 
 
 def test_a_failed_decoding_gives_its_room_back(encode, monkeypatch):
-    monkeypatch.setattr(decoding, "BUDGET", decoding.Budget(1))
+    monkeypatch.setattr(decoding, "BUDGET", decoding.PixelBudget(1))
     large = encode(np.zeros((1000, 2000), np.uint8))
     with pytest.raises(InvalidInputError):
         decode(large[:-200])

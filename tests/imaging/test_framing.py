@@ -11,7 +11,7 @@ from facespace_server.imaging import (
     align,
     capture,
     check_layout,
-    settle,
+    infer_layout,
     to_grey,
 )
 from facespace_server.imaging.drawn import draw_face, draw_photo
@@ -27,7 +27,7 @@ NOISE = np.random.default_rng(0).integers(256, size=(112, 92), dtype=np.uint8)
 
 
 def settled(networks, *images, framing=None, shape=None):
-    return settle([Source(image) for image in images], framing, shape, networks)
+    return infer_layout([Source(image) for image in images], framing, shape, networks)
 
 
 def test_one_image_settles_the_framing(either):

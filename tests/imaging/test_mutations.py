@@ -9,7 +9,16 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from facespace.errors import FacespaceError, InvalidInputError
-from facespace_server.imaging import Box, Framing, Layout, Source, align, capture, decode, settle
+from facespace_server.imaging import (
+    Box,
+    Framing,
+    Layout,
+    Source,
+    align,
+    capture,
+    decode,
+    infer_layout,
+)
 from facespace_server.imaging.drawn import draw_photo
 from tests import datasets
 
@@ -68,7 +77,7 @@ def test_a_mutated_heic_is_decoded_or_refused_in_silence(capfd):
 def test_any_array_and_box_give_a_finite_face_or_our_error(offline, array, framing, box):
     source = Source(array, box=box)
     with contextlib.suppress(FacespaceError):
-        layout = settle([source], framing, None, offline)
+        layout = infer_layout([source], framing, None, offline)
         sample = capture(source, layout, offline, enrolling=False).sample
         assert np.isfinite(align(sample, layout, offline, "cascade")).all()
 

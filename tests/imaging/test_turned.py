@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from facespace_server.imaging import Box, Framing, Layout, Source, capture, capture_all, decode
+from facespace_server.imaging.detection import main_faces
 from facespace_server.imaging.drawn import draw_photo
-from facespace_server.imaging.search import leading_faces
 from tests import datasets
 
 PHOTO = Layout(Framing.PHOTO, (112, 112))
@@ -61,4 +61,4 @@ def test_an_upright_photo_is_not_turned_even_if_it_is_poor(either):
     for files in list(datasets.people("lfw").values())[:20]:
         photo = decode(files[0].read_bytes())
         for each in photo, photo // 8, cv2.GaussianBlur(photo, (0, 0), 3), photo[::4, ::4]:
-            assert not any(face.turns for face in leading_faces(each, either.finder()))
+            assert not any(face.turns for face in main_faces(each, either.face_detector()))

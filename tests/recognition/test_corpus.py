@@ -2,13 +2,13 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facespace_server.recognition.corpus import BATCH, Part
+from facespace_server.recognition.corpus import BATCH, Subset
 
 sizes = st.lists(st.sampled_from([1, 2, 4, 5, 40, 256, 700]), min_size=1, max_size=60)
 
 
 def part_of(sizes):
-    return Part(np.arange(sum(sizes)), np.repeat(np.arange(len(sizes)), sizes))
+    return Subset(np.arange(sum(sizes)), np.repeat(np.arange(len(sizes)), sizes))
 
 
 @settings(derandomize=True, deadline=None)

@@ -5,9 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from facespace_server.recognition.index import Hit, Index, Rows, index, search, sequences
-from facespace_server.recognition.index.bounds import ceiling, probe_points, product_floors
-from facespace_server.recognition.index.sketch import Queries, Sketch
+from facespace_server.recognition.index import Hit, Index, Rows, index, search
+from facespace_server.recognition.index.bounds import (
+    probe_points,
+    product_lower_bounds,
+    pruning_limit,
+)
+from facespace_server.recognition.index.sketch import LookupTables, Sketch
 from facespace_subspace import Metric, SubspaceError, sequence_distances
 
 WIDTH = 12
@@ -27,7 +31,7 @@ def small_segments(monkeypatch):
     """A few thousand rows then take every path that a million do."""
     monkeypatch.setattr(index, "SEGMENT_ROWS", 512)
     monkeypatch.setattr(search, "FEW_VALUES", 1000)
-    monkeypatch.setattr(sequences, "BLOCK_PAIRS", 4000)
+    monkeypatch.setattr(search, "BLOCK_PAIRS", 4000)
 
 
 def draw(rng, kind, ids, width=WIDTH):
@@ -102,17 +106,17 @@ def test_no_floor_rules_out_a_row_at_its_own_distance(name, kind, width):
     features = draw(rng, kind, range(1000), width).features
     probes = np.vstack([draw(rng, kind, range(3), width).features, features[:2]])
     points = probe_points(metric, probes)
-    products = product_floors(metric, points, features, np.vecdot(features, features))
+    products = product_lower_bounds(metric, points, features, np.vecdot(features, features))
     foreign = Sketch.of(metric, draw(rng, "normal", range(100), width).features, None).grid
     for grid in (None, foreign):
         sketch = Sketch.of(metric, features, grid)
-        lists = sketch.shortlists(Queries.of(sketch.grid, points), 300)
-        for probe, floors, shortlist in zip(probes[:, None], products, lists, strict=True):
+        lists = sketch.shortlists(LookupTables.of(sketch.grid, points), 300)
+        for probe, lower_bounds, shortlist in zip(probes[:, None], products, lists, strict=True):
             distances = metric.distances(probe, features)[0].tolist()
-            ceilings = np.array([ceiling(metric, probe, distance) for distance in distances])
-            assert np.all(floors <= ceilings)
-            assert np.all(shortlist.floors <= ceilings[shortlist.positions])
-            assert np.all(shortlist.horizon <= np.delete(ceilings, shortlist.positions))
+            ceilings = np.array([pruning_limit(metric, probe, distance) for distance in distances])
+            assert np.all(lower_bounds <= ceilings)
+            assert np.all(shortlist.lower_bounds <= ceilings[shortlist.positions])
+            assert np.all(shortlist.cutoff <= np.delete(ceilings, shortlist.positions))
 
 
 def test_a_large_search_measures_few_rows(monkeypatch):
@@ -121,7 +125,7 @@ def test_a_large_search_measures_few_rows(monkeypatch):
     built, probes = Index.build(EUCLIDEAN, 64, [rows]), draw(rng, "normal", range(3), 64).features
     expected = [brute_force(EUCLIDEAN, rows, probe, 5) for probe in probes]
     distances = Metric.distances
-    monkeypatch.setattr(search, "product_floors", None)
+    monkeypatch.setattr(search, "product_lower_bounds", None)
     monkeypatch.setattr(
         Metric, "distances", lambda *args: measured.append(len(args[2])) or distances(*args)
     )

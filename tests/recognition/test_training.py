@@ -7,18 +7,18 @@ import pytest
 
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
-from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors import Pixels
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack, unpack
-from facespace_server.recognition.training import starter, train
+from facespace_server.recognition.training import train, untrained_model
 from facespace_server.recognition.training.classic import (
     STREAMED_SAMPLES,
-    fit_named,
+    fit_method,
     reader,
     truncate,
 )
-from facespace_server.recognition.training.fitted import HELD_SAMPLES
+from facespace_server.recognition.training.result import HELD_SAMPLES
 from tests import datasets
 from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names, point
 
@@ -86,7 +86,7 @@ def test_a_huge_gallery_is_trained_on_a_bounded_sample(method, most, each):
 
 def test_auto_keeps_at_most_256_features():
     wide = Gallery.of(lambda person, view: point(person, view, 700), range(300), 1)
-    models = [starter(FACES, NO_NETWORKS), Gallery.of(face, [0], 1).train(), STAFF.train()]
+    models = [untrained_model(FACES, NO_NETWORKS), Gallery.of(face, [0], 1).train(), STAFF.train()]
     assert all(model.width <= 256 for model in [*models, wide.train()])
 
 
@@ -112,9 +112,9 @@ def test_thin_data_is_said_to_be_thin():
 
 def test_photos_without_a_network_are_told_the_fix():
     assert "facespace networks pull" in text(
-        starter(Layout(Framing.PHOTO, (112, 112)), NO_NETWORKS)
+        untrained_model(Layout(Framing.PHOTO, (112, 112)), NO_NETWORKS)
     )
-    assert not text(starter(FACES, NO_NETWORKS))
+    assert not text(untrained_model(FACES, NO_NETWORKS))
 
 
 def test_refits_grow_rarer_as_a_gallery_grows():
@@ -177,10 +177,10 @@ def test_progress_rises_and_can_cancel():
 
 def test_a_truncated_fit_equals_one_fitted_at_that_rank():
     recipe = CheckedRecipe("bdpca", rank=(12, 9), keep=10)
-    part = Part.whole(STAFF.corpus)
+    part = Subset.whole(STAFF.corpus)
     read = reader(STAFF.corpus, Pixels(FACES), NO_NETWORKS, lambda: None)
-    lowered = truncate(fit_named(recipe, part, read), (5, 4), part, read)
-    direct = fit_named(replace(recipe, rank=(5, 4)), part, read)
+    lowered = truncate(fit_method(recipe, part, read), (5, 4), part, read)
+    direct = fit_method(replace(recipe, rank=(5, 4)), part, read)
     assert lowered.chosen == direct.chosen
     np.testing.assert_allclose(*(f.projection(read(part.ids)) for f in (lowered, direct)), atol=0.1)
 

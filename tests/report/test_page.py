@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from facespace_server.evaluation import splits
-from facespace_server.evaluation.faces import Item, corpus_of, gather
+from facespace_server.evaluation.dataset import DatasetItem, corpus_of, load_dataset
 from facespace_server.evaluation.study import run_study
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.drawn import draw_face, draw_photo
@@ -48,11 +48,11 @@ DISTANCES, PAIRS, SHORTLIST, EIGENFACES, SPECTRUM, REBUILT, ERRORS, RANKS = EVER
 
 def gathered(people, views, draw=draw_face, framing=Framing.CROPPED, name=str):
     items = [
-        Item(name(person), "", lambda person=person, view=view: draw(person, view))
+        DatasetItem(name(person), "", lambda person=person, view=view: draw(person, view))
         for person in range(people)
         for view in range(views)
     ]
-    return gather(items, {}, framing, NETWORKS)
+    return load_dataset(items, {}, framing, NETWORKS)
 
 
 def page_of(faces, recipe=AUTO, title="staff"):

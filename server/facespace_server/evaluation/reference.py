@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from facespace.errors import InvalidInputError
-from facespace_server.evaluation.faces import Face, Item, Progress, gather, samples_of
+from facespace_server.evaluation.dataset import DatasetItem, LabelledFace, load_dataset, samples_of
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.networks.record import Reference
-from facespace_server.imaging.quality import assess, is_usable, nearest_ruin
+from facespace_server.imaging.quality import assess, is_usable, nearest_unreadable
 from facespace_server.recognition.calibration.tail import Tail
-from facespace_server.recognition.descriptors.faces import Network
+from facespace_server.recognition.descriptors.faces import Embedding
+from facespace_server.recognition.progress import Progress
 from facespace_subspace import Metric
 
 _FEWEST_PEOPLE, _MOST_FACES = 30, 3_000
@@ -21,7 +22,7 @@ _UNREADABLE_SHARE = 0.002
 
 
 def reference_of(
-    items: Sequence[Item], networks: Networks, progress: Progress = lambda stage, done: None
+    items: Sequence[DatasetItem], networks: Networks, progress: Progress = lambda stage, done: None
 ) -> Reference:
     faces = _usable_faces(items, networks, progress)
     labels = np.array([face.subject_id for face in faces])
@@ -31,11 +32,11 @@ def reference_of(
             f"There are usable faces of {people} people, and a reference takes {_FEWEST_PEOPLE} or "
             "more. Give a folder with a folder of photos for each; a few hundred people are best."
         )
-    descriptor, embeddings, ruins = Network.choose(PHOTO, networks), [], []
+    descriptor, embeddings, ruins = Embedding.choose(PHOTO, networks), [], []
     for done, sample in enumerate(samples_of(faces)):
         progress("Embedding", done / len(faces))
         embeddings.append(descriptor([sample], networks)[0])
-        ruins.append(nearest_ruin(sample, PHOTO, networks)[1])
+        ruins.append(nearest_unreadable(sample, PHOTO, networks)[1])
     distances = Metric("cosine").distances(embeddings, embeddings)[labels[:, None] < labels]
     tail = Tail.fit(distances, 0, people * (people - 1) / 2)
     median, common, rare = (_rounded(tail.distance(share)) for share in (0.5, 0.01, 1e-4))
@@ -48,7 +49,9 @@ def reference_of(
     return Reference(median, common, rare, unreadable, f"{len(faces):,} faces of {people:,} people")
 
 
-def _usable_faces(items: Sequence[Item], networks: Networks, progress: Progress) -> list[Face]:
+def _usable_faces(
+    items: Sequence[DatasetItem], networks: Networks, progress: Progress
+) -> list[LabelledFace]:
     """Of a large set, everyone's first photo comes before anyone's second."""
     seen: Counter[str] = Counter()
     turns = []
@@ -56,7 +59,7 @@ def _usable_faces(items: Sequence[Item], networks: Networks, progress: Progress)
         turns.append(seen[item.subject])
         seen[item.subject] += 1
     chosen = [items[place] for place in np.argsort(turns, kind="stable")[:_MOST_FACES].tolist()]
-    found = gather(chosen, {}, Framing.PHOTO, networks, progress).gallery
+    found = load_dataset(chosen, {}, Framing.PHOTO, networks, progress).gallery
     faces = [face for face in found if face.sample]
     qualities = assess(samples_of(faces), PHOTO, networks, embedded=False)
     return [face for face, quality in zip(faces, qualities, strict=True) if is_usable(quality)]

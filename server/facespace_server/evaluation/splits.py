@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from facespace import limits
 from facespace.errors import InvalidInputError
-from facespace_server.evaluation.faces import Face, Faces
+from facespace_server.evaluation.dataset import Dataset, LabelledFace
 
 STRANGERS = "(strangers)"
 """The key, among a `Faces`' probe sets, of one that adds strangers to any kind of split."""
@@ -21,7 +21,7 @@ class Probe(NamedTuple):
     """One face, or a sequence of them. A rate is the mean of its values for each `group`."""
 
     group: str
-    frames: tuple[Face, ...]
+    frames: tuple[LabelledFace, ...]
 
     @property
     def subject_id(self) -> int:
@@ -30,7 +30,7 @@ class Probe(NamedTuple):
 
 @dataclass(frozen=True)
 class Split:
-    enrolled: list[Face]
+    enrolled: list[LabelledFace]
     probes: list[Probe]
     sequences: bool = False
 
@@ -40,7 +40,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SplitPlan:
     """All the probes of `closed` are of enrolled people. Those of `open` include strangers."""
 
     description: str
@@ -50,13 +50,13 @@ class Plan:
     notes: tuple[str, ...] = ()
 
 
-def first_k(faces: Faces, k: int | None) -> Plan:
+def first_k(faces: Dataset, k: int | None) -> SplitPlan:
     """Enrol each person's first `k` faces, or their first half."""
     split = _cut(_people(faces.gallery), k, "")
     return _plan(faces, f"each person's first {k or 'half'} enrolled", [split], split)
 
 
-def random_k(faces: Faces, k: int | None, repeats: int, seed: int) -> Plan:
+def random_k(faces: Dataset, k: int | None, repeats: int, seed: int) -> SplitPlan:
     """Enrol `k` of each person's faces, or half, drawn anew for each of the `repeats`."""
     chance, people = random.Random(seed), _people(faces.gallery)
     _check_work(repeats, len(_cut(people, k, "").enrolled), "Ask for fewer repeats.")
@@ -70,13 +70,13 @@ def random_k(faces: Faces, k: int | None, repeats: int, seed: int) -> Plan:
     return _plan(faces, description, splits, splits[0])
 
 
-def leave_one_out(faces: Faces, exact: int) -> Plan:
+def leave_one_out(faces: Dataset, exact: int) -> SplitPlan:
     """Search for each face among the others, with a fit that has not seen it.
 
     Past `exact` faces, a fit leaves out one face of every person rather than one in all.
     """
 
-    def without(left: list[Face]) -> Split:
+    def without(left: list[LabelledFace]) -> Split:
         absent = set(left)
         enrolled = [face for face in faces.gallery if face not in absent]
         return Split(enrolled, [Probe("", (face,)) for face in left])
@@ -98,7 +98,7 @@ def leave_one_out(faces: Faces, exact: int) -> Plan:
     return replace(plan, calibrated=False, notes=tuple(notes))
 
 
-def given(faces: Faces) -> Plan:
+def given(faces: Dataset) -> SplitPlan:
     """Enrol the whole gallery, and search for the probe sets. A new name there is a stranger."""
     probes = [Probe(name, (face,)) for name, each in faces.probe_sets.items() for face in each]
     split = Split(faces.gallery, probes)
@@ -111,11 +111,11 @@ def given(faces: Faces) -> Plan:
         )
     description = "everything enrolled, and the given probes searched for"
     if len(closed.probes) < len(probes):
-        return Plan(description, [closed], [split])
+        return SplitPlan(description, [closed], [split])
     return _plan(faces, description, [closed], closed)
 
 
-def in_sequences(plan: Plan) -> Plan:
+def in_sequences(plan: SplitPlan) -> SplitPlan:
     """Join the probes that share a group, a person and a clip."""
 
     def joined(split: Split) -> Split:
@@ -128,7 +128,7 @@ def in_sequences(plan: Plan) -> Plan:
     return replace(plan, closed=list(map(joined, plan.closed)), open=list(map(joined, plan.open)))
 
 
-def limited(plan: Plan, most: int) -> Plan:
+def limited(plan: SplitPlan, most: int) -> SplitPlan:
     """Keep a repeatable sample of at most `most` probes in a split, or in all of the rounds."""
     share = most if plan.calibrated else max(most // len(plan.closed), 1)
 
@@ -149,7 +149,7 @@ def _check_work(fits: int, samples: int, remedy: str) -> None:
     limits.check(work, fits * samples, MOST_FITTED, "samples to fit", f"{why} {remedy}")
 
 
-def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> Plan:
+def _plan(faces: Dataset, description: str, closed: list[Split], base: Split) -> SplitPlan:
     """Add the open-set splits to `closed`, which are made from `base`."""
     if not base.probes:
         copies = f" and {len(faces.copies):,} identical left out" if faces.copies else ""
@@ -159,7 +159,7 @@ def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> P
         )
     if STRANGERS in faces.probe_sets:
         strangers = [Probe(STRANGERS, (face,)) for face in faces.probe_sets[STRANGERS]]
-        return Plan(description, closed, [Split(base.enrolled, base.probes + strangers)])
+        return SplitPlan(description, closed, [Split(base.enrolled, base.probes + strangers)])
     people = sorted(base.subject_ids)
     if len(people) < 2:
         raise InvalidInputError(
@@ -167,7 +167,9 @@ def _plan(faces: Faces, description: str, closed: list[Split], base: Split) -> P
             "Add a second person, or some strangers."
         )
     turns = range(min(ROTATIONS, len(people)))
-    return Plan(description, closed, [_rotation(base, set(people[t::ROTATIONS]), t) for t in turns])
+    return SplitPlan(
+        description, closed, [_rotation(base, set(people[t::ROTATIONS]), t) for t in turns]
+    )
 
 
 def _rotation(base: Split, absent: set[int], turn: int) -> Split:
@@ -177,14 +179,14 @@ def _rotation(base: Split, absent: set[int], turn: int) -> Split:
     return Split([face for face in base.enrolled if face.subject_id not in absent], probes)
 
 
-def _people(faces: Iterable[Face]) -> list[list[Face]]:
+def _people(faces: Iterable[LabelledFace]) -> list[list[LabelledFace]]:
     people = defaultdict(list)
     for face in faces:
         people[face.subject_id].append(face)
     return list(people.values())
 
 
-def _cut(people: list[list[Face]], k: int | None, group: str) -> Split:
+def _cut(people: list[list[LabelledFace]], k: int | None, group: str) -> Split:
     split = Split([], [])
     for own in people:
         count = k or (len(own) + 1) // 2

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from facespace.errors import InvalidInputError
-from facespace_server.evaluation.answers import Answer, Score, ask
-from facespace_server.evaluation.faces import corpus_of
-from facespace_server.evaluation.splits import Plan
-from facespace_server.evaluation.uncalibrated import Losses, Workbench
+from facespace_server.evaluation.dataset import corpus_of
+from facespace_server.evaluation.scores import ProbeResult, Score, ask
+from facespace_server.evaluation.splits import SplitPlan
+from facespace_server.evaluation.uncalibrated import MethodFitter, ReconstructionErrors
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Ints
 
@@ -19,27 +19,27 @@ Rank = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     rank: Rank
     features: int
     score: Score
-    losses: Losses
+    losses: ReconstructionErrors
 
 
 @dataclass(frozen=True)
 class Sweep:
     recipe: CheckedRecipe  # with no rank or energy
-    points: list[Point]
+    points: list[SweepPoint]
 
     @cached_property
-    def best(self) -> Point:
+    def best(self) -> SweepPoint:
         """Optimistic, since it is chosen on the very probes that measure it."""
         return max(self.points, key=lambda point: (point.score.rank(1).value, -point.features))
 
 
 def sweep(
-    bench: Workbench,
-    plan: Plan,
+    bench: MethodFitter,
+    plan: SplitPlan,
     recipe: CheckedRecipe,
     ranks: Sequence[Rank],
     advance: Callable[[float], None] = lambda done: None,
@@ -55,8 +55,8 @@ def sweep(
     wanted = np.array([np.broadcast_to(rank, modes) for rank in ranks])
     highest = replace(recipe, rank=_as_rank(wanted.max(axis=0)))
     widths: dict[Rank, int] = {}
-    answers: defaultdict[Rank, list[Answer]] = defaultdict(list)
-    losses: defaultdict[Rank, list[Losses]] = defaultdict(list)
+    answers: defaultdict[Rank, list[ProbeResult]] = defaultdict(list)
+    losses: defaultdict[Rank, list[ReconstructionErrors]] = defaultdict(list)
     for done, split in enumerate(plan.closed):
         corpus = corpus_of(bench.descriptor.layout, split.enrolled)
         whole = bench.fit(highest, corpus, lenient=True)
@@ -64,11 +64,14 @@ def sweep(
         possible = list(widths or dict.fromkeys(map(_as_rank, np.minimum(wanted, limit))))
         for step, rank in enumerate(possible):
             advance((done + step / len(possible)) / len(plan.closed))
-            fit = bench.truncate(whole, _as_rank(np.minimum(rank, limit)), corpus)
-            widths.setdefault(rank, fit.projection.width)
-            answers[rank] += ask(bench.search(fit, corpus, split.sequences), split)
-            losses[rank].append(bench.losses(fit, split, len(plan.closed)))
-    points = [Point(r, widths[r], Score(answers[r]), Losses.mean(losses[r])) for r in widths]
+            space = bench.truncate(whole, _as_rank(np.minimum(rank, limit)), corpus)
+            widths.setdefault(rank, space.projection.width)
+            answers[rank] += ask(bench.search(space, corpus, split.sequences), split)
+            losses[rank].append(bench.losses(space, split, len(plan.closed)))
+    points = [
+        SweepPoint(r, widths[r], Score(answers[r]), ReconstructionErrors.mean(losses[r]))
+        for r in widths
+    ]
     return Sweep(recipe, points)
 
 

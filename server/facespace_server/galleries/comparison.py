@@ -39,7 +39,7 @@ def compare(model: TrainedModel, index: Index, new: Rows, subjects: int) -> list
         index = Index.build(model.metric, model.width, [])
     enrolled, new = (
         new.features,
-        new._replace(features=model.fit.projection.as_probes(new.features)),
+        new._replace(features=model.space.projection.as_probes(new.features)),
     )
     among = model.metric.distances(new.features, enrolled)
     # Everyone who is enrolled is searched for, so the usual rate would raise many false alarms.

@@ -10,10 +10,9 @@ from facespace_server.galleries import stored
 from facespace_server.galleries.live import Live
 from facespace_server.imaging import FaceSample, Framing
 from facespace_server.imaging.alignment import CROPPED_FACE
-from facespace_server.imaging.detection import Detection, Detector, prominence
+from facespace_server.imaging.detection import Detection, Detector, main_faces, prominence
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.samples import Array
-from facespace_server.imaging.search import leading_faces
 from facespace_store import Transaction, galleries, journal, models, runs, samples
 from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
@@ -52,7 +51,7 @@ def convert(live: Live, author: Author, name: str) -> None:
 class _Conversion:
     def __init__(self, live: Live, author: Author, gallery: GalleryRow) -> None:
         self._store = live.store
-        self._detector = live.networks.finder()
+        self._detector = live.networks.face_detector()
         self._author = author
         self._gallery = gallery
         self._last_id = 0  # Of the samples that have been looked at.
@@ -131,7 +130,7 @@ def _with_face(pixels: Array, detector: Detector) -> FaceSample | None:
 
 def _main_face(pixels: Array, detector: Detector) -> Detection | None:
     height, width = pixels.shape[:2]
-    found = leading_faces(pixels, detector)[:1]
+    found = main_faces(pixels, detector)[:1]
     if found and found[0].turns:  # The pixels must stay as they are: its landmarks set it upright.
         return found[0]
     faces = [detector.inspect(pixels, near) or near for near in found]

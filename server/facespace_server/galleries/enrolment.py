@@ -18,7 +18,16 @@ from facespace_server.galleries.capturing import capture_each
 from facespace_server.galleries.intake import Face, Receipt, Terms
 from facespace_server.galleries.live import Live
 from facespace_server.galleries.snapshot import Snapshot
-from facespace_server.imaging import Box, Capture, Framing, Layout, Source, capture, decode, settle
+from facespace_server.imaging import (
+    Box,
+    Capture,
+    Framing,
+    Layout,
+    Source,
+    capture,
+    decode,
+    infer_layout,
+)
 from facespace_server.imaging.quality import assess
 from facespace_store import galleries, subjects
 from facespace_store.journal import Author
@@ -202,7 +211,7 @@ def _layout(
             return snapshot.layout
         framing = Framing(gallery.framing) if gallery.framing else framing
         shape = tuple(gallery.shape) or None
-    return settle(sources, framing, shape, live.networks)
+    return infer_layout(sources, framing, shape, live.networks)
 
 
 def _unreadable(given: Entry | FacespaceError) -> FacespaceError | None:

@@ -11,7 +11,7 @@ from facespace_server.galleries import stored
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import TrainedModel
-from facespace_server.recognition.recogniser import Recogniser, searchable
+from facespace_server.recognition.recogniser import Recogniser, rows_to_index
 from facespace_store import Transaction, features, galleries, models, samples, subjects
 from facespace_store.galleries import GalleryRow
 
@@ -90,7 +90,7 @@ def load_under(
     batches: Iterable[Rows]
     batches = (Rows(*rows) for rows in features.scan(db, gallery, version, model.width))
     if model.chosen.class_means and (batches := list(batches)):
-        batches = [searchable(model, Rows.join(batches))]
+        batches = [rows_to_index(model, Rows.join(batches))]
     index = Index.build(model.metric, model.width, batches)
     roster = Roster(subjects.names(db, gallery), subjects.metadata(db, gallery))
     recogniser = Recogniser(model, index, gallery.subjects, networks)
@@ -110,7 +110,7 @@ def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
         sample_ids = sorted(set(samples.ids_of(db, gallery, subject_ids)).union(*means))
     if sample_ids:
         rows = _rows(db, gallery, old.version, old.recogniser, sample_ids)
-        index = index.updated(np.array(sample_ids, np.int64), searchable(model, rows))
+        index = index.updated(np.array(sample_ids, np.int64), rows_to_index(model, rows))
     old.roster.reread(db, gallery, subject_ids)
     state = models.states(db, gallery).get(old.version)
     if state and old.state and state.checksum != old.state.checksum:  # It has a new calibration.

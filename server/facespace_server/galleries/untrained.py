@@ -8,7 +8,7 @@ from facespace_server.galleries import stored
 from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import TrainedModel
-from facespace_server.recognition.training import starter
+from facespace_server.recognition.training import untrained_model
 from facespace_store import Store, samples
 from facespace_store.galleries import GalleryRow
 from facespace_store.store import chunks
@@ -85,7 +85,7 @@ class UntrainedGalleries:
         basis = gallery.id, layout, self._networks.detector, self._networks.embedder
         if (held := self._held.get(gallery.name)) and held[0] == basis:
             return held[1]
-        if (model := starter(layout, self._networks)) is None:
+        if (model := untrained_model(layout, self._networks)) is None:
             return None
         untrained = Untrained(self._store, self._networks, gallery, model)
         self._held[gallery.name] = basis, untrained

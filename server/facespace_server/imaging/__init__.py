@@ -4,7 +4,7 @@ from facespace import Box, Framing
 from facespace_server.imaging.alignment import align
 from facespace_server.imaging.capturing import capture, capture_all
 from facespace_server.imaging.decoding import decode
-from facespace_server.imaging.framing import check_layout, settle
+from facespace_server.imaging.framing import check_layout, infer_layout
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.pixels import to_grey
@@ -24,6 +24,6 @@ __all__ = [
     "capture_all",
     "check_layout",
     "decode",
-    "settle",
+    "infer_layout",
     "to_grey",
 ]

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from facespace import Framing
-from facespace_server.imaging.detection import Detection
+from facespace_server.imaging.detection import Detection, onto_template, typical_landmarks
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
-from facespace_server.imaging.template import onto_template, typical_landmarks
 
 # The size of a detector's box in a typical cropped face, as a share of the crop's.
 CROPPED_FACE = 0.9
@@ -40,7 +39,7 @@ def second_view(
     face = align(sample, layout, networks, detector)
     if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
         first = replace(_expected_face(sample), landmarks=landmarks)
-        refined = networks.finder(detector).refine(sample.pixels, first) or first
+        refined = networks.face_detector(detector).refine(sample.pixels, first) or first
         assert refined.landmarks is not None
         transform = onto_template(refined.landmarks)
         face = warp(sample.pixels, transform, FACE_SIDE, interpolation=cv2.INTER_CUBIC)
@@ -53,7 +52,7 @@ def found_landmarks(sample: FaceSample, networks: Networks, detector: str | None
         return sample.landmarks
 
     def find(sample: FaceSample) -> Floats | None:
-        face = networks.finder(detector).inspect(sample.pixels, _expected_face(sample))
+        face = networks.face_detector(detector).inspect(sample.pixels, _expected_face(sample))
         return face.landmarks if face else None
 
     return sample.derive(("landmarks", detector), find)

@@ -1,15 +1,23 @@
 """From what a caller sent to the samples that a gallery of some layout stores or searches for."""
 
-from facespace import Framing
-from facespace.errors import NoFaceError
+import numpy as np
+
+from facespace import Box, Framing, limits
+from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import to_tensor
-from facespace_server.imaging.decoding import opened
-from facespace_server.imaging.framing import refuse_scene
+from facespace_server.imaging.decoding import DecodedImage, opened
+from facespace_server.imaging.detection import (
+    Detection,
+    Detector,
+    FaceSearch,
+    all_faces,
+    main_faces,
+    rivals,
+)
+from facespace_server.imaging.framing import check_structure, refuse_scene
 from facespace_server.imaging.networks import Networks
-from facespace_server.imaging.photos import capture_crowd, capture_main, checked_box
-from facespace_server.imaging.pixels import cut, resize
+from facespace_server.imaging.pixels import cut, resize, shrink
 from facespace_server.imaging.samples import Array, Capture, FaceSample, Layout, Source
-from facespace_server.imaging.structure import check_structure
 
 
 def capture(source: Source, layout: Layout, networks: Networks, *, enrolling: bool) -> Capture:
@@ -40,3 +48,150 @@ def _cropped(source: Source, shape: tuple[int, ...], networks: Networks) -> Arra
         if source.box is None and pixels.shape[:2] != shape:
             refuse_scene(image, shape, networks, source.name)
         return resize(pixels, *shape).copy()
+
+
+# Decoding is most of a large photo's cost, so it starts coarse and goes on only for a small face.
+FIRST_DECODING, SECOND_DECODING, CROWD_DECODING = 480, 1280, 4000
+DETAILED = 96
+# A probe that is slow to decode again makes do with less.
+LARGE_PHOTO, ADEQUATE = 4_000_000, 40
+CROWD_FACES = 1_000
+
+SAMPLE_SPAN = 1.8
+SAMPLE_SIDE = 192
+SMALLEST_ENROLLED = 32
+SMALLEST_PROBE = 12
+
+
+def capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Capture:
+    """The face in the caller's box, or else the main one."""
+    detector = networks.face_detector()
+    side, search = FIRST_DECODING, main_faces
+    while True:
+        with opened(source, side) as image:
+            if source.box is None:
+                box, face = None, _main_face(image, search, detector, source.name, enrolling)
+            else:
+                box = checked_box(source, image)
+                face = _face_in_box(image, box, detector)
+            if meant := face or (box and Detection(*box)):
+                side = _side_for_detail(image, meant, enrolling)
+                if side <= image.side:
+                    if box and not face:
+                        _check_box_content(image, box, detector, source.name)
+                    _check_size(meant, source.name, enrolling)
+                    box = box or meant.box(image.width, image.height)
+                    return Capture(_sample(image, meant, detector), box)
+            elif image.scale < 1 and image.side < SECOND_DECODING:
+                side = SECOND_DECODING
+            elif (
+                search is main_faces and max(image.width, image.height) > detector.search_sides[-1]
+            ):
+                side, search = CROWD_DECODING, all_faces
+            else:
+                raise NoFaceError(
+                    f"{source.name} shows no face that could be found. Use a clear photo from "
+                    "the front, or give a box (x, y, width, height)."
+                )
+
+
+def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
+    """Every face, most prominent first."""
+    detector = networks.face_detector()
+    with opened(source, CROWD_DECODING) as image:
+        faces = [face.moved(1 / image.scale) for face in all_faces(image.pixels, detector)]
+        limits.check(source.name, len(faces), CROWD_FACES, "faces", "Send it in parts.")
+        return [
+            Capture(_sample(image, face, detector), face.box(image.width, image.height))
+            for face in faces
+            if face.size >= SMALLEST_PROBE
+        ]
+
+
+def checked_box(source: Source, image: DecodedImage) -> Box:
+    """The part of the caller's box that lies in the picture."""
+    assert source.box is not None
+    x, y, width, height = source.box
+    if min(width, height, x + width, y + height, image.width - x, image.height - y) <= 0:
+        raise InvalidInputError(
+            f"{source.name} is {image.width} x {image.height}, and the box {tuple(source.box)} "
+            "covers none of it. A box is (x, y, width, height) in the upright picture."
+        )
+    return Detection(*source.box).box(image.width, image.height)
+
+
+def _main_face(
+    image: DecodedImage, search: FaceSearch, detector: Detector, name: str, enrolling: bool
+) -> Detection | None:
+    faces = [face.moved(1 / image.scale) for face in search(image.pixels, detector)]
+    if not faces:
+        return None
+    if enrolling and (others := rivals(faces, image.width, image.height)):
+        raise InvalidInputError(
+            f"{name} shows {1 + len(others)} faces of similar size. Crop it to one person, "
+            "or give a box (x, y, width, height)."
+        )
+    return faces[0]
+
+
+def _face_in_box(image: DecodedImage, box: Box, detector: Detector) -> Detection | None:
+    """The face that a caller's box means. The box may be loose."""
+    given = Detection(*box).moved(image.scale)
+    height, width = image.pixels.shape[:2]
+    region = given.surroundings(1.5).box(width, height)
+    for found in main_faces(cut(image.pixels, region), detector):
+        face = found.moved(1, region.x, region.y)
+        if _fits(face, given):
+            return face.moved(1 / image.scale)
+    return None
+
+
+def _fits(face: Detection, given: Detection) -> bool:
+    return face.overlap(given) > 0.6 and face.size < 2 * given.size
+
+
+def _side_for_detail(image: DecodedImage, face: Detection, enrolling: bool) -> int:
+    """The long side at which to decode the photo, for enough pixels across `face`."""
+    hurried = not enrolling and image.width * image.height >= LARGE_PHOTO
+    shortfall = (ADEQUATE if hurried else DETAILED) / (face.size * image.scale)
+    return int(image.side * shortfall) + 1 if image.scale < 1 and shortfall > 1 else image.side
+
+
+def _check_box_content(image: DecodedImage, box: Box, detector: Detector, name: str) -> None:
+    """Refuse a box around a blank or noise, unless the server itself would find a face there."""
+    given = Detection(*box).moved(image.scale)
+    height, width = image.pixels.shape[:2]
+    if given.size < SMALLEST_PROBE:
+        return
+    try:
+        check_structure(cut(image.pixels, given.box(width, height)), name)
+    except NoFaceError:
+        # A soft face in glare is as smooth as a wall, and may show only in the whole picture.
+        searches = (search(image.pixels, detector) for search in (main_faces, all_faces))
+        if not any(_fits(face, given) for faces in searches for face in faces):
+            raise
+
+
+def _check_size(face: Detection, name: str, enrolling: bool) -> None:
+    least = SMALLEST_ENROLLED if enrolling else SMALLEST_PROBE
+    if face.size < least:
+        raise NoFaceError(
+            f"{name} shows a face too small to use: {int(face.size)} pixels across, where {least} "
+            "are needed. Use a closer or larger photo."
+        )
+
+
+def _sample(image: DecodedImage, face: Detection, detector: Detector) -> FaceSample:
+    """Cut out `face`, which is in full-size pixels, and set it upright."""
+    height, width = image.pixels.shape[:2]
+    upright = np.rot90(image.pixels, face.turns)
+    face = face.moved(image.scale).turned(face.turns, width, height)
+    if detector.sees_landmarks:
+        # A look at one fixed scale gives the same points however large the photo was.
+        face = detector.inspect(upright, face) or face
+    region = face.surroundings(SAMPLE_SPAN).box(upright.shape[1], upright.shape[0])
+    pixels = shrink(cut(upright, region), SAMPLE_SIDE).copy()
+    scale = max(pixels.shape[:2]) / max(region.width, region.height)
+    face = face.moved(1, -region.x, -region.y).moved(scale)
+    box = face.box(pixels.shape[1], pixels.shape[0])
+    return FaceSample(pixels, box, face.landmarks if detector.sees_landmarks else None)

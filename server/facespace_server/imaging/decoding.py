@@ -49,7 +49,7 @@ with suppress(AttributeError):  # Not every build of Pillow exposes its libtiff.
     ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
 
-class Budget:
+class PixelBudget:
     """A ceiling on the pixels that all threads hold decoded. Asking for more takes them all."""
 
     def __init__(self, total: int) -> None:
@@ -72,7 +72,7 @@ class Budget:
                 self._returned.notify()
 
 
-BUDGET = Budget(64_000_000)
+BUDGET = PixelBudget(64_000_000)
 
 
 class DecodedImage(NamedTuple):

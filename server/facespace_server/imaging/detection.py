@@ -1,6 +1,7 @@
 """A face that a detector found, and what a detector offers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -83,7 +84,7 @@ class Detection:
 
 
 class Detector(Protocol):
-    looks: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
+    search_sides: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
     sees_landmarks: bool  # or infers them from its box
     smallest: int  # the size of the least face that it finds
     surely_upright: float  # a confidence that it does not give to a face on its side or upside down
@@ -141,3 +142,91 @@ def _least_major(faces: list[Detection]) -> float:
 def _weight(face: Detection) -> float:
     """The face's size, discounted by doubt, so that a large false alarm outweighs no one."""
     return face.size * face.confidence
+
+
+# In a face of 112 x 112, as embedding networks expect them (Deng et al. 2019).
+TEMPLATE: Floats = np.array(
+    [
+        [38.2946, 51.6963],
+        [73.5318, 51.5014],
+        [56.0252, 71.7366],
+        [41.5493, 92.3655],
+        [70.7299, 92.2041],
+    ],
+    np.float32,
+)
+# Where a detector's box lies in an aligned face.
+TEMPLATE_BOX = Detection(8, 16, 96, 96)
+
+
+def typical_landmarks(face: Detection, tilt: float = 0) -> Floats:
+    """Where a face's points lie, given only its box and its clockwise tilt in radians."""
+    offsets = (TEMPLATE - TEMPLATE_BOX.centre) * face.size / TEMPLATE_BOX.size
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    return np.asarray(offsets @ [[cos, sin], [-sin, cos]] + face.centre, np.float32)
+
+
+def onto_template(landmarks: Floats) -> Array:
+    """The (2, 3) rotation, scaling and shift that brings the points nearest to the template."""
+    source, target = landmarks @ [1, 1j], TEMPLATE @ [1, 1j]
+    centred = source - source.mean()
+    turn = np.vdot(centred, target) / max(np.vdot(centred, centred).real, 1e-9)
+    shift = target.mean() - turn * source.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+CROWD_LOOK = 2560
+# Turned copies are searched at a third of the size, so three of them cost a third of one search.
+TURNED_REDUCTION = 3
+
+FaceSearch = Callable[[Array, Detector], list[Detection]]
+
+
+def main_faces(pixels: Array, detector: Detector) -> list[Detection]:
+    """The main face and any that rival it, most prominent first. Lesser faces may be left out."""
+    return _any_way_up(_leading, pixels, detector, detector.search_sides[-1])
+
+
+def all_faces(pixels: Array, detector: Detector) -> list[Detection]:
+    """Every face, most prominent first."""
+    return _any_way_up(_all, pixels, detector, CROWD_LOOK)
+
+
+def _any_way_up(
+    search: FaceSearch, pixels: Array, detector: Detector, side: int
+) -> list[Detection]:
+    """What `search`, which looks at up to `side`, finds in the picture when that is upright.
+
+    The faces are given where they lie in `pixels`, each with the turns that set it upright.
+    """
+    faces = search(pixels, detector)
+    if any(face.confidence >= detector.surely_upright for face in faces):
+        return faces
+    side = max(min(side, max(pixels.shape[:2])) // TURNED_REDUCTION, detector.search_sides[0])
+    turns = detector.turns_to_upright(pixels, faces, side)
+    if not turns:
+        return faces
+    upright = np.ascontiguousarray(np.rot90(pixels, turns))
+    height, width = upright.shape[:2]
+    return [face.turned(-turns, width, height) for face in search(upright, detector)] or faces
+
+
+def _leading(pixels: Array, detector: Detector) -> list[Detection]:
+    height, width = pixels.shape[:2]
+    faces: list[Detection] = []
+    for side in detector.search_sides:
+        faces = ranked(detector.find(pixels, side), width, height) or faces
+        scale = side / max(height, width)
+        if scale >= 1:
+            break
+        # A closer look is needed only while a face too small for this one could be a rival.
+        if faces and RIVAL * prominence(faces[0], width, height) * scale >= detector.smallest:
+            break
+    return faces
+
+
+def _all(pixels: Array, detector: Detector) -> list[Detection]:
+    height, width = pixels.shape[:2]
+    # A face that fills the picture may show only from afar.
+    faces = detector.find(pixels, CROWD_LOOK) + detector.find(pixels, detector.search_sides[0])
+    return ranked(distinct(faces), width, height)

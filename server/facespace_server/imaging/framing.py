@@ -6,22 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 
+import cv2
 import numpy as np
 
 from facespace import Framing, limits
 from facespace.errors import InvalidInputError, NoFaceError
 from facespace_server.imaging.arrays import check_array, has_image_shape
 from facespace_server.imaging.decoding import DecodedImage, opened
+from facespace_server.imaging.detection import main_faces
 from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.pixels import to_grey
 from facespace_server.imaging.samples import FACE_SIDE, Array, Layout, Source
-from facespace_server.imaging.search import leading_faces
-from facespace_server.imaging.structure import check_structure
 
 PHOTO = Layout(Framing.PHOTO, (FACE_SIDE, FACE_SIDE))
 CROPPED_SIDE, LARGEST_CROPPED_SIDE = 256, 1024
 TENSOR_VALUES = 1 << 22
 
-WITNESSES, WITNESS_SIDE = 9, 960
+VOTING_IMAGES, VOTING_SIDE = 9, 960
 # The share of a picture that the face covers, below which the picture is a scene.
 CROPPED_FILL = 0.38
 # A passport's face may cover as much as ORL's, 0.47 and up, so only size and colour tell the two
@@ -36,7 +37,7 @@ THUMBNAIL_SIDE = 64
 LANDSCAPE = 1.25
 
 
-class _Kind(Enum):
+class _ImageType(Enum):
     """What a picture looks like, as a witness to its gallery's framing."""
 
     SCENE = auto()
@@ -68,7 +69,7 @@ def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layo
     return Layout(framing, shape) if framing else None
 
 
-def settle(
+def infer_layout(
     sources: Sequence[Source],
     framing: Framing | None,
     shape: tuple[int, ...] | None,
@@ -87,7 +88,7 @@ def settle(
         elif shape and shape != PHOTO.shape:
             framing = Framing.CROPPED
         else:
-            framing, seen = _witness(sources, framing, networks)
+            framing, seen = _vote(sources, framing, networks)
             shape = PHOTO.shape if framing is Framing.PHOTO else shape or seen
     return layout
 
@@ -126,24 +127,24 @@ def _tensor_shape(source: Source) -> tuple[int, ...]:
     return source.data.shape
 
 
-def _witness(
+def _vote(
     sources: Sequence[Source], framing: Framing | None, networks: Networks
 ) -> tuple[Framing, tuple[int, ...]]:
     """The framing on which a few usable images agree, and the shape that most would take."""
-    kinds: Counter[_Kind] = Counter()
+    kinds: Counter[_ImageType] = Counter()
     sizes: Counter[tuple[int, int]] = Counter()
     refusals = []
     for source in _spread(sources):
         try:
-            with opened(source, WITNESS_SIDE) as image:
+            with opened(source, VOTING_SIDE) as image:
                 check_structure(image.pixels, source.name)
                 box = source.box
                 sizes[(box.height, box.width) if box else (image.height, image.width)] += 1
                 if framing is None:
-                    kinds[_Kind.SCENE if box else _kind(image, networks)] += 1
+                    kinds[_ImageType.SCENE if box else _kind(image, networks)] += 1
         except InvalidInputError as refusal:
             refusals.append(refusal)  # Capturing it will say so again; the others can still tell.
-        if sizes.total() == WITNESSES:
+        if sizes.total() == VOTING_IMAGES:
             break
     if not sizes:
         raise refusals[0]
@@ -153,9 +154,13 @@ def _witness(
     return framing or _majority(kinds, next(_spread(sources)).name), shape
 
 
-def _majority(kinds: Counter[_Kind], first_name: str) -> Framing:
+def _majority(kinds: Counter[_ImageType], first_name: str) -> Framing:
     """The framing with over two votes to one. Portraits are photos, unless crops outnumber them."""
-    scenes, portraits, crops = kinds[_Kind.SCENE], kinds[_Kind.PORTRAIT], kinds[_Kind.CROP]
+    scenes, portraits, crops = (
+        kinds[_ImageType.SCENE],
+        kinds[_ImageType.PORTRAIT],
+        kinds[_ImageType.CROP],
+    )
     if crops > scenes + portraits and crops + portraits > 2 * scenes:
         return Framing.CROPPED
     if scenes + portraits > 2 * crops or (portraits and not scenes):
@@ -173,25 +178,25 @@ def _majority(kinds: Counter[_Kind], first_name: str) -> Framing:
 
 def _spread(sources: Sequence[Source]) -> Iterator[Source]:
     """All that can be read, in long strides, so that one person's odd pictures do not decide."""
-    stride = max(len(sources) // WITNESSES, 1)
+    stride = max(len(sources) // VOTING_IMAGES, 1)
     for start in range(stride):
         for index in range(start, len(sources), stride):
             with suppress(InvalidInputError):  # Capturing it will say so again.
                 yield sources[index]
 
 
-def _kind(image: DecodedImage, networks: Networks) -> _Kind:
+def _kind(image: DecodedImage, networks: Networks) -> _ImageType:
     width, height = image.width, image.height
     fill = _fill(image, networks)
     if fill is None:
-        return _Kind.CROP if _sized_like_a_crop(image) else _Kind.UNCLEAR
+        return _ImageType.CROP if _sized_like_a_crop(image) else _ImageType.UNCLEAR
     # A face may fill one camera frame, but it will not fill the next.
     if max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height or fill < CROPPED_FILL:
-        return _Kind.SCENE
+        return _ImageType.SCENE
     if max(width, height) <= THUMBNAIL_SIDE:
-        return _Kind.CROP
+        return _ImageType.CROP
     tight = fill >= (SMALL_CROP_FILL if max(width, height) <= SMALL_CROP_SIDE else LARGE_CROP_FILL)
-    return _Kind.CROP if tight and _is_grey(image.pixels) else _Kind.PORTRAIT
+    return _ImageType.CROP if tight and _is_grey(image.pixels) else _ImageType.PORTRAIT
 
 
 def _is_grey(pixels: Array) -> bool:
@@ -206,8 +211,8 @@ def _sized_like_a_crop(image: DecodedImage) -> bool:
 
 def _fill(image: DecodedImage, networks: Networks) -> float | None:
     """The share of the picture that its main face covers, if there is one to be sure of."""
-    detector, area = networks.finder(), math.prod(image.pixels.shape[:2])
-    faces = leading_faces(image.pixels, detector)
+    detector, area = networks.face_detector(), math.prod(image.pixels.shape[:2])
+    faces = main_faces(image.pixels, detector)
     if not faces:
         return None
     fill = faces[0].size ** 2 / area
@@ -216,3 +221,27 @@ def _fill(image: DecodedImage, networks: Networks) -> float | None:
         return fill
     face = detector.inspect(image.pixels, faces[0])
     return face.size**2 / area if face and face.confidence >= SCENE_CONFIDENCE else None
+
+
+# At this many cells across, a face's features outweigh its grain, even when it is nearly black.
+CELLS = 32
+# The mean squared step between neighbouring cells, over twice their variance, is 1 for noise,
+# near 0 for a lit wall, and from 0.03 to 0.3 for faces.
+SMOOTHEST, ROUGHEST = 0.006, 0.55
+
+
+def check_structure(pixels: Array, name: str) -> None:
+    """Raise NoFaceError for a blank frame or for noise."""
+    grey = to_grey(pixels)
+    step = max(1, round(min(grey.shape) / CELLS))
+    cells = cv2.blur(grey, (step, step))[step // 2 :: step, step // 2 :: step].copy()
+    variance = cv2.meanStdDev(cells)[1].item() ** 2
+    if variance and min(cells.shape) < 0.75 * CELLS:
+        return  # A face of so few pixels is as rough as noise.
+    down = cv2.norm(cells[1:], cells[:-1], cv2.NORM_L2SQR) if variance else 0
+    across = cv2.norm(cells[:, 1:], cells[:, :-1], cv2.NORM_L2SQR) if variance else 0
+    roughness = (down + across) / (4 * cells.size)
+    if roughness <= SMOOTHEST * variance:
+        raise NoFaceError(f"{name} is blank. Send a picture of a face.")
+    if roughness > ROUGHEST * variance:
+        raise NoFaceError(f"{name} shows only noise. Send a picture of a face.")

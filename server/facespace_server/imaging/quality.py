@@ -22,7 +22,7 @@ from facespace_server.imaging.pixels import cut, to_grey
 from facespace_server.imaging.samples import Array, FaceSample, Floats, Layout
 
 
-class Check(NamedTuple):
+class QualityCheck(NamedTuple):
     problem: str
     limit: float
     typical: float
@@ -32,13 +32,13 @@ class Check(NamedTuple):
 
 
 CHECKS = {
-    "detail down": Check("blurred", 0.70, 1.4),
-    "detail across": Check("blurred", 0.52, 1.1),
-    "evenness": Check("blurred", 0.18, 0.7),
-    "grain": Check("dark", 0.85, 0.4),
-    "mouth": Check("covered", 0.22, 1.0),
-    "yaw": Check("turned", 0.5, 0.08),
-    "likeness": Check("not a face", 0.25, 0.5),
+    "detail down": QualityCheck("blurred", 0.70, 1.4),
+    "detail across": QualityCheck("blurred", 0.52, 1.1),
+    "evenness": QualityCheck("blurred", 0.18, 0.7),
+    "grain": QualityCheck("dark", 0.85, 0.4),
+    "mouth": QualityCheck("covered", 0.22, 1.0),
+    "yaw": QualityCheck("turned", 0.5, 0.08),
+    "likeness": QualityCheck("not a face", 0.25, 0.5),
 }
 # Below this mean grey value, want of light is the cause of whatever else is wrong.
 _DIM = 25
@@ -90,7 +90,7 @@ def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str,
     return values
 
 
-def nearest_ruin(sample: FaceSample, layout: Layout, networks: Networks) -> tuple[str, float]:
+def nearest_unreadable(sample: FaceSample, layout: Layout, networks: Networks) -> tuple[str, float]:
     """The kind of ruined picture whose embedding is nearest to the sample's, and the distance."""
     assert networks.embedder is not None
     problems, centres = _ruins(networks.embedder)
@@ -109,13 +109,15 @@ def _judge(
         if name in values
     ]
     if embedder and (reference := embedder.reference):
-        problem, distance = nearest_ruin(sample, layout, networks)
+        problem, distance = nearest_unreadable(sample, layout, networks)
         if problem == "dark" and values["brightness"] >= _DIM:
             problem = "blurred"  # The network takes any noise or artefact for grain.
         if problem == "not a face" and "likeness" not in values:
             problem = "blurred"  # A detector saw a face, or the gallery takes it for one.
         typical = (reference.unreadable + reference.median) / 2
-        grades.append((problem, Check(problem, reference.unreadable, typical).grade(distance)))
+        grades.append(
+            (problem, QualityCheck(problem, reference.unreadable, typical).grade(distance))
+        )
     problems = [problem for problem, grade in grades if grade < 0]
     worst = min(grade for _, grade in grades)
     score = min(max(0.5 + worst / 2, 0), 1)

@@ -31,7 +31,9 @@ def audit(recogniser: Recogniser) -> list[SuspectLabel]:
     subjects, starts, labels = np.unique(rows.subject_ids, return_index=True, return_inverse=True)
     if len(subjects) < 2:
         return []
-    distances = model.metric.distances(model.fit.projection.as_probes(rows.features), rows.features)
+    distances = model.metric.distances(
+        model.space.projection.as_probes(rows.features), rows.features
+    )
     np.fill_diagonal(distances, np.inf)
     nearest = np.minimum.reduceat(distances, starts, axis=1)
     # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.

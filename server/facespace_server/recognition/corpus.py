@@ -31,7 +31,7 @@ class Corpus:
 
 
 @dataclass(frozen=True)
-class Part:
+class Subset:
     """Some samples of a corpus: (n,) ids, grouped by (n,) labels that count subjects from 0."""
 
     ids: Ints
@@ -80,11 +80,11 @@ Reader = Callable[[Ints], Array]
 """Gives the descriptors of the samples with these ids."""
 
 
-def in_memory(part: Part, read: Reader) -> Reader:
-    """A reader of the samples of `part` that calls on `read` only once for each."""
-    table = np.concatenate([read(batch.ids) for batch in part.batches()])
-    order = np.argsort(part.ids)
-    return lambda ids: table[order[np.searchsorted(part.ids, ids, sorter=order)]]
+def in_memory(subset: Subset, read: Reader) -> Reader:
+    """A reader of the samples of `subset` that calls on `read` only once for each."""
+    table = np.concatenate([read(batch.ids) for batch in subset.batches()])
+    order = np.argsort(subset.ids)
+    return lambda ids: table[order[np.searchsorted(subset.ids, ids, sorter=order)]]
 
 
 def _fair_share(sizes: Ints, limit: int) -> int:

@@ -16,7 +16,7 @@ from facespace_server.recognition.corpus import BATCH
 from facespace_server.recognition.descriptors import Descriptor, Pixels
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.recognition.index import Rows
-from facespace_server.recognition.projection import Fit
+from facespace_server.recognition.projection import FeatureSpace
 from facespace_server.recognition.recipe import CheckedRecipe, check_rate
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 
@@ -37,7 +37,7 @@ class TrainedModel:
 
     recipe: CheckedRecipe  # as asked
     descriptor: Descriptor
-    fit: Fit
+    space: FeatureSpace
     calibration: Calibration
     basis: Subspace  # over pixels, for `reconstruct`
     fitted_ids: Ints  # every sample that left a trace, ascending
@@ -47,7 +47,7 @@ class TrainedModel:
     @property
     def chosen(self) -> CheckedRecipe:
         """The recipe with every choice resolved."""
-        return self.fit.chosen
+        return self.space.chosen
 
     @property
     def layout(self) -> Layout:
@@ -64,15 +64,15 @@ class TrainedModel:
 
     @property
     def metric(self) -> Metric:
-        return self.fit.metric
+        return self.space.metric
 
     @property
     def feature_shape(self) -> tuple[int, ...]:
-        return self.fit.projection.feature_shape
+        return self.space.projection.feature_shape
 
     @property
     def width(self) -> int:
-        return self.fit.projection.width
+        return self.space.projection.width
 
     def features(
         self,
@@ -88,7 +88,7 @@ class TrainedModel:
         """
         if 0 < len(samples) <= BATCH:
             descriptors = self.descriptor(samples, networks, quick=quick)
-            return self.fit.projection(descriptors, enrolled=enrolled)
+            return self.space.projection(descriptors, enrolled=enrolled)
         rows = np.empty((len(samples), self.width), np.float32)
         for start in range(0, len(samples), BATCH):
             some = slice(start, start + BATCH)
@@ -137,7 +137,7 @@ class TrainedModel:
     ) -> ReconstructedFace:
         """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
         face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
-        scale = self.fit.projection.scale if self.descriptor.name == "pixels" else None
+        scale = self.space.projection.scale if self.descriptor.name == "pixels" else None
         units = np.float32(1) if scale is None else scale
         try:
             basis = self.basis if rank is None else self.basis.truncate(rank)

@@ -104,7 +104,7 @@ class Projection:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FeatureSpace:
     """A projection, the metric between its features, and the recipe with every choice made."""
 
     chosen: CheckedRecipe

@@ -76,7 +76,7 @@ class Recogniser:
     def of(cls, model: TrainedModel, corpus: Corpus, networks: Networks) -> Self:
         """For a gallery that is held in memory."""
         ids, owners = corpus.sample_ids, corpus.subject_ids
-        rows = searchable(model, model.rows(ids, owners, corpus.load(ids), networks))
+        rows = rows_to_index(model, model.rows(ids, owners, corpus.load(ids), networks))
         index = Index.build(model.metric, model.width, [rows])
         return cls(model, index, len(np.unique(owners)), networks)
 
@@ -169,7 +169,7 @@ class Recogniser:
         return _Limits(threshold, min(threshold, usual), tie, self.model.calibration.tail.origin)
 
 
-def searchable(model: TrainedModel, rows: Rows) -> Rows:
+def rows_to_index(model: TrainedModel, rows: Rows) -> Rows:
     """What the index holds: the rows, or else each subject's mean under its lowest sample id."""
     if not (model.chosen.class_means and len(rows.sample_ids)):
         return rows

@@ -12,7 +12,7 @@ from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.descriptors import DESCRIPTORS
 from facespace_server.recognition.model import TrainedModel
-from facespace_server.recognition.projection import Fit, Projection
+from facespace_server.recognition.projection import FeatureSpace, Projection
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Metric, Subspace
 
@@ -26,7 +26,7 @@ _OUTDATED = (
 
 
 def pack(model: TrainedModel) -> tuple[dict[str, Any], dict[str, Array]]:
-    projection, metric = model.fit.projection, model.metric
+    projection, metric = model.space.projection, model.metric
     subspaces = {"basis": model.basis}
     if projection.subspace is not None and projection.subspace is not model.basis:
         subspaces["subspace"] = projection.subspace
@@ -95,7 +95,9 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
             chosen.colour,
             document.get("two_views", False),
         ),
-        fit=Fit(chosen, projection, Metric(**document["metric"], weights=arrays.get("weights"))),
+        space=FeatureSpace(
+            chosen, projection, Metric(**document["metric"], weights=arrays.get("weights"))
+        ),
         calibration=_calibration(document["calibration"]),
         basis=subspaces["basis"],
         fitted_ids=arrays["fitted_ids"],

@@ -1,20 +1,20 @@
 """The figures of how well methods do on samples that they were not fitted on."""
 
-from facespace_server.evaluation.answers import DEEPEST_RANK
+from facespace_server.evaluation.scores import DEEPEST_RANK
 from facespace_server.evaluation.sweeps import Sweep
 from facespace_server.report import charts
-from facespace_server.report.evidence import Evidence
-from facespace_server.report.figure import Figure, Key, NoFigureError, count, spell
+from facespace_server.report.data import ReportData
+from facespace_server.report.figure import Figure, LegendEntry, NoFigureError, count, spell
 
 _TITLES = {"pca": "PCA", "2dpca": "2DPCA", "bdpca": "BDPCA", "mpca": "MPCA"}
 _WIDE_GAP = 0.05
 _NEARLY_ALL = 0.99
 
 
-def overfitting(evidence: Evidence) -> Figure:
+def overfitting(data: ReportData) -> Figure:
     curves = [
         (_title(sweep), [(p.features, p.losses.training, p.losses.test) for p in sweep.points])
-        for sweep in evidence.sweeps
+        for sweep in data.sweeps
     ]
     curves = [(title, sorted(points)) for title, points in curves if None not in points[0]]
     if not curves:
@@ -42,14 +42,18 @@ def overfitting(evidence: Evidence) -> Figure:
         f"At its largest, {title} loses {seen:.0%} of the detail in the samples that it was "
         f"fitted on, and {unseen:.0%} in new ones. {advice}",
         "The normalised reconstruction error: lower is more faithful, and a gap between a method's "
-        f"two lines is overfitting. {evidence.trial(swept=True)}",
+        f"two lines is overfitting. {data.trial(swept=True)}",
         picture,
-        [*legend, Key("new samples", charts.FAINT), Key("fitted samples", charts.FAINT, "dashed")],
+        [
+            *legend,
+            LegendEntry("new samples", charts.FAINT),
+            LegendEntry("fitted samples", charts.FAINT, "dashed"),
+        ],
     )
 
 
-def accuracy_by_rank(evidence: Evidence) -> Figure:
-    sweeps, legend = evidence.sweeps, []
+def accuracy_by_rank(data: ReportData) -> Figure:
+    sweeps, legend = data.sweeps, []
     if not sweeps:
         raise NoFigureError("None of the classic methods can be fitted to these samples.")
     with charts.chart("Rank: components kept in a mode", "Nearest is right") as axes:
@@ -62,7 +66,7 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
         picture = charts.svg(axes)
 
     leader = max(sweeps, key=lambda sweep: (sweep.best.score.rank(1).value, -sweep.best.features))
-    best, result = leader.best, evidence.yardstick
+    best, result = leader.best, data.own_result
     own, lead = result.score.rank(1), best.score.rank(1).value
     advice = "Keep it."
     if lead > own.high:
@@ -74,23 +78,23 @@ def accuracy_by_rank(evidence: Evidence) -> Figure:
         f"{lead:.1%}. The recipe `{result.recipe}` has {own.value:.1%} on the same searches. "
         f"{advice}",
         "The classic methods, each fitted once and cut to every rank. The best point is "
-        f"optimistic, because the same searches picked it. {evidence.trial(swept=True)}",
+        f"optimistic, because the same searches picked it. {data.trial(swept=True)}",
         picture,
         legend,
     )
 
 
-def shortlists(evidence: Evidence) -> Figure:
-    results, legend = evidence.results, []
+def shortlists(data: ReportData) -> Figure:
+    results, legend = data.results, []
     scores = {str(result.recipe): result.score for result in results}
-    if evidence.study is None:
-        scores |= {f"{_title(s)} at its best rank": s.best.score for s in evidence.sweeps}
-    ranks = range(1, min(DEEPEST_RANK, evidence.subjects) + 1)
+    if data.study is None:
+        scores |= {f"{_title(s)} at its best rank": s.best.score for s in data.sweeps}
+    ranks = range(1, min(DEEPEST_RANK, data.subjects) + 1)
     curves = [[score.rank(k).value for k in ranks] for score in scores.values()]
     with charts.chart("Length of the shortlist", "Right person is on it") as axes:
         for number, (title, shares) in enumerate(zip(scores, curves, strict=True)):
             # Each method keeps the colour that it has in the other figures.
-            legend.append(charts.curve(axes, number - (not evidence.study), title, ranks, shares))
+            legend.append(charts.curve(axes, number - (not data.study), title, ranks, shares))
         axes.lines[0].set_zorder(3)
         lowest = min(min(shares[0] for shares in curves), 0.95)
         axes.set_ylim(lowest - 0.1 * (1 - lowest), 1 + 0.05 * (1 - lowest))
@@ -110,7 +114,7 @@ def shortlists(evidence: Evidence) -> Figure:
     return Figure(
         f"With `{results[0].recipe}`, the right person comes first in {shares[0]:.1%} of "
         f"{searches}. {advice}",
-        f"The rank-k curve, which ignores the threshold. {evidence.trial(swept=False)}",
+        f"The rank-k curve, which ignores the threshold. {data.trial(swept=False)}",
         picture,
         legend,
     )

@@ -5,9 +5,9 @@ import numpy as np
 from facespace_server.imaging import Framing
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.report import charts
-from facespace_server.report.evidence import Evidence
-from facespace_server.report.figure import Figure, Key, NoFigureError, Picture, spell
-from facespace_server.report.pictures import png, tensor_png
+from facespace_server.report.charts import png, tensor_png
+from facespace_server.report.data import ReportData
+from facespace_server.report.figure import Figure, LegendEntry, NoFigureError, Thumbnail, spell
 from facespace_subspace import Floats, Subspace, reconstruction_error
 
 _EIGENFACES = 19
@@ -17,11 +17,11 @@ _STEPS = 5
 _ENOUGH = 0.9
 
 
-def eigenfaces(evidence: Evidence) -> Figure:
-    basis = _drawable(evidence)
+def eigenfaces(data: ReportData) -> Figure:
+    basis = _drawable(data)
     shown = min(_EIGENFACES, _DRAWN_NUMBERS // basis.mean.size)
-    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
-    share = _kept(evidence, basis.truncate([1] * len(basis.rank)))
+    is_face = data.corpus.layout.framing is not Framing.TENSOR
+    share = _kept(data, basis.truncate([1] * len(basis.rank)))
     advice = (
         "If it looks like a lamp to one side, or a turned head, then light or pose differs more "
         "than the people do: enrol each person under several of each."
@@ -30,7 +30,7 @@ def eigenfaces(evidence: Evidence) -> Figure:
     )
     origin = (
         "The model compares samples by these patterns."
-        if evidence.is_own_basis
+        if data.is_own_basis
         else "These describe the gallery; the model compares samples by other features."
     )
     return Figure(
@@ -40,10 +40,10 @@ def eigenfaces(evidence: Evidence) -> Figure:
     )
 
 
-def spectrum(evidence: Evidence) -> Figure:
-    basis = evidence.basis
+def spectrum(data: ReportData) -> Figure:
+    basis = data.basis
     spectra = {mode: each for mode, each in enumerate(basis.spectra) if each is not None}
-    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
+    is_face = data.corpus.layout.framing is not Framing.TENSOR
     legend = []
     with charts.chart("Component", "Variance, beside the strongest") as axes:
         for mode, variances in spectra.items():
@@ -51,7 +51,7 @@ def spectrum(evidence: Evidence) -> Figure:
             shares = (variances / (variances[0] or 1)).clip(1e-6)[:1000]
             axes.plot(np.arange(len(shares)) + 1, shares, color=charts.colour(mode), marker=".")
             name = ("down", "across", "colour")[mode] if is_face else f"mode {mode + 1}"
-            legend.append(Key(name, charts.colour(mode)))
+            legend.append(LegendEntry(name, charts.colour(mode)))
         axes.set_yscale("log")
         axes.set_yticks([], minor=True)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
@@ -61,16 +61,16 @@ def spectrum(evidence: Evidence) -> Figure:
     low, high = 1, max(basis.rank)
     while low < high:
         middle = (low + high) // 2
-        enough = _kept(evidence, _at(basis, middle)) >= _ENOUGH
+        enough = _kept(data, _at(basis, middle)) >= _ENOUGH
         low, high = (low, middle) if enough else (middle + 1, high)
     smaller = _at(basis, low)
-    share = _kept(evidence, smaller)
+    share = _kept(data, smaller)
     advice = (
         "A higher rank adds size, and mostly fine detail."
         if share >= _ENOUGH
         else "Raise the rank only if accuracy, below, is still climbing."
     )
-    if not evidence.is_own_basis:
+    if not data.is_own_basis:
         advice = "If you train `pca`, that is a rank to start from. This model does not use it."
     return Figure(
         f"Rank {spell(smaller.rank)} keeps {share:.0%} of how the samples differ. {advice}",
@@ -80,9 +80,9 @@ def spectrum(evidence: Evidence) -> Figure:
     )
 
 
-def reconstructions(evidence: Evidence) -> Figure:
-    basis, sample = _drawable(evidence), evidence.pixels[0].astype(np.float32)
-    is_face = evidence.corpus.layout.framing is not Framing.TENSOR
+def reconstructions(data: ReportData) -> Figure:
+    basis, sample = _drawable(data), data.pixels[0].astype(np.float32)
+    is_face = data.corpus.layout.framing is not Framing.TENSOR
     low, high = (0, 255) if is_face else (float(sample.min()), float(sample.max()))
 
     def draw(array: Floats) -> str:
@@ -96,11 +96,11 @@ def reconstructions(evidence: Evidence) -> Figure:
         residual = draw(sample - copy + (low + high) / 2)
         columns.append(
             [
-                Picture(draw(copy), losses[-1][1]),
-                Picture(residual, f"{losses[-1][0]:.0%} lost"),
+                Thumbnail(draw(copy), losses[-1][1]),
+                Thumbnail(residual, f"{losses[-1][0]:.0%} lost"),
             ]
         )
-    columns.append([Picture(draw(sample), "original")])
+    columns.append([Thumbnail(draw(sample), "original")])
     loss, rank = next((each for each in losses if each[0] <= 1 - _ENOUGH), losses[-1])
     return Figure(
         f"At rank {rank}, this sample comes back with {loss:.0%} of its difference from the "
@@ -112,15 +112,15 @@ def reconstructions(evidence: Evidence) -> Figure:
     )
 
 
-def _drawable(evidence: Evidence) -> Subspace:
-    if len(evidence.corpus.layout.shape) < 2:
+def _drawable(data: ReportData) -> Subspace:
+    if len(data.corpus.layout.shape) < 2:
         raise NoFigureError("The samples are vectors, which make no picture.")
-    return evidence.basis
+    return data.basis
 
 
 def _at(basis: Subspace, rank: int) -> Subspace:
     return basis.truncate([min(rank, most) for most in basis.rank])
 
 
-def _kept(evidence: Evidence, basis: Subspace) -> float:
-    return 1 - reconstruction_error(basis, evidence.pixels)
+def _kept(data: ReportData, basis: Subspace) -> float:
+    return 1 - reconstruction_error(basis, data.pixels)

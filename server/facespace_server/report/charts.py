@@ -1,17 +1,20 @@
 """Charts in one style. No caller's text goes into them: names and legends stay in the HTML."""
 
+import base64
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib.style
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from PIL import Image
 
-from facespace_server.report.figure import Key
-from facespace_server.report.pictures import data_url
+from facespace_server.imaging.samples import Array
+from facespace_server.report.figure import LegendEntry
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2430")
@@ -59,11 +62,13 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def curve(axes: Axes, number: int, title: str, xs: Sequence[float], ys: Sequence[float]) -> Key:
+def curve(
+    axes: Axes, number: int, title: str, xs: Sequence[float], ys: Sequence[float]
+) -> LegendEntry:
     """Neighbours differ in weight, so that one shows from under another where they agree."""
     width, size = ((2.6, 5.5), (1.4, 3))[number % 2]
     axes.plot(xs, ys, marker="o", color=colour(number), linewidth=width, markersize=size)
-    return Key(title, colour(number))
+    return LegendEntry(title, colour(number))
 
 
 def percentages(axis: Axis) -> None:
@@ -79,3 +84,21 @@ def counts_across(axes: Axes, highest: int) -> None:
     marks = [mark for mark in marks if mark <= highest]
     axes.set_xticks(marks, [f"{mark:,}" for mark in marks])
     axes.set_xticks([], minor=True)
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def png(pixels: Array, side: int = 224) -> str:
+    """Grey or RGB levels from 0 to 255, shrunk to at most `side` pixels either way."""
+    image, file = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(file, "PNG")
+    return data_url("image/png", file.getvalue())
+
+
+def tensor_png(tensor: Array, low: float, high: float) -> str:
+    """The first two modes, at the middle of any others, from black at `low` to white at `high`."""
+    plane = tensor[:, :, *(size // 2 for size in tensor.shape[2:])]
+    return png((plane - low) / (high - low or 1) * 255)

@@ -2,26 +2,33 @@
 
 import numpy as np
 
-from facespace_server.evaluation.faces import Face, samples_of
+from facespace_server.evaluation.dataset import LabelledFace, samples_of
 from facespace_server.imaging import Framing, align
 from facespace_server.report import charts
-from facespace_server.report.evidence import Evidence
-from facespace_server.report.figure import Figure, Key, NoFigureError, Pair, Picture, count
-from facespace_server.report.pictures import png, tensor_png
+from facespace_server.report.charts import png, tensor_png
+from facespace_server.report.data import ReportData
+from facespace_server.report.figure import (
+    Figure,
+    LegendEntry,
+    NoFigureError,
+    Thumbnail,
+    ThumbnailPair,
+    count,
+)
 
 _PAIRS = 6
 _BINS = 44
 _WELL = 0.9
 
 
-def distances(evidence: Evidence) -> Figure:
-    model, report = evidence.model, evidence.model.report
+def distances(data: ReportData) -> Figure:
+    model, report = data.model, data.model.report
     if not report.stranger_distances or report.false_match is None:
         raise NoFigureError(
             "There were too few people to try any as strangers, so the threshold is a cautious "
             "one. Enrol a few more, and train again."
         )
-    threshold = model.threshold(evidence.subjects)
+    threshold = model.threshold(data.subjects)
     everything = [*report.known_distances, *report.stranger_distances, threshold]
     edges = np.histogram_bin_edges(everything, _BINS).tolist()
     groups = {"enrolled people": report.known_distances, "strangers": report.stranger_distances}
@@ -31,7 +38,7 @@ def distances(evidence: Evidence) -> Figure:
             if values:
                 shares = np.histogram(values, edges)[0] / len(values)
                 axes.stairs(shares, edges, fill=True, color=colour, alpha=0.55)
-                legend.append(Key(name, colour, "area"))
+                legend.append(LegendEntry(name, colour, "area"))
         axes.axvline(threshold, color=charts.INK, linestyle="--", linewidth=1.5)
         axes.locator_params("x", nbins=6)
         charts.percentages(axes.yaxis)
@@ -60,23 +67,23 @@ def distances(evidence: Evidence) -> Figure:
         "A search to the left of the line is given a name, and one to the right is unknown. The "
         f"less the two hills overlap, the better.{textbook}",
         picture,
-        [*legend, Key(f"threshold, {threshold:.4g}", charts.INK, "dashed")],
+        [*legend, LegendEntry(f"threshold, {threshold:.4g}", charts.INK, "dashed")],
     )
 
 
-def look_alikes(evidence: Evidence) -> Figure:
-    model, faces = evidence.model, evidence.faces.gallery
+def look_alikes(data: ReportData) -> Figure:
+    model, faces = data.model, data.faces.gallery
     owners = np.array([face.subject_id for face in faces])
     if len(set(owners)) < 2:
         raise NoFigureError("It takes two people. Enrol another.")
-    features = model.features(samples_of(faces), evidence.networks)
+    features = model.features(samples_of(faces), data.networks)
     ones, others = np.nonzero(owners[:, None] < owners)
     gaps = model.metric.distances(features, features)[ones, others]
     order = np.argsort(gaps, kind="stable")
     subjects = np.column_stack([owners[ones], owners[others]])[order]
     nearest = order[np.sort(np.unique(subjects, axis=0, return_index=True)[1])]
 
-    threshold = model.threshold(evidence.subjects)
+    threshold = model.threshold(data.subjects)
     close = int((gaps[nearest] <= threshold).sum())
     finding = (
         f"{count(close, 'pair')} of people could pass for each other. If a pair is one person, "
@@ -87,14 +94,14 @@ def look_alikes(evidence: Evidence) -> Figure:
         "anyway: if one is the same person under two names, merge them."
     )
     scope = (
-        f" Only {len(faces):,} of the {len(evidence.corpus.sample_ids):,} samples were compared."
-        if len(faces) < len(evidence.corpus.sample_ids)
+        f" Only {len(faces):,} of the {len(data.corpus.sample_ids):,} samples were compared."
+        if len(faces) < len(data.corpus.sample_ids)
         else ""
     )
     pairs = [
-        Pair(
-            _portrait(evidence, faces[ones[place]]),
-            _portrait(evidence, faces[others[place]]),
+        ThumbnailPair(
+            _portrait(data, faces[ones[place]]),
+            _portrait(data, faces[others[place]]),
             f"distance {gaps[place]:.4g}",
             bool(gaps[place] <= threshold),
         )
@@ -104,10 +111,12 @@ def look_alikes(evidence: Evidence) -> Figure:
     return Figure(finding, guide, pairs=pairs)
 
 
-def _portrait(evidence: Evidence, face: Face) -> Picture:
-    model, name = evidence.model, evidence.names[face.subject_id]
+def _portrait(data: ReportData, face: LabelledFace) -> Thumbnail:
+    model, name = data.model, data.names[face.subject_id]
     [sample] = samples_of([face])
-    pixels = align(sample, model.layout, evidence.networks, model.detector)
+    pixels = align(sample, model.layout, data.networks, model.detector)
     if model.layout.framing is not Framing.TENSOR:
-        return Picture(png(pixels), name)
-    return Picture(tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else "", name)
+        return Thumbnail(png(pixels), name)
+    return Thumbnail(
+        tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else "", name
+    )

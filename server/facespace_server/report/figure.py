@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Picture(NamedTuple):
+class Thumbnail(NamedTuple):
     source: str  # a data: URL, or empty where a sample makes no picture
     caption: str = ""
 
 
-class Key(NamedTuple):
+class LegendEntry(NamedTuple):
     """An entry of a legend. It is HTML rather than part of its chart, so that it can wrap."""
 
     text: str
@@ -18,9 +18,9 @@ class Key(NamedTuple):
     style: str = "solid"  # or "dashed", or "area"
 
 
-class Pair(NamedTuple):
-    one: Picture
-    other: Picture
+class ThumbnailPair(NamedTuple):
+    one: Thumbnail
+    other: Thumbnail
     caption: str
     alarming: bool
 
@@ -32,9 +32,9 @@ class Figure:
     finding: str
     guide: str
     picture: str = ""
-    legend: Sequence[Key] = ()
-    columns: Sequence[Sequence[Picture]] = ()
-    pairs: Sequence[Pair] = ()
+    legend: Sequence[LegendEntry] = ()
+    columns: Sequence[Sequence[Thumbnail]] = ()
+    pairs: Sequence[ThumbnailPair] = ()
 
 
 class NoFigureError(Exception):

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping
 
 import jinja2
 
-from facespace_server.evaluation.faces import corpus_of
+from facespace_server.evaluation.dataset import corpus_of
 from facespace_server.evaluation.study import Study
 from facespace_server.imaging import Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.training import train
 from facespace_server.report import accuracy, appearance, decisions
-from facespace_server.report.evidence import Evidence
+from facespace_server.report.data import ReportData
 from facespace_server.report.figure import Figure, NoFigureError, count, spell
 
-_FIGURES: Mapping[str, Callable[[Evidence], Figure]] = {
+_FIGURES: Mapping[str, Callable[[ReportData], Figure]] = {
     "Known faces and strangers": decisions.distances,
     "The most confusable people": decisions.look_alikes,
     "The right person on a shortlist": accuracy.shortlists,
@@ -30,21 +30,21 @@ def render(
     corpus: Corpus, model: TrainedModel, names: Mapping[int, str], networks: Networks, title: str
 ) -> str:
     """The page of a gallery's model. Only a bounded sample of the gallery is loaded."""
-    return _page(Evidence(corpus, model, names, networks), title)
+    return _page(ReportData(corpus, model, names, networks), title)
 
 
 def render_study(study: Study, networks: Networks, title: str) -> str:
     """The page of an evaluation. Its model is the first recipe's, with every sample enrolled."""
     corpus = corpus_of(study.faces.layout, study.faces.gallery)
     model = train(corpus, study.results[0].recipe, networks, lenient=True)
-    return _page(Evidence(corpus, model, study.faces.names, networks, study), title)
+    return _page(ReportData(corpus, model, study.faces.names, networks, study), title)
 
 
-def _page(evidence: Evidence, title: str) -> str:
+def _page(data: ReportData, title: str) -> str:
     figures, missing = {}, {}
     for heading, draw in _FIGURES.items():
         try:
-            figures[heading] = draw(evidence)
+            figures[heading] = draw(data)
         except NoFigureError as reason:
             missing[heading] = str(reason)
     templates = jinja2.Environment(
@@ -56,5 +56,5 @@ def _page(evidence: Evidence, title: str) -> str:
     )
     templates.filters.update(counted=count, spell=spell, percent="{:.1%}".format)
     return templates.get_template("page.html").render(
-        title=title, evidence=evidence, figures=figures, missing=missing
+        title=title, data=data, figures=figures, missing=missing
     )

@@ -51,14 +51,16 @@ def evaluate(
             raise typer.BadParameter(f"That would overwrite the arrays in {target}. Name another.")
 
     from facespace_server.cli.evaluate import inputs, results
-    from facespace_server.evaluation.faces import gather
+    from facespace_server.evaluation.dataset import load_dataset
     from facespace_server.evaluation.study import run_study
     from facespace_server.imaging import Framing, Networks
 
     found = Networks(networks_folder(data, networks))
     gallery, probe_sets, skipped = inputs.list_items(folder, protocol, name_pattern)
     with output.progress("Reading") as advance:
-        faces = gather(gallery, probe_sets, Framing(framing) if framing else None, found, advance)
+        faces = load_dataset(
+            gallery, probe_sets, Framing(framing) if framing else None, found, advance
+        )
         plan = inputs.plan_of(faces, protocol, named)
         study = run_study(faces, plan, named, ranks, comparison.false_match_rate, found, advance)
 

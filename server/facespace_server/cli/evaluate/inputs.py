@@ -6,7 +6,7 @@ from pathlib import Path
 from facespace_server.cli.evaluate.options import SplitFlags, SplitKind
 from facespace_server.cli.files.folders import Entry, Listing, Skipped, find_images, find_people
 from facespace_server.evaluation import splits
-from facespace_server.evaluation.faces import Faces, Item
+from facespace_server.evaluation.dataset import Dataset, DatasetItem
 from facespace_server.recognition.recipe import CheckedRecipe
 
 _REPEATS = 5
@@ -16,7 +16,7 @@ _CLASSIC_FITS, _AUTO_FITS = 400, 100
 
 def list_items(
     folder: Path, protocol: SplitFlags, name_pattern: str | None
-) -> tuple[list[Item], dict[str, list[Item]], list[Skipped]]:
+) -> tuple[list[DatasetItem], dict[str, list[DatasetItem]], list[Skipped]]:
     """The gallery, the probe sets, and the files that could not be listed."""
     gallery = find_people([folder], name_pattern)
     sets = {str(path): find_people([path], name_pattern) for path in protocol.probes or ()}
@@ -26,7 +26,7 @@ def list_items(
     return items_of(gallery), {name: items_of(listing) for name, listing in sets.items()}, skipped
 
 
-def plan_of(faces: Faces, protocol: SplitFlags, named: list[CheckedRecipe]) -> splits.Plan:
+def plan_of(faces: Dataset, protocol: SplitFlags, named: list[CheckedRecipe]) -> splits.SplitPlan:
     if protocol.probes:
         plan = splits.given(faces)
     elif protocol.kind is SplitKind.RANDOM:
@@ -44,8 +44,11 @@ def plan_of(faces: Faces, protocol: SplitFlags, named: list[CheckedRecipe]) -> s
     return splits.limited(plan, protocol.max_probes)
 
 
-def items_of(listing: Listing) -> list[Item]:
-    return [Item(entry.subject, entry.label, entry.read, _clip(entry)) for entry in listing.entries]
+def items_of(listing: Listing) -> list[DatasetItem]:
+    return [
+        DatasetItem(entry.subject, entry.label, entry.read, _clip(entry))
+        for entry in listing.entries
+    ]
 
 
 def _clip(entry: Entry) -> str:

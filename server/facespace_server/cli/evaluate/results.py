@@ -10,11 +10,10 @@ from facespace import Rate
 from facespace_server.cli import output
 from facespace_server.cli.files.folders import Skipped
 from facespace_server.cli.output import count, dimensions
-from facespace_server.evaluation.answers import Score
-from facespace_server.evaluation.comparison import Result
-from facespace_server.evaluation.study import Study
-from facespace_server.evaluation.sweeps import Point, Sweep
-from facespace_server.evaluation.uncalibrated import Losses
+from facespace_server.evaluation.scores import Score
+from facespace_server.evaluation.study import RecipeResult, Study
+from facespace_server.evaluation.sweeps import Sweep, SweepPoint
+from facespace_server.evaluation.uncalibrated import ReconstructionErrors
 
 _SHOWN = 10
 _CSV_COLUMNS = (
@@ -135,7 +134,7 @@ def _probe_rows(study: Study) -> Iterator[tuple[object, ...]]:
             )
 
 
-def _result(result: Result) -> dict[str, Any]:
+def _result(result: RecipeResult) -> dict[str, Any]:
     return {
         "recipe": str(result.recipe),
         "chosen": str(result.chosen),
@@ -152,7 +151,7 @@ def _result(result: Result) -> dict[str, Any]:
     }
 
 
-def _point(point: Point) -> dict[str, Any]:
+def _point(point: SweepPoint) -> dict[str, Any]:
     size = {"rank": point.rank, "features": point.features}
     return size | _score(point.score) | {"reconstruction_error": point.losses}
 
@@ -162,7 +161,7 @@ def _score(score: Score) -> dict[str, Any]:
     return counts | {"rank1": score.rank(1), "rank5": score.rank(5)}
 
 
-def _sweep_row(sweep: Sweep, point: Point) -> tuple[object, ...]:
+def _sweep_row(sweep: Sweep, point: SweepPoint) -> tuple[object, ...]:
     mark = "best (optimistic)" if point is sweep.best else " "
     cells = *_score_cells(point.score), *_losses(point.losses)
     return dimensions(point.rank), point.features, *cells, mark
@@ -200,9 +199,9 @@ def _rate(rate: Rate | None) -> str | None:
     return f"{rate.value:6.1%} ({100 * rate.low:.1f}-{100 * rate.high:.1f})" if rate else None
 
 
-def _losses(losses: Losses) -> list[str | None]:
+def _losses(losses: ReconstructionErrors) -> list[str | None]:
     return [None if loss is None else f"{loss:.4f}" for loss in losses]
 
 
-def _times(result: Result) -> tuple[str, str]:
+def _times(result: RecipeResult) -> tuple[str, str]:
     return f"{result.training_seconds:.2f} s", f"{1000 * result.probe_seconds:.2f} ms"

@@ -10,11 +10,10 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
-from facespace_server.imaging.detection import Detection, distinct
+from facespace_server.imaging.detection import Detection, distinct, typical_landmarks
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
-from facespace_server.imaging.template import typical_landmarks
 
 TILTS = np.radians(range(-30, 31, 10))
 # OpenCV steps windows under 40 pixels twice as far, which would bias the mean towards larger ones.
@@ -27,7 +26,7 @@ SURELY_UPRIGHT = 0.7
 
 
 class Cascade:
-    looks: tuple[int, ...] = (96, 240, 640)
+    search_sides: tuple[int, ...] = (96, 240, 640)
     sees_landmarks = False
     smallest = 20
     surely_upright = SURELY_UPRIGHT
@@ -38,7 +37,7 @@ class Cascade:
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         faces = self._confirmed(pixels, self._scan(pixels, side))
-        if not faces and side == self.looks[0]:
+        if not faces and side == self.search_sides[0]:
             faces = self._confirmed(pixels, self._scan_tilted(pixels, side))
         return faces
 

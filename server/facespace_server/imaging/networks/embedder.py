@@ -8,7 +8,7 @@ import numpy as np
 
 from facespace_server.imaging.networks.onnx import input_shape
 from facespace_server.imaging.networks.pool import Pool
-from facespace_server.imaging.networks.record import KNOWN_REFERENCES, Record
+from facespace_server.imaging.networks.record import KNOWN_REFERENCES, NetworkRecord
 from facespace_server.imaging.pixels import resize
 from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
 
@@ -16,12 +16,16 @@ from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
 class Embedder:
     """An ONNX network from a (1, 3, size, size) face, as its `record` describes it, to (1, d)."""
 
-    def __init__(self, name: str, weights: bytes, record: Record) -> None:
+    def __init__(self, name: str, weights: bytes, record: NetworkRecord) -> None:
         _check_input(input_shape(weights), record.size)
         self.name = name
         self.record = record
         # The same weights give other embeddings when fed differently, so a model must notice.
-        unusual = b"" if record.interface == Record().interface else repr(record.interface).encode()
+        unusual = (
+            b""
+            if record.interface == NetworkRecord().interface
+            else repr(record.interface).encode()
+        )
         self.sha256 = hashlib.sha256(weights + unusual).hexdigest()
         self.reference = record.reference or KNOWN_REFERENCES.get(self.sha256)
         self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))

@@ -64,7 +64,7 @@ class Networks:
         """The best detector to align such faces by. The cascade would misplace cropped ones."""
         return self.detector if layout.framing is Framing.PHOTO or self._current().yunet else None
 
-    def finder(self, detector: str | None = None) -> Detector:
+    def face_detector(self, detector: str | None = None) -> Detector:
         """The detector of this name, or the best one."""
         self.require(detector, None)
         return CASCADE if detector == "cascade" else self._current().yunet or CASCADE

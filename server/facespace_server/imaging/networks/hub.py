@@ -17,18 +17,18 @@ PATIENCE_SECONDS = 4
 constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
-class Published(NamedTuple):
+class PublishedNetwork(NamedTuple):
     repository: str
     file: str
     sha256: str
 
 
-YUNET = Published(
+YUNET = PublishedNetwork(
     "opencv/face_detection_yunet",
     "face_detection_yunet_2023mar.onnx",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
-SFACE = Published(
+SFACE = PublishedNetwork(
     "opencv/face_recognition_sface",
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
@@ -36,7 +36,10 @@ SFACE = Published(
 
 
 def pull(
-    folder: Path, *, endpoint: str | None = None, networks: Sequence[Published] = (YUNET, SFACE)
+    folder: Path,
+    *,
+    endpoint: str | None = None,
+    networks: Sequence[PublishedNetwork] = (YUNET, SFACE),
 ) -> list[Path]:
     """Fetch the networks that `folder` lacks, and return all that it then holds.
 
@@ -55,14 +58,14 @@ def pull(
     return network_files(folder)
 
 
-def _lacks(folder: Path, network: Published) -> bool:
+def _lacks(folder: Path, network: PublishedNetwork) -> bool:
     target = folder / network.file
     if target.exists():
         return _sha256(target) != network.sha256
     return all(is_detector(path) != is_detector(target) for path in network_files(folder))
 
 
-def _fetch(network: Published, folder: Path, endpoint: str | None) -> None:
+def _fetch(network: PublishedNetwork, folder: Path, endpoint: str | None) -> None:
     repository, file, expected = network
     url = hf_hub_url(repository, file, endpoint=endpoint)
     # In the same folder, so that one rename shows a running server the whole file or none of it.

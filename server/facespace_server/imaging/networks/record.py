@@ -41,7 +41,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Record:
+class NetworkRecord:
     """The defaults are SFace's interface. An embedder takes a square face, `size` a side."""
 
     role: Literal["detector", "embedder"] = "embedder"
@@ -87,15 +87,15 @@ def record_path(network: Path) -> Path:
     return network.with_suffix(".json")
 
 
-def read_record(network: Path) -> Record:
+def read_record(network: Path) -> NetworkRecord:
     """The record of an .onnx file. YuNet is known by its name, unless the record gives a role."""
     path = record_path(network)
     try:
-        values = _checked(json.loads(path.read_bytes()) if path.exists() else {}, Record)
+        values = _checked(json.loads(path.read_bytes()) if path.exists() else {}, NetworkRecord)
         values.setdefault("role", "detector" if "yunet" in network.name.lower() else "embedder")
         if values.get("reference") is not None:
             values["reference"] = Reference(**_checked(values["reference"], Reference))
-        return Record(**values)
+        return NetworkRecord(**values)
     except (OSError, RecursionError, ValueError) as error:
         raise NotReadyError(
             f"{path.name} in the networks folder is not a network's record: {error}. "
@@ -103,7 +103,7 @@ def read_record(network: Path) -> Record:
         ) from error
 
 
-def write_record(network: Path, record: Record) -> None:
+def write_record(network: Path, record: NetworkRecord) -> None:
     path = record_path(network)
     draft = path.with_name(f".{path.name}")
     try:
@@ -113,7 +113,7 @@ def write_record(network: Path, record: Record) -> None:
         raise NotReadyError(f"{path} cannot be written: {error.strerror}.") from error
 
 
-def _checked(values: object, kind: type[Record | Reference]) -> dict[str, Any]:
+def _checked(values: object, kind: type[NetworkRecord | Reference]) -> dict[str, Any]:
     """Parsed JSON, if it has the fields of `kind`. The errors are for whoever wrote it."""
     name, known = kind.__name__.lower(), {field.name: field for field in fields(kind)}
     if not isinstance(values, dict):

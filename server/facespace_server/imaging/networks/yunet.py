@@ -42,7 +42,7 @@ INNER_FACE = np.exp(-((_RADII / 20) ** 4)).astype(np.float32)
 
 
 class YuNet:
-    looks: tuple[int, ...] = (*CANVASES, 1280)
+    search_sides: tuple[int, ...] = (*CANVASES, 1280)
     sees_landmarks = True
     smallest = 12
     surely_upright = SURELY_UPRIGHT

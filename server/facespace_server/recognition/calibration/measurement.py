@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.label_errors import LabelErrors, find_label_errors
-from facespace_server.recognition.calibration.tail import Curve, Doubles, Tail, log_gaps
+from facespace_server.recognition.calibration.tail import Curve, Tail, log_gaps
 from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.calibration.trials import Trials
 from facespace_subspace import Floats, Ints
+from facespace_subspace.arrays import Doubles
 
 # In looking for one person under two names, this share of the tail may be such pairs.
 _DISTRUSTED = 0.25

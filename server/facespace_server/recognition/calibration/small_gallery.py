@@ -10,7 +10,7 @@ from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.tail import Tail, least_distance
 from facespace_server.recognition.calibration.threshold import Calibration
-from facespace_server.recognition.projection import Fit
+from facespace_server.recognition.projection import FeatureSpace
 from facespace_subspace import Floats, Ints, Metric
 
 # The share of strangers at which the rule for features with no reference places its threshold:
@@ -36,16 +36,18 @@ def spread(reference: Reference, features: Floats, labels: Ints) -> float | None
     return float(np.median(distances)) / reference.median if len(distances) else None
 
 
-def from_neighbours(layout: Layout, fit: Fit, features: Floats, labels: Ints) -> Calibration:
+def from_neighbours(
+    layout: Layout, space: FeatureSpace, features: Floats, labels: Ints
+) -> Calibration:
     """For features with no reference, judged only by how far apart the enrolled samples lie.
 
     Strangers who spread evenly over m dimensions come within a gap in proportion to its m-th power.
     """
-    own, others = _neighbours(features, labels, fit.metric)
+    own, others = _neighbours(features, labels, space.metric)
     tensors = layout.framing is Framing.TENSOR
     # In pixels, a stranger in the same light may be nearer than the one subject in another.
-    if not _keeps_strangers_apart(fit, len(features)) or not (tensors or len(others)):
-        power = _dimensions(features) / (2 if fit.metric.name == "cosine" else 1)
+    if not _keeps_strangers_apart(space, len(features)) or not (tensors or len(others)):
+        power = _dimensions(features) / (2 if space.metric.name == "cosine" else 1)
         usual = min((np.median(gaps) for gaps in (own, others) if len(gaps)), default=0)
         gap = float(usual) * _SHARE ** (1 / power)
     else:
@@ -57,7 +59,7 @@ def from_neighbours(layout: Layout, fit: Fit, features: Floats, labels: Ints) ->
         if len(others):
             gaps = [1.2 * each for each in gaps] + [np.median(others) * _SHARE ** (1 / power)]
         gap = float(min(gaps, default=0))
-    tail = Tail.through({_SHARE: gap, 1: gap / _SHARE ** (1 / power)}, least_distance(fit.metric))
+    tail = Tail.through({_SHARE: gap, 1: gap / _SHARE ** (1 / power)}, least_distance(space.metric))
     apart = others if len(others) else 2 * own
     far = tail.origin + float(np.median(apart)) if len(apart) else sys.float_info.max
     return Calibration(tail, far)
@@ -73,11 +75,13 @@ def _neighbours(features: Floats, labels: Ints, metric: Metric) -> tuple[Array, 
     return own[np.isfinite(own)], others[np.isfinite(others)]
 
 
-def _keeps_strangers_apart(fit: Fit, samples: int) -> bool:
+def _keeps_strangers_apart(space: FeatureSpace, samples: int) -> bool:
     """A basis that only spans a few samples, or only parts a few subjects, does not."""
-    subspace, chosen = fit.projection.subspace, fit.chosen
+    subspace, chosen = space.projection.subspace, space.chosen
     spans_samples = subspace and len(subspace.bases) == 1 and samples < 3 * subspace.mean.size
-    return not (spans_samples or chosen.lda or chosen.keep or fit.metric.name in ("cosine", "mad"))
+    return not (
+        spans_samples or chosen.lda or chosen.keep or space.metric.name in ("cosine", "mad")
+    )
 
 
 def _dimensions(features: Floats) -> float:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from facespace_server.recognition.calibration import constants
 from facespace_subspace import Metric
-
-Doubles = NDArray[np.float64]
+from facespace_subspace.arrays import Doubles
 
 _KNOTS = 32
 # The curve is followed until this many of the pairs are expected, and a power law from there on.

@@ -4,7 +4,6 @@ A subject that is searched for among all the others is one stranger's search, an
 the tail that no sample reaches.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from facespace_server.recognition.calibration.measurement import beyond_chance
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.index import Index, Rows
+from facespace_server.recognition.progress import Heartbeat
 from facespace_subspace import Floats
 
 SEARCHES = 4_000
@@ -21,11 +21,11 @@ _FOLDS = 5
 _STEP = 100
 
 
-def search_strangers(index: Index, probes: Rows, origin: float, tick: Callable[[], None]) -> Floats:
+def search_strangers(index: Index, probes: Rows, origin: float, heartbeat: Heartbeat) -> Floats:
     """From each of `probes`, one to a subject, the distance to the nearest other subject."""
     nearest, second = [], []
     for start in range(0, len(probes.sample_ids), _STEP):
-        tick()
+        heartbeat()
         some = probes.take(slice(start, start + _STEP))
         for subject_id, hits in zip(some.subject_ids, index.search(some.features, 3), strict=True):
             others = [hit.distance for hit in hits if hit.subject_id != subject_id]

@@ -14,6 +14,7 @@ from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import gabor
 from facespace_server.recognition.descriptors.base import Descriptor
+from facespace_server.recognition.progress import Heartbeat, in_batches
 from facespace_server.recognition.projection import RANK, Projection, fit_discriminant
 from facespace_subspace import Floats, Ints, Subspace
 
@@ -21,7 +22,6 @@ Fitter = Callable[[Ints, Ints], Projection]
 """Fits a projection to the samples at these positions, which have these labels."""
 
 SubspaceFitter = Callable[[Ints, Ints], Subspace]
-Tick = Callable[[], None]
 Degrade = Callable[[Array, degradation.Random], Array]
 
 # `make constants` shows what the tuned numbers here do at other values.
@@ -44,15 +44,14 @@ _DRIFT_SAMPLES = 128
 # Copies of the samples teach a fit what does not tell people apart. A large gallery needs fewer.
 _COPY_BUDGET = 2_000
 _INNER = np.s_[14:-8, 12:-12]
-_STEP = 32
 
 
 class FaceDescriptor(Descriptor):
     @abstractmethod
     def fitter(
-        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
     ) -> Fitter:
-        """Does all the describing that fits to these samples need, calling `tick` often."""
+        """Does all the describing that fits to these samples need, calling `heartbeat` often."""
 
 
 class Texture(FaceDescriptor):
@@ -74,7 +73,7 @@ class Texture(FaceDescriptor):
         self,
         samples: Sequence[FaceSample],
         networks: Networks,
-        tick: Tick,
+        heartbeat: Heartbeat,
         copies: Sequence[Degrade],
     ) -> list[Floats]:
         """The samples' textures, and then those of as many of the `copies` as are needed."""
@@ -86,13 +85,13 @@ class Texture(FaceDescriptor):
 
         works = [partial(self, networks=networks)]
         works += [partial(copied, each) for each in copies[: _COPY_BUDGET // len(samples)]]
-        return [in_steps(work, samples, tick) for work in works]
+        return [in_batches(work, samples, heartbeat) for work in works]
 
     def fitter(
-        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
     ) -> Fitter:
         jittered = degradation.jittered
-        views = self.views(samples, networks, tick, [jittered, jittered, _sometimes_grainy])
+        views = self.views(samples, networks, heartbeat, [jittered, jittered, _sometimes_grainy])
 
         def fit(positions: Ints, labels: Ints) -> Projection:
             subspace = fit_discriminant(*stacked(views, positions, labels), TEXTURE_RIDGE)
@@ -105,7 +104,7 @@ class Texture(FaceDescriptor):
         return fit
 
 
-class Network(FaceDescriptor):
+class Embedding(FaceDescriptor):
     name = "network"
     needs_embedder = True
 
@@ -119,19 +118,19 @@ class Network(FaceDescriptor):
         return rows
 
     def fitter(
-        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
     ) -> Fitter:
-        fit_subspace = self.subspace_fitter(samples, networks, tick)
+        fit_subspace = self.subspace_fitter(samples, networks, heartbeat)
         return with_cohort(fit_subspace, self(samples, networks), subjects)
 
     def subspace_fitter(
-        self, samples: Sequence[FaceSample], networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], networks: Networks, heartbeat: Heartbeat
     ) -> SubspaceFitter:
         """A network has learnt from millions what a gallery could teach it, so little is fitted."""
-        rows = in_steps(partial(self, networks=networks), samples, tick)
+        rows = in_batches(partial(self, networks=networks), samples, heartbeat)
         basis = np.eye(rows.shape[1], dtype=np.float32)
         if len(samples) >= _DRIFT_SAMPLES // 2:
-            drift = self._drift(samples, networks, tick)
+            drift = self._drift(samples, networks, heartbeat)
             basis -= DRIFT_REMOVED * np.outer(drift, drift)
 
         def fit(positions: Ints, labels: Ints) -> Subspace:
@@ -141,7 +140,9 @@ class Network(FaceDescriptor):
 
         return fit
 
-    def _drift(self, samples: Sequence[FaceSample], networks: Networks, tick: Tick) -> Floats:
+    def _drift(
+        self, samples: Sequence[FaceSample], networks: Networks, heartbeat: Heartbeat
+    ) -> Floats:
         """The direction in which embeddings move as faces get smaller, whoever they show."""
         embedder = networks.embedder
         assert embedder is not None
@@ -157,7 +158,7 @@ class Network(FaceDescriptor):
             return np.stack([each.derive(("drift", self.network), move) for each in some])
 
         spread = samples[:: max(len(samples) // _DRIFT_SAMPLES, 1)][:_DRIFT_SAMPLES]
-        return unit(in_steps(moves, spread, tick).mean(axis=0))
+        return unit(in_batches(moves, spread, heartbeat).mean(axis=0))
 
 
 class Fused(FaceDescriptor):
@@ -168,8 +169,8 @@ class Fused(FaceDescriptor):
     # Only a named method sees this scale, which gives the embedding about twice the weight.
     EMBEDDING_SCALE = np.float32(0.4)
 
-    def parts(self) -> tuple[Network, Texture]:
-        network = Network(self.layout, self.detector, self.network, two_views=self.two_views)
+    def parts(self) -> tuple[Embedding, Texture]:
+        network = Embedding(self.layout, self.detector, self.network, two_views=self.two_views)
         return network, Texture(self.layout, self.detector)
 
     def __call__(
@@ -179,12 +180,12 @@ class Fused(FaceDescriptor):
         return np.concatenate([embeddings * self.EMBEDDING_SCALE, textures], axis=1)
 
     def fitter(
-        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, tick: Tick
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
     ) -> Fitter:
         """The parts are fitted apart: together, a few second photos would upset their balance."""
         network, texture = self.parts()
-        fit_network = network.subspace_fitter(samples, networks, tick)
-        views = texture.views(samples, networks, tick, [_jittered_and_distant] * 3)
+        fit_network = network.subspace_fitter(samples, networks, heartbeat)
+        views = texture.views(samples, networks, heartbeat, [_jittered_and_distant] * 3)
 
         def fit(positions: Ints, labels: Ints) -> Subspace:
             first = fit_network(positions, labels)
@@ -215,16 +216,6 @@ def with_cohort(fit_subspace: SubspaceFitter, table: Floats, subjects: int) -> F
 def stacked(views: Sequence[Floats], positions: Ints, labels: Ints) -> tuple[Floats, Ints]:
     """The rows at these positions of every view, with their labels."""
     return np.concatenate([view[positions] for view in views]), np.tile(labels, len(views))
-
-
-def in_steps(
-    work: Callable[[Sequence[FaceSample]], Array], samples: Sequence[FaceSample], tick: Tick
-) -> Array:
-    rows = []
-    for start in range(0, len(samples), _STEP):
-        tick()
-        rows.append(work(samples[start : start + _STEP]))
-    return np.concatenate(rows)
 
 
 def _usual_square(squares: Floats, labels: Ints) -> float:

@@ -8,22 +8,20 @@ is a lower bound on that squared distance.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from facespace_subspace import Floats, Ints, Metric
-
-Doubles = NDArray[np.float64]
+from facespace_subspace.arrays import Doubles
 
 TINY = float(np.finfo(np.float32).tiny)
 EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Shortlist(NamedTuple):
-    """The (m,) rows of a segment with the lowest floors. No other's floor is below `horizon`."""
+    """The (m,) rows of a segment with the lowest floors. No other's floor is below `cutoff`."""
 
     positions: Ints
-    floors: Floats
-    horizon: float
+    lower_bounds: Floats
+    cutoff: float
 
 
 def row_points(metric: Metric, features: Floats) -> Floats:
@@ -41,7 +39,7 @@ def probe_points(metric: Metric, probes: Floats) -> Floats:
     return (weighted / gains[:, None]).astype(np.float32)
 
 
-def ceiling(metric: Metric, probe: Floats, distance: float) -> float:
+def pruning_limit(metric: Metric, probe: Floats, distance: float) -> float:
     """A row whose floor is above this is further than `distance` from the (1, d) probe."""
     slack = _rounding(probe.shape[1])
     if metric.name == "euclidean":
@@ -51,16 +49,18 @@ def ceiling(metric: Metric, probe: Floats, distance: float) -> float:
     return 2 * (1 + (distance + TINY) / float(_weighted(metric, probe)[1][0])) + slack
 
 
-def product_floors(metric: Metric, points: Floats, features: Floats, squares: Floats) -> Floats:
+def product_lower_bounds(
+    metric: Metric, points: Floats, features: Floats, squares: Floats
+) -> Floats:
     """(q, n) floors from one matrix product, given the features' (n,) squared lengths."""
-    floors: Floats = -2 * points @ features.T
+    lower_bounds: Floats = -2 * points @ features.T
     if metric.name != "euclidean":
-        floors /= _lengths(squares)
+        lower_bounds /= _lengths(squares)
         squares = np.asarray(np.minimum(squares, TINY) / TINY, np.float32)
     trusted = 1 - _rounding(points.shape[1])
-    floors += trusted * squares
-    floors += trusted * np.vecdot(points, points)[:, None] - TINY
-    return floors
+    lower_bounds += trusted * squares
+    lower_bounds += trusted * np.vecdot(points, points)[:, None] - TINY
+    return lower_bounds
 
 
 def _rounding(width: int) -> float:

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facespace_server.recognition.index.bounds import Doubles
 from facespace_subspace import Floats
+from facespace_subspace.arrays import Doubles
 
 CELLS = 16
 CELL_WIDTH = 0.33  # in standard deviations
@@ -32,7 +32,7 @@ SIGNS = (np.arange(CELLS) >> np.arange(4)[:, None] & 1) * 2.0 - 1  # (4, 16): a 
 Bytes = NDArray[np.uint8]
 
 
-class Coded(NamedTuple):
+class Encoded(NamedTuple):
     codes: Bytes  # (n, tables / 2), the first of each two nibbles in the low bits
     offset: float  # to be added to every row's look-ups
     error: float  # the furthest that coding moved a clamped row
@@ -52,7 +52,7 @@ class Grid:
         step = np.maximum(CELL_WIDTH * sample.std(axis=0, dtype=float), 1e-15)
         return cls(sample.mean(axis=0, dtype=float).astype(np.float32), step.astype(np.float32))
 
-    def encode(self, blocks: Iterable[Floats]) -> Coded:
+    def encode(self, blocks: Iterable[Floats]) -> Encoded:
         """Code blocks of (n, d) points."""
         areas, codes, sums, error = self.step**2, [], [], 0.0
         for points in blocks:
@@ -69,7 +69,7 @@ class Grid:
         own = np.concatenate(sums, dtype=float)
         levels = (own - own.min())[:, None] / self._carry - (CELLS - 1) * np.arange(CARRIERS)
         carried = _paired(levels.clip(0, CELLS - 1).astype(np.uint8))
-        return Coded(
+        return Encoded(
             np.hstack([np.concatenate(codes), carried]),
             own.min() + areas.sum(dtype=float) / 16,
             # The second term is far more than float32 can misplace a row and a probe by.

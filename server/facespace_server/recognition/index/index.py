@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facespace_server.recognition.index.rows import Hit, Rows
-from facespace_server.recognition.index.search import Search
-from facespace_server.recognition.index.segment import Segment, live_subject_ids
-from facespace_server.recognition.index.sequences import search_sequence
+from facespace_server.recognition.index.search import Search, search_sequence
+from facespace_server.recognition.index.segment import Hit, Rows, Segment, live_subject_ids
 from facespace_server.recognition.index.sketch import Sketch
 from facespace_subspace import Floats, Ints, Metric
 

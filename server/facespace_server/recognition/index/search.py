@@ -4,23 +4,23 @@ Every distance in an answer is the metric's own, taken for one probe at a time, 
 does its rounding not depend on where a row sits or on what it is measured with.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil, sqrt
+from operator import itemgetter
 
 import numpy as np
 
 from facespace_server.recognition.index.bounds import (
     Shortlist,
-    ceiling,
     probe_points,
-    product_floors,
+    product_lower_bounds,
+    pruning_limit,
 )
-from facespace_server.recognition.index.ranking import merge, nth_least, rank
-from facespace_server.recognition.index.rows import Hit
-from facespace_server.recognition.index.segment import Segment
-from facespace_server.recognition.index.sketch import Queries
-from facespace_subspace import Floats, Ints, Metric
+from facespace_server.recognition.index.segment import Hit, Segment, live_subject_ids
+from facespace_server.recognition.index.sketch import LookupTables
+from facespace_subspace import Floats, Ints, Metric, sequence_distances
 
 FEW_VALUES = 1 << 17  # up to this many, measuring every row is quicker than ruling rows out
 PROBES_AT_ONCE = 32
@@ -49,7 +49,7 @@ class Search:
         for start in range(0, len(probes), PROBES_AT_ONCE):
             batch = probes[start : start + PROBES_AT_ONCE]
             for probe, lists in zip(batch, self._shortlist(segments, batch), strict=True):
-                answers.append(self._settle(segments, probe[None], lists))
+                answers.append(self._complete(segments, probe[None], lists))
         return answers
 
     @property
@@ -65,18 +65,20 @@ class Search:
         share = 1.25 * sqrt(self.top_k / sum(segment.size for segment in self.segments))
         grids = [segment.sketch.grid for segment in segments if segment.sketch and sketches]
         points = probe_points(self.metric, probes)
-        queries = Queries.of(grids[0], points) if grids else None
+        queries = LookupTables.of(grids[0], points) if grids else None
         lists = []
         for segment in segments:
             length = scale * ceil(share * segment.size)
             if queries and segment.sketch and 16 * length <= segment.size:
                 lists.append(segment.sketch.shortlists(queries, length))
             else:
-                floors = product_floors(self.metric, points, segment.rows.features, segment.squares)
-                lists.append([_lowest(row, scale * self._depth) for row in floors])
+                lower_bounds = product_lower_bounds(
+                    self.metric, points, segment.rows.features, segment.squares
+                )
+                lists.append([_lowest(row, scale * self._depth) for row in lower_bounds])
         return list(zip(*lists, strict=True))
 
-    def _settle(
+    def _complete(
         self, segments: Sequence[Segment], probe: Floats, lists: Sequence[Shortlist]
     ) -> list[Hit]:
         """Work harder on each segment until no row left unmeasured could enter the answer."""
@@ -97,12 +99,12 @@ class Search:
         """Improve `hits` from the shortlists, and name the segments whose lists were too short."""
         pairs = list(zip(segments, lists, strict=True))
         # The most promising rows go first: their distances rule out most of the others.
-        cut = nth_least(np.concatenate([one.floors for one in lists]), self._depth)
-        first = [(segment, one.positions[one.floors <= cut]) for segment, one in pairs]
+        cut = nth_smallest(np.concatenate([one.lower_bounds for one in lists]), self._depth)
+        first = [(segment, one.positions[one.lower_bounds <= cut]) for segment, one in pairs]
         hits = merge([hits, self._measure(first, probe)], self.top_k)
         if (limit := self._limit(probe, hits)) > cut:
             rest = [
-                (segment, one.positions[(one.floors > cut) & (one.floors <= limit)])
+                (segment, one.positions[(one.lower_bounds > cut) & (one.lower_bounds <= limit)])
                 for segment, one in pairs
             ]
             hits = merge([hits, self._measure(rest, probe)], self.top_k)
@@ -110,14 +112,14 @@ class Search:
         return hits, [
             segment
             for segment, one in pairs
-            if one.horizon <= limit and len(one.positions) < segment.size
+            if one.cutoff <= limit and len(one.positions) < segment.size
         ]
 
     def _limit(self, probe: Floats, hits: list[Hit]) -> float:
         """The floor above which a row cannot change `hits`."""
         if len(hits) < self.top_k:
             return np.inf
-        return ceiling(self.metric, probe, hits[-1].distance)
+        return pruning_limit(self.metric, probe, hits[-1].distance)
 
     def _measure(self, picks: list[tuple[Segment, Ints]], probe: Floats) -> list[Hit]:
         """The nearest subjects among the rows at the given positions of the given segments."""
@@ -143,7 +145,87 @@ class Search:
         return rankings[0] if len(rankings) == 1 else merge(rankings, self.top_k)
 
 
-def _lowest(floors: Floats, length: int) -> Shortlist:
-    horizon = nth_least(floors, length)
-    positions = (floors < horizon).nonzero()[0]
-    return Shortlist(positions, floors[positions], horizon)
+def _lowest(lower_bounds: Floats, length: int) -> Shortlist:
+    cutoff = nth_smallest(lower_bounds, length)
+    positions = (lower_bounds < cutoff).nonzero()[0]
+    return Shortlist(positions, lower_bounds[positions], cutoff)
+
+
+BLOCK_PAIRS = 1 << 20  # of a frame and a row
+CACHED_VALUES = 1 << 17  # features that stay in cache while every frame is measured against them
+
+
+def search_sequence(
+    metric: Metric, segments: Sequence[Segment], frames: Floats, top_k: int
+) -> list[Hit]:
+    """Each hit has the sequence's distance, and the subject's sample nearest to any frame."""
+    hits: list[Hit] = []
+    for first, last in _subject_blocks(
+        live_subject_ids(segments), BLOCK_PAIRS // max(len(frames), 8)
+    ):
+        parts = zip(*_sequence_block_distances(metric, segments, frames, first, last), strict=True)
+        distances, sample_ids, subject_ids = (np.concatenate(part, axis=-1) for part in parts)
+        nearest = distances.min(axis=0)
+        # A fixed order also fixes how the means are rounded.
+        order = np.lexsort((sample_ids, nearest, subject_ids))
+        subjects, scores = sequence_distances(distances[:, order], subject_ids[order])
+        best = order[subject_ids[order].searchsorted(subjects)]
+        hits = merge([hits, rank(scores, sample_ids[best], subjects, top_k)], top_k)
+    return hits
+
+
+def _subject_blocks(subject_ids: Ints, rows: int) -> Iterator[tuple[int, int]]:
+    """The first and last subject id of blocks of about `rows` rows."""
+    subject_ids.sort()
+    start = 0
+    while start < len(subject_ids):
+        last = subject_ids[start : start + max(rows, 1)].item(-1)
+        yield subject_ids.item(start), last
+        start = int(subject_ids.searchsorted(last, side="right"))
+
+
+def _sequence_block_distances(
+    metric: Metric, segments: Sequence[Segment], frames: Floats, first: int, last: int
+) -> Iterator[tuple[Floats, Ints, Ints]]:
+    """(q, n) distances to some subjects' rows, with the rows' ids, a few rows at a time."""
+    for segment in segments:
+        positions = segment.owned_by(first, last)
+        step = max(1, CACHED_VALUES // segment.rows.features.shape[1])
+        for start in range(0, len(positions), step):
+            sample_ids, subject_ids, features = segment.take(positions[start : start + step])
+            # Frame by frame, a distance does not depend on where its row sits.
+            distances = [metric.distances(frame[None], features) for frame in frames]
+            yield np.concatenate(distances), sample_ids, subject_ids
+
+
+def rank(distances: Floats, sample_ids: Ints, subject_ids: Ints, top_k: int) -> list[Hit]:
+    """The `top_k` nearest subjects among n samples; all three arrays are (n,)."""
+    depth = 8 * top_k
+    while True:
+        near = (distances <= nth_smallest(distances, depth)).nonzero()[0]
+        near = near[np.lexsort((sample_ids[near], distances[near]))]
+        places: dict[int, int] = {}
+        for subject_id, place in zip(subject_ids[near].tolist(), near.tolist(), strict=True):
+            places.setdefault(subject_id, place)
+            if len(places) == top_k:
+                break
+        if len(places) == top_k or len(near) == len(distances):
+            return [Hit(who, sample_ids.item(at), distances.item(at)) for who, at in places.items()]
+        depth *= 8
+
+
+def merge(rankings: Iterable[list[Hit]], top_k: int) -> list[Hit]:
+    """One ranking from several, which may have subjects or samples in common."""
+    best: dict[int, Hit] = {}
+    for hit in sorted(chain.from_iterable(rankings), key=itemgetter(2, 1)):
+        best.setdefault(hit.subject_id, hit)
+    return list(best.values())[:top_k]
+
+
+def nth_smallest(values: Floats, n: int) -> float:
+    """A value that at least `n` of `values` do not exceed."""
+    if n >= len(values):
+        return np.inf
+    values = values.copy()
+    values.partition(n)
+    return values.item(n)

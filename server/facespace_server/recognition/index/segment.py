@@ -6,29 +6,64 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from facespace_server.recognition.index.rows import Mask, Rows
 from facespace_server.recognition.index.sketch import Sketch
 from facespace_subspace import Floats, Ints
+
+Mask = NDArray[np.bool_]
+
+
+class Rows(NamedTuple):
+    """Samples' features: (n,), (n,) and (n, d)."""
+
+    sample_ids: Ints
+    subject_ids: Ints
+    features: Floats
+
+    @classmethod
+    def empty(cls, width: int, count: int = 0) -> "Rows":
+        """Room for `count` rows, not yet written."""
+        return cls(
+            np.empty(count, np.int64),
+            np.empty(count, np.int64),
+            np.empty((count, width), np.float32),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, which: slice | Ints | Mask) -> "Rows":
+        return Rows(self.sample_ids[which], self.subject_ids[which], self.features[which])
+
+
+class Hit(NamedTuple):
+    """A subject, by its nearest sample."""
+
+    subject_id: int
+    sample_id: int
+    distance: float
+
 
 GROWTH = 8
 
 
-class Span(NamedTuple):
+class IdRange(NamedTuple):
     """The least and the greatest of some ids, by which most look-ups skip most segments."""
 
     low: int
     high: int
 
-    def widened(self, ids: Ints) -> "Span":
-        return Span(min(self.low, int(ids.min())), max(self.high, int(ids.max())))
+    def widened(self, ids: Ints) -> "IdRange":
+        return IdRange(min(self.low, int(ids.min())), max(self.high, int(ids.max())))
 
 
-NO_IDS = Span(np.iinfo(np.int64).max, np.iinfo(np.int64).min)
+NO_IDS = IdRange(np.iinfo(np.int64).max, np.iinfo(np.int64).min)
 
 
 @dataclass
-class Room:
+class RowBuffer:
     """Storage shared by the versions of a segment, each of which reads only its own first rows."""
 
     rows: Rows
@@ -36,7 +71,7 @@ class Room:
     used: int = 0
 
     @classmethod
-    def empty(cls, width: int, count: int) -> "Room":
+    def empty(cls, width: int, count: int) -> "RowBuffer":
         return cls(Rows.empty(width, count), np.empty(count, np.float32))
 
     def append(self, rows: Rows) -> None:
@@ -49,20 +84,20 @@ class Room:
 
 @dataclass(frozen=True)
 class Segment:
-    room: Room
+    buffer: RowBuffer
     rows: Rows  # the dead ones too
     squares: Floats  # (n,) squared lengths of the features
     live: Mask  # (n,)
     dead: int = 0
-    samples: Span = NO_IDS
-    subjects: Span = NO_IDS
+    samples: IdRange = NO_IDS
+    subjects: IdRange = NO_IDS
     ascending: bool = True  # by sample id, as all rows are until one is moved or comes back
     sketch: Sketch | None = None
 
     @classmethod
     def empty(cls, width: int) -> "Segment":
-        room = Room.empty(width, 0)
-        return cls(room, room.rows, room.squares, np.ones(0, bool))
+        buffer = RowBuffer.empty(width, 0)
+        return cls(buffer, buffer.rows, buffer.squares, np.ones(0, bool))
 
     @property
     def size(self) -> int:
@@ -70,17 +105,17 @@ class Segment:
 
     def extended(self, rows: Rows, capacity: int) -> "Segment":
         """With one or more `rows` at the end, which must not take it past `capacity`."""
-        room, size = self.room, self.size + len(rows.sample_ids)
+        buffer, size = self.buffer, self.size + len(rows.sample_ids)
         # If another version has appended already, the rows after ours are not ours to write.
-        if room.used != self.size or size > len(room.squares):
-            room = Room.empty(self.rows.features.shape[1], min(GROWTH * size, capacity))
-            room.append(self.rows)
-        room.append(rows)
-        recent = room.rows.sample_ids[max(self.size - 1, 0) : size]
+        if buffer.used != self.size or size > len(buffer.squares):
+            buffer = RowBuffer.empty(self.rows.features.shape[1], min(GROWTH * size, capacity))
+            buffer.append(self.rows)
+        buffer.append(rows)
+        recent = buffer.rows.sample_ids[max(self.size - 1, 0) : size]
         return Segment(
-            room,
-            room.rows.take(slice(size)),
-            room.squares[:size],
+            buffer,
+            buffer.rows.take(slice(size)),
+            buffer.squares[:size],
             np.concatenate([self.live, np.ones(size - self.size, bool)]),
             self.dead,
             self.samples.widened(rows.sample_ids),

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from facespace_server.recognition.index.bounds import Doubles, Shortlist, row_points
+from facespace_server.recognition.index.bounds import Shortlist, row_points
 from facespace_server.recognition.index.grid import CELLS, Bytes, Grid
 from facespace_subspace import Floats, Metric
+from facespace_subspace.arrays import Doubles
 
 if TYPE_CHECKING:
     import faiss
@@ -20,7 +21,7 @@ CAP = 9  # the largest table entry, in mean entries
 BLOCK_ROWS = 512  # coded at a time, so that they stay in cache
 
 
-class Queries(NamedTuple):
+class LookupTables(NamedTuple):
     """Probes for the scanner. A row's look-ups add up to at least `base - unit * score`."""
 
     vectors: Floats  # (q, tables * 15)
@@ -28,7 +29,7 @@ class Queries(NamedTuple):
     unit: Doubles  # (q, 1)
 
     @classmethod
-    def of(cls, grid: Grid, points: Floats) -> "Queries":
+    def of(cls, grid: Grid, points: Floats) -> "LookupTables":
         tables = grid.tables(points)
         least = tables.min(axis=2)
         tables -= least[:, :, None]
@@ -57,7 +58,7 @@ class Sketch:
         codes, offset, error = grid.encode(row_points(metric, block) for block in blocks)
         return cls(grid, _scanner(codes), offset, error)
 
-    def shortlists(self, queries: Queries, length: int) -> list[Shortlist]:
+    def shortlists(self, queries: LookupTables, length: int) -> list[Shortlist]:
         import faiss
 
         # The setting belongs to the calling thread, and each request has a thread of its own.
@@ -67,8 +68,8 @@ class Sketch:
             # FAISS leaves out rows with the worst possible score. Such a list proves nothing.
             return [Shortlist(np.empty(0, np.int64), np.empty(0, np.float32), 0)] * len(scores)
         squares = np.maximum(queries.base + self.offset - queries.unit * scores, self.error**2)
-        floors = (np.sqrt(squares) - self.error) ** 2
-        return list(map(Shortlist, positions, floors, floors[:, -1].tolist()))
+        lower_bounds = (np.sqrt(squares) - self.error) ** 2
+        return list(map(Shortlist, positions, lower_bounds, lower_bounds[:, -1].tolist()))
 
 
 def _scanner(codes: Bytes) -> "faiss.IndexPQFastScan":

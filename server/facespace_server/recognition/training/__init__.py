@@ -5,15 +5,16 @@ import numpy as np
 from facespace import Report
 from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks
-from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors import Pixels
-from facespace_server.recognition.descriptors.faces import Network, Texture
+from facespace_server.recognition.descriptors.faces import Embedding, Texture
 from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.progress import Progress
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
 from facespace_server.recognition.training.auto import fit_auto
 from facespace_server.recognition.training.classic import fit_classic
-from facespace_server.recognition.training.fitted import Fitted, Progress
+from facespace_server.recognition.training.result import FitResult
 from facespace_server.recognition.training.summary import network_notes, write_report
 from facespace_subspace import Subspace, SubspaceError, fit_bdpca, fit_mpca
 
@@ -37,7 +38,7 @@ def train(
     if not len(corpus.sample_ids):
         raise NotReadyError("The gallery has no samples to train on. Enrol someone first.")
     progress("loading", 0.0)
-    whole = Part.whole(corpus)
+    whole = Subset.whole(corpus)
     try:
         if recipe.method == "auto":
             fitted = fit_auto(corpus, whole, recipe, networks, progress)
@@ -50,11 +51,11 @@ def train(
     except SubspaceError as error:
         raise InvalidInputError(str(error)) from error
 
-    fitted_ids = np.unique(np.concatenate([fitted.part.ids, fitted.tried.ids, pictured.ids]))
+    fitted_ids = np.unique(np.concatenate([fitted.subset.ids, fitted.tried.ids, pictured.ids]))
     return TrainedModel(
         recipe=recipe,
         descriptor=fitted.descriptor,
-        fit=fitted.fit,
+        space=fitted.space,
         calibration=fitted.calibration,
         basis=basis,
         fitted_ids=fitted_ids,
@@ -63,20 +64,22 @@ def train(
     )
 
 
-def starter(layout: Layout, networks: Networks) -> TrainedModel | None:
+def untrained_model(layout: Layout, networks: Networks) -> TrainedModel | None:
     """The model that is fitted on nothing, and so can advise a gallery's first enrolments."""
     if layout.framing is Framing.TENSOR:
         return None
     # Until it has seen them, there is no knowing whether the network can read cropped faces.
     embedder = networks.embedder if layout.framing is Framing.PHOTO else None
-    descriptor = (Network if embedder and embedder.reference else Texture).choose(layout, networks)
-    fit = unfitted.as_it_is(descriptor, CheckedRecipe(), networks)
+    descriptor = (Embedding if embedder and embedder.reference else Texture).choose(
+        layout, networks
+    )
+    space = unfitted.descriptor_space(descriptor, CheckedRecipe(), networks)
     nobody = np.empty(0, np.int64)
-    features = np.empty((0, fit.projection.width), np.float32)
+    features = np.empty((0, space.projection.width), np.float32)
     return TrainedModel(
         recipe=CheckedRecipe(),
         descriptor=descriptor,
-        fit=fit,
+        space=space,
         calibration=unfitted.calibrate(descriptor, networks, [], features, nobody),
         basis=fit_bdpca(np.zeros((1, *layout.shape)), clip=True),
         fitted_ids=nobody,
@@ -85,11 +88,11 @@ def starter(layout: Layout, networks: Networks) -> TrainedModel | None:
     )
 
 
-def _pixel_basis(corpus: Corpus, part: Part, fitted: Fitted, networks: Networks) -> Subspace:
+def _pixel_basis(corpus: Corpus, subset: Subset, fitted: FitResult, networks: Networks) -> Subspace:
     """A pixel method's own basis. Any other model gets one, so that it can reconstruct."""
-    chosen, subspace = fitted.fit.chosen, fitted.fit.projection.subspace
+    chosen, subspace = fitted.space.chosen, fitted.space.projection.subspace
     if subspace is not None and chosen.method != "auto" and chosen.descriptor == "pixels":
         return subspace
     pixels = Pixels(corpus.layout, fitted.descriptor.detector)
-    faces = np.concatenate([pixels(corpus.load(batch.ids), networks) for batch in part.batches()])
+    faces = np.concatenate([pixels(corpus.load(batch.ids), networks) for batch in subset.batches()])
     return fit_mpca(faces, energy=_BASIS_ENERGY, clip=True, iterations=0)

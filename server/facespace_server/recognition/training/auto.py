@@ -16,13 +16,14 @@ from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import constants, small_gallery
 from facespace_server.recognition.calibration.measurement import Measurement, measure
 from facespace_server.recognition.calibration.trials import fold_count, run_trials
-from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor, FaceDescriptor, Pixels
-from facespace_server.recognition.descriptors.faces import Fused, Network, Texture, Tick, in_steps
-from facespace_server.recognition.projection import Fit, Projection, fit_discriminant
+from facespace_server.recognition.descriptors.faces import Embedding, Fused, Texture
+from facespace_server.recognition.progress import Heartbeat, Progress, in_batches
+from facespace_server.recognition.projection import FeatureSpace, Projection, fit_discriminant
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
-from facespace_server.recognition.training.fitted import Fitted, Progress, held_samples
+from facespace_server.recognition.training.result import FitResult, held_samples
 from facespace_subspace import Floats, Ints, Metric, fit_mpca
 
 # In choosing a candidate, ranking the wrong subject first counts as this many refusals.
@@ -38,60 +39,66 @@ _WIDEST = 1536
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """`fit` takes positions in `part`, and their labels."""
+class AutoCandidate:
+    """`fit` takes positions in `subset`, and their labels."""
 
     title: str
     descriptor: Descriptor
-    part: Part
+    subset: Subset
     table: Array  # (n, *shape): the samples' descriptors
-    fit: Callable[[Ints, Ints], Fit]
+    fit: Callable[[Ints, Ints], FeatureSpace]
 
-    def measure(self, rate: float, tick: Tick) -> Measurement:
+    def measure(self, rate: float, heartbeat: Heartbeat) -> Measurement:
         def refit(positions: Ints) -> tuple[Floats, Floats, Metric]:
-            tick()
-            fit = self.fit(positions, self.part.labels[positions])
-            enrolled = fit.projection(self.table, enrolled=True)
-            return fit.projection.as_probes(enrolled), enrolled, fit.metric
+            heartbeat()
+            space = self.fit(positions, self.subset.labels[positions])
+            enrolled = space.projection(self.table, enrolled=True)
+            return space.projection.as_probes(enrolled), enrolled, space.metric
 
-        return measure(run_trials(self.part.labels, refit, 0), rate)
+        return measure(run_trials(self.subset.labels, refit, 0), rate)
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSubset:
     """A part of a gallery, with its samples in memory."""
 
-    part: Part
+    subset: Subset
     samples: Sequence[FaceSample]
 
     @classmethod
-    def of(cls, corpus: Corpus, part: Part) -> "Loaded":
-        return cls(part, [sample for batch in part.batches() for sample in corpus.load(batch.ids)])
+    def of(cls, corpus: Corpus, subset: Subset) -> "LoadedSubset":
+        return cls(
+            subset, [sample for batch in subset.batches() for sample in corpus.load(batch.ids)]
+        )
 
-    def take(self, positions: Ints) -> "Loaded":
-        return Loaded(self.part.take(positions), [self.samples[place] for place in positions])
+    def take(self, positions: Ints) -> "LoadedSubset":
+        return LoadedSubset(
+            self.subset.take(positions), [self.samples[place] for place in positions]
+        )
 
-    def usable(self, descriptor: Descriptor, networks: Networks, tick: Tick) -> "Loaded":
+    def usable(
+        self, descriptor: Descriptor, networks: Networks, heartbeat: Heartbeat
+    ) -> "LoadedSubset":
         def judge(some: Sequence[FaceSample]) -> Array:
             return np.array([is_usable(each) for each in descriptor.quality(some, networks)])
 
-        return self.take(np.flatnonzero(in_steps(judge, self.samples, tick)))
+        return self.take(np.flatnonzero(in_batches(judge, self.samples, heartbeat)))
 
     @property
     def people(self) -> int:
         """One image under many names is still one face."""
         distinct = {zlib.crc32(sample.pixels.tobytes()) for sample in self.samples}
-        return min(self.part.subjects, len(distinct))
+        return min(self.subset.subjects, len(distinct))
 
 
 def fit_auto(
-    corpus: Corpus, whole: Part, recipe: CheckedRecipe, networks: Networks, progress: Progress
-) -> Fitted:
-    tick = partial(progress, "describing", 0.1)
-    loaded = Loaded.of(corpus, whole.limited(held_samples(corpus.layout)))
+    corpus: Corpus, whole: Subset, recipe: CheckedRecipe, networks: Networks, progress: Progress
+) -> FitResult:
+    heartbeat = partial(progress, "describing", 0.1)
+    loaded = LoadedSubset.of(corpus, whole.limited(held_samples(corpus.layout)))
     if corpus.layout.framing is Framing.TENSOR or recipe.descriptor == "pixels":
         descriptor = DESCRIPTORS[recipe.descriptor or "pixels"].choose(corpus.layout, networks)
-        loaded = loaded.usable(descriptor, networks, tick)
+        loaded = loaded.usable(descriptor, networks, heartbeat)
         if corpus.layout.framing is not Framing.TENSOR and is_few(loaded):
             return _without_fit(Texture.choose(corpus.layout, networks), loaded, recipe, networks)
         candidates = value_candidates(descriptor, loaded, recipe, networks)
@@ -99,23 +106,23 @@ def fit_auto(
             return _without_trials(candidates)
         return _best(candidates, recipe, progress)
 
-    options = _face_options(corpus.layout, loaded, recipe, networks, tick)
+    options = _face_options(corpus.layout, loaded, recipe, networks, heartbeat)
     first, usable = options[0]
     if usable.people < _fewest_to_beat_reference(first, networks):
-        kind = Network if first.needs_embedder else Texture
+        kind = Embedding if first.needs_embedder else Texture
         return _without_fit(kind.choose(corpus.layout, networks), usable, recipe, networks)
     if is_few(usable):
         texture = Texture.choose(corpus.layout, networks)
-        return _without_fit(texture, loaded.usable(texture, networks, tick), recipe, networks)
+        return _without_fit(texture, loaded.usable(texture, networks, heartbeat), recipe, networks)
     candidates = [
-        _face_candidate(descriptor, usable, recipe, networks, tick)
+        _face_candidate(descriptor, usable, recipe, networks, heartbeat)
         for descriptor, usable in options
         if not is_few(usable)
     ]
     return _best(candidates, recipe, progress)
 
 
-def is_few(loaded: Loaded) -> bool:
+def is_few(loaded: LoadedSubset) -> bool:
     return loaded.people < constants.FEWEST_FOR_TRIALS
 
 
@@ -126,9 +133,11 @@ def _fewest_to_beat_reference(descriptor: Descriptor, networks: Networks) -> int
     return constants.FEWEST_TO_BEAT_NETWORK if has_reference else 0
 
 
-def _best(candidates: Sequence[Candidate], recipe: CheckedRecipe, progress: Progress) -> Fitted:
+def _best(
+    candidates: Sequence[AutoCandidate], recipe: CheckedRecipe, progress: Progress
+) -> FitResult:
     """The first candidate, unless another does better by more than chance."""
-    folds = sum(fold_count(candidate.part.labels) for candidate in candidates)
+    folds = sum(fold_count(candidate.subset.labels) for candidate in candidates)
     steps = iter(np.linspace(0.4, 0.9, folds))
     results = [
         candidate.measure(recipe.false_match_rate, lambda: progress("calibrating", next(steps)))
@@ -146,46 +155,62 @@ def _best(candidates: Sequence[Candidate], recipe: CheckedRecipe, progress: Prog
     best, result = candidates[winner], results[winner]
 
     progress("fitting", 0.9)
-    fit = best.fit(result.trusted, best.part.labels[result.trusted])
+    space = best.fit(result.trusted, best.subset.labels[result.trusted])
     scores = tuple(
         Trial(candidate.title, wrong, tried)
         for candidate, wrong in zip(candidates, errors, strict=True)
     )
-    features, part = fit.projection(best.table), best.part
-    return Fitted(
-        best.descriptor, fit, result.calibration, part, part, features, result, scores, best.title
+    features, subset = space.projection(best.table), best.subset
+    return FitResult(
+        best.descriptor,
+        space,
+        result.calibration,
+        subset,
+        subset,
+        features,
+        result,
+        scores,
+        best.title,
     )
 
 
 def _without_fit(
-    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks
-) -> Fitted:
-    fit = unfitted.as_it_is(descriptor, recipe, networks)
-    features = np.empty((0, fit.projection.width), np.float32)
+    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe, networks: Networks
+) -> FitResult:
+    space = unfitted.descriptor_space(descriptor, recipe, networks)
+    features = np.empty((0, space.projection.width), np.float32)
     if loaded.samples:
-        few = loaded.part.limited(_UNFITTED_SAMPLES)
-        loaded = loaded.take(np.flatnonzero(np.isin(loaded.part.ids, few.ids)))
-        features = fit.projection(descriptor(loaded.samples, networks))
-    part = loaded.part
-    calibration = unfitted.calibrate(descriptor, networks, loaded.samples, features, part.labels)
-    return Fitted(descriptor, fit, calibration, part, part, features)
+        few = loaded.subset.limited(_UNFITTED_SAMPLES)
+        loaded = loaded.take(np.flatnonzero(np.isin(loaded.subset.ids, few.ids)))
+        features = space.projection(descriptor(loaded.samples, networks))
+    subset = loaded.subset
+    calibration = unfitted.calibrate(descriptor, networks, loaded.samples, features, subset.labels)
+    return FitResult(descriptor, space, calibration, subset, subset, features)
 
 
-def _without_trials(candidates: Sequence[Candidate]) -> Fitted:
-    part = candidates[0].part
+def _without_trials(candidates: Sequence[AutoCandidate]) -> FitResult:
+    subset = candidates[0].subset
     # The last standardises, which takes enough samples to know each number's spread.
-    best = candidates[-1 if len(part) >= 10 * part.subjects else 0]
-    fit = best.fit(np.arange(len(part)), part.labels)
-    features = fit.projection(best.table)
-    calibration = small_gallery.from_neighbours(best.descriptor.layout, fit, features, part.labels)
-    return Fitted(best.descriptor, fit, calibration, part, part, features, title=best.title)
+    best = candidates[-1 if len(subset) >= 10 * subset.subjects else 0]
+    space = best.fit(np.arange(len(subset)), subset.labels)
+    features = space.projection(best.table)
+    calibration = small_gallery.from_neighbours(
+        best.descriptor.layout, space, features, subset.labels
+    )
+    return FitResult(
+        best.descriptor, space, calibration, subset, subset, features, title=best.title
+    )
 
 
 def _face_options(
-    layout: Layout, loaded: Loaded, recipe: CheckedRecipe, networks: Networks, tick: Tick
-) -> list[tuple[Descriptor, Loaded]]:
+    layout: Layout,
+    loaded: LoadedSubset,
+    recipe: CheckedRecipe,
+    networks: Networks,
+    heartbeat: Heartbeat,
+) -> list[tuple[Descriptor, LoadedSubset]]:
     """The descriptors to try, in order of preference, each with the samples that it can use."""
-    kinds: list[type[Descriptor]] = [Fused, Network, Texture] if networks.embedder else [Texture]
+    kinds: list[type[Descriptor]] = [Fused, Embedding, Texture] if networks.embedder else [Texture]
     if recipe.descriptor:
         kinds = [DESCRIPTORS[recipe.descriptor]]
     descriptors = dict.fromkeys(
@@ -193,13 +218,13 @@ def _face_options(
         for kind in kinds
         for aligned in (False, True)
     )
-    options = [(each, loaded.usable(each, networks, tick)) for each in descriptors]
-    most = max(len(usable.part) for _, usable in options)
+    options = [(each, loaded.usable(each, networks, heartbeat)) for each in descriptors]
+    most = max(len(usable.subset) for _, usable in options)
 
-    def is_suited(descriptor: Descriptor, usable: Loaded) -> bool:
+    def is_suited(descriptor: Descriptor, usable: LoadedSubset) -> bool:
         if not descriptor.needs_embedder:
             return True
-        if len(usable.part) < _READABLE * most:
+        if len(usable.subset) < _READABLE * most:
             return False
         if layout.framing is Framing.PHOTO:
             return True
@@ -210,33 +235,37 @@ def _face_options(
 
 
 def _face_candidate(
-    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks, tick: Tick
-) -> Candidate:
+    descriptor: Descriptor,
+    loaded: LoadedSubset,
+    recipe: CheckedRecipe,
+    networks: Networks,
+    heartbeat: Heartbeat,
+) -> AutoCandidate:
     assert isinstance(descriptor, FaceDescriptor)
-    fit_projection = descriptor.fitter(loaded.samples, loaded.part.subjects, networks, tick)
+    fit_projection = descriptor.fitter(loaded.samples, loaded.subset.subjects, networks, heartbeat)
     chosen = replace(recipe, descriptor=descriptor.name)
 
-    def fit(positions: Ints, labels: Ints) -> Fit:
-        return Fit(chosen, fit_projection(positions, labels), Metric("cosine"))
+    def fit(positions: Ints, labels: Ints) -> FeatureSpace:
+        return FeatureSpace(chosen, fit_projection(positions, labels), Metric("cosine"))
 
     realigned = descriptor.detector and descriptor.layout.framing is Framing.CROPPED
-    return Candidate(
+    return AutoCandidate(
         descriptor.name + (", aligned" if realigned else ""),
         descriptor,
-        loaded.part,
+        loaded.subset,
         descriptor(loaded.samples, networks),
         fit,
     )
 
 
 def value_candidates(
-    descriptor: Descriptor, loaded: Loaded, recipe: CheckedRecipe, networks: Networks
-) -> list[Candidate]:
+    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe, networks: Networks
+) -> list[AutoCandidate]:
     """For table rows, embeddings and silhouettes, of which nothing is known beforehand."""
     chosen, table = replace(recipe, descriptor=Pixels.name), descriptor(loaded.samples, networks)
 
-    def candidate(title: str, *, standardised: bool, lifted: bool) -> Candidate:
-        def fit(positions: Ints, labels: Ints) -> Fit:
+    def candidate(title: str, *, standardised: bool, lifted: bool) -> AutoCandidate:
+        def fit(positions: Ints, labels: Ints) -> FeatureSpace:
             front = _reduction(table[positions])
             rows = front(table[positions])
             spread = rows.std(axis=0, dtype=np.float64)
@@ -253,9 +282,9 @@ def value_candidates(
                 subspace, mean=subspace.mean * units, bases=(basis / units[:, None],)
             )
             projection = replace(front, kept=kept, discriminant=subspace, lifted=lifted)
-            return Fit(chosen, projection, Metric("cosine" if lifted else "euclidean"))
+            return FeatureSpace(chosen, projection, Metric("cosine" if lifted else "euclidean"))
 
-        return Candidate(title, descriptor, loaded.part, table, fit)
+        return AutoCandidate(title, descriptor, loaded.subset, table, fit)
 
     return [
         candidate("values, by distance", standardised=False, lifted=False),

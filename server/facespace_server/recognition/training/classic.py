@@ -1,6 +1,6 @@
 """Fitting a method that the caller named: PCA, 2DPCA, BDPCA or MPCA, with its options."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -15,15 +15,15 @@ from facespace_server.recognition.calibration import constants, small_gallery
 from facespace_server.recognition.calibration.measurement import measure
 from facespace_server.recognition.calibration.tail import least_distance
 from facespace_server.recognition.calibration.trials import fold_count, run_trials
-from facespace_server.recognition.corpus import BATCH, Corpus, Part, Reader, in_memory
+from facespace_server.recognition.corpus import BATCH, Corpus, Reader, Subset, in_memory
 from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor
 from facespace_server.recognition.model import searches_poor_samples
-from facespace_server.recognition.projection import Fit, Projection
+from facespace_server.recognition.progress import Heartbeat, Progress
+from facespace_server.recognition.projection import FeatureSpace, Projection
 from facespace_server.recognition.recipe import CheckedRecipe
-from facespace_server.recognition.training.fitted import (
+from facespace_server.recognition.training.result import (
     HELD_SAMPLES,
-    Fitted,
-    Progress,
+    FitResult,
     held_samples,
 )
 from facespace_subspace import (
@@ -53,21 +53,21 @@ _ANGLE_WIDTH = 8
 
 def fit_classic(
     corpus: Corpus,
-    whole: Part,
+    whole: Subset,
     recipe: CheckedRecipe,
     networks: Networks,
     lenient: bool,
     progress: Progress,
-) -> Fitted:
+) -> FitResult:
     descriptor = choose_descriptor(recipe, corpus.layout, networks)
     read = reader(corpus, descriptor, networks, partial(progress, "fitting", 0.1))
     # Other descriptors cost too much to work out again on every pass.
     streamed = descriptor.name == "pixels"
-    part = whole.limited(STREAMED_SAMPLES if streamed else HELD_SAMPLES)
-    if not streamed or len(part) <= held_samples(corpus.layout):
-        read = in_memory(part, read)
-    fit = fit_named(recipe, part, read, clip=lenient)
-    return calibrate(corpus, descriptor, fit, part, read, networks, progress)
+    subset = whole.limited(STREAMED_SAMPLES if streamed else HELD_SAMPLES)
+    if not streamed or len(subset) <= held_samples(corpus.layout):
+        read = in_memory(subset, read)
+    space = fit_method(recipe, subset, read, clip=lenient)
+    return calibrate(corpus, descriptor, space, subset, read, networks, progress)
 
 
 def choose_descriptor(recipe: CheckedRecipe, layout: Layout, networks: Networks) -> Descriptor:
@@ -77,10 +77,10 @@ def choose_descriptor(recipe: CheckedRecipe, layout: Layout, networks: Networks)
 
 
 def reader(
-    corpus: Corpus, descriptor: Descriptor, networks: Networks, tick: Callable[[], None]
+    corpus: Corpus, descriptor: Descriptor, networks: Networks, heartbeat: Heartbeat
 ) -> Reader:
     def read(ids: Ints) -> Floats:
-        tick()
+        heartbeat()
         return descriptor(corpus.load(ids), networks)
 
     return read
@@ -89,15 +89,15 @@ def reader(
 def calibrate(
     corpus: Corpus,
     descriptor: Descriptor,
-    fit: Fit,
-    part: Part,
+    space: FeatureSpace,
+    subset: Subset,
     read: Reader,
     networks: Networks,
     progress: Progress,
-) -> Fitted:
-    """Calibrate a `fit` to `part`, by fitting the same to folds of a sample of it."""
-    tried = part.limited(min(_TRIAL_SAMPLES, held_samples(corpus.layout)))
-    if not searches_poor_samples(fit.chosen, corpus.layout):
+) -> FitResult:
+    """Calibrate a `fit` to `subset`, by fitting the same to folds of a sample of it."""
+    tried = subset.limited(min(_TRIAL_SAMPLES, held_samples(corpus.layout)))
+    if not searches_poor_samples(space.chosen, corpus.layout):
         usable = [
             is_usable(quality)
             for batch in tried.batches()
@@ -106,31 +106,35 @@ def calibrate(
         tried = tried.take(np.flatnonzero(usable)) if any(usable) else tried
     read = in_memory(tried, read)
     table = read(tried.ids)
-    features = fit.projection(table)
+    features = space.projection(table)
     if tried.subjects < constants.FEWEST_FOR_TRIALS:
-        calibration = small_gallery.from_neighbours(corpus.layout, fit, features, tried.labels)
-        return Fitted(descriptor, fit, calibration, part, tried, features)
+        calibration = small_gallery.from_neighbours(corpus.layout, space, features, tried.labels)
+        return FitResult(descriptor, space, calibration, subset, tried, features)
 
     steps = iter(np.linspace(0.5, 0.9, fold_count(tried.labels)))
 
     def refit(positions: Ints) -> tuple[Floats, Floats, Metric]:
         progress("calibrating", next(steps))
-        fold = fit_named(fit.chosen, tried.take(positions), read, clip=True)
+        fold = fit_method(space.chosen, tried.take(positions), read, clip=True)
         rows = fold.projection(table)
         return rows, rows, fold.metric
 
-    origin, chosen = least_distance(fit.metric), fit.chosen
+    origin, chosen = least_distance(space.metric), space.chosen
     trials = run_trials(tried.labels, refit, origin, means=chosen.class_means)
     result = measure(trials, chosen.false_match_rate)
-    return Fitted(descriptor, fit, result.calibration, part, tried, features, result)
+    return FitResult(descriptor, space, result.calibration, subset, tried, features, result)
 
 
-def fit_named(recipe: CheckedRecipe, part: Part, read: Reader, *, clip: bool = False) -> Fit:
-    """Stream over `part` and fit `recipe`. `clip` lowers what is too much for the samples."""
-    scale = deviations(part, read) if recipe.standardize else None
+def fit_method(
+    recipe: CheckedRecipe, subset: Subset, read: Reader, *, clip: bool = False
+) -> FeatureSpace:
+    """Stream over `subset` and fit `recipe`. `clip` lowers what is too much for the samples."""
+    scale = deviations(subset, read) if recipe.standardize else None
 
     def batches() -> Iterator[Array]:
-        for batch in (part.limited(len(part), BATCH) if recipe.class_means else part).batches():
+        for batch in (
+            subset.limited(len(subset), BATCH) if recipe.class_means else subset
+        ).batches():
             rows = read(batch.ids) if scale is None else read(batch.ids) / scale
             yield class_means(rows, batch.labels) if recipe.class_means else rows
 
@@ -143,24 +147,26 @@ def fit_named(recipe: CheckedRecipe, part: Part, read: Reader, *, clip: bool = F
     else:
         fit = {"pca": fit_pca, "2dpca": fit_2dpca, "bdpca": fit_bdpca}[recipe.method]
         subspace = fit(batches, recipe.rank, energy=recipe.energy, clip=clip)
-    return _finish(recipe, subspace, scale, part, read, clip)
+    return _finish(recipe, subspace, scale, subset, read, clip)
 
 
-def truncate(fit: Fit, rank: tuple[int, ...], part: Part, read: Reader) -> Fit:
+def truncate(
+    space: FeatureSpace, rank: tuple[int, ...], subset: Subset, read: Reader
+) -> FeatureSpace:
     """A named fit at a lower rank. Only `keep` and `lda` are fitted again, and read samples."""
-    subspace, scale = fit.projection.subspace, fit.projection.scale
+    subspace, scale = space.projection.subspace, space.projection.scale
     assert subspace is not None
-    return _finish(fit.chosen, subspace.truncate(rank), scale, part, read, clip=True)
+    return _finish(space.chosen, subspace.truncate(rank), scale, subset, read, clip=True)
 
 
 def _finish(
     recipe: CheckedRecipe,
     subspace: Subspace,
     scale: Floats | None,
-    part: Part,
+    subset: Subset,
     read: Reader,
     clip: bool,
-) -> Fit:
+) -> FeatureSpace:
     projection = Projection(subspace.mean.shape, scale, subspace)
     if recipe.keep is not None and recipe.keep > projection.width and not clip:
         raise InvalidInputError(
@@ -168,15 +174,15 @@ def _finish(
             "features here. Keep fewer, or raise the rank or the energy."
         )
     if recipe.keep is not None or recipe.lda:
-        part = part.limited(max(BATCH, _TABLE // projection.width))
-        features = np.concatenate([projection(read(batch.ids)) for batch in part.batches()])
+        subset = subset.limited(max(BATCH, _TABLE // projection.width))
+        features = np.concatenate([projection(read(batch.ids)) for batch in subset.batches()])
         if recipe.keep is not None:
-            kept = rank_features(features, part.labels)[: recipe.keep]
+            kept = rank_features(features, subset.labels)[: recipe.keep]
             projection, features = replace(projection, kept=kept), features[:, kept]
             recipe = replace(recipe, keep=len(kept))
         if recipe.lda:
             try:
-                projection = replace(projection, discriminant=fit_lda(features, part.labels))
+                projection = replace(projection, discriminant=fit_lda(features, subset.labels))
             except SubspaceError:
                 if not clip:
                     raise
@@ -190,7 +196,7 @@ def _finish(
         metric=metric.name,
         p=metric.p if metric.name == "amd" else None,
     )
-    return Fit(chosen, projection, metric)
+    return FeatureSpace(chosen, projection, metric)
 
 
 def _metric(recipe: CheckedRecipe, projection: Projection, clip: bool) -> Metric:
@@ -220,14 +226,14 @@ def _metric(recipe: CheckedRecipe, projection: Projection, clip: bool) -> Metric
     return Metric(cast(MetricName, name))
 
 
-def deviations(part: Part, read: Reader) -> Floats:
+def deviations(subset: Subset, read: Reader) -> Floats:
     """Each input's standard deviation, or 1 where it never varies."""
     # Offsets from one sample keep the variance from being a difference of large sums.
-    origin = read(part.ids[:1])[0].astype(np.float64)
+    origin = read(subset.ids[:1])[0].astype(np.float64)
     sums, squares = np.zeros_like(origin), np.zeros_like(origin)
-    for batch in part.batches():
+    for batch in subset.batches():
         offsets = read(batch.ids) - origin
         sums += offsets.sum(axis=0)
         squares += np.square(offsets).sum(axis=0)
-    variances = squares / len(part) - (sums / len(part)) ** 2
+    variances = squares / len(subset) - (sums / len(subset)) ** 2
     return np.sqrt(np.where(variances > 1e-24, variances, 1)).astype(np.float32)

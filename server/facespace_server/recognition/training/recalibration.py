@@ -1,6 +1,5 @@
 """Calibrating a stored model again, with its fit left as it is."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +8,15 @@ import numpy as np
 from facespace_server.imaging import Framing, Networks, degradation
 from facespace_server.recognition.calibration import small_gallery, whole_gallery
 from facespace_server.recognition.calibration.rates import rate_of
-from facespace_server.recognition.corpus import Corpus, Part
-from facespace_server.recognition.descriptors.faces import Fused, Network, Texture, Tick, stacked
+from facespace_server.recognition.corpus import Corpus, Subset
+from facespace_server.recognition.descriptors.faces import Embedding, Fused, Texture, stacked
 from facespace_server.recognition.index import Index
 from facespace_server.recognition.model import TrainedModel
-from facespace_server.recognition.projection import Fit, Projection, fit_discriminant
+from facespace_server.recognition.progress import Heartbeat, Progress
+from facespace_server.recognition.projection import FeatureSpace, Projection, fit_discriminant
 from facespace_server.recognition.training import auto, classic, unfitted
-from facespace_server.recognition.training.auto import Candidate, Loaded
-from facespace_server.recognition.training.fitted import Fitted, Progress
+from facespace_server.recognition.training.auto import AutoCandidate, LoadedSubset
+from facespace_server.recognition.training.result import FitResult
 from facespace_server.recognition.training.summary import even_steps, write_report
 from facespace_subspace import Ints
 
@@ -28,7 +28,7 @@ _FIRST_RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}
 
 
 def calibrate_on_index(
-    model: TrainedModel, index: Index, subjects: int, tick: Callable[[], None]
+    model: TrainedModel, index: Index, subjects: int, heartbeat: Heartbeat
 ) -> TrainedModel:
     """The model, checked against a gallery that has far more `subjects` than its trials had."""
     calibration = model.calibration
@@ -40,8 +40,8 @@ def calibrate_on_index(
     probes = index.one_each(min(affordable, whole_gallery.SEARCHES), avoid=model.fitted_ids)
     if len(probes.sample_ids) < whole_gallery.FEWEST_SEARCHES:
         return model
-    probes = probes._replace(features=model.fit.projection.as_probes(probes.features))
-    strangers = whole_gallery.search_strangers(index, probes, calibration.tail.origin, tick)
+    probes = probes._replace(features=model.space.projection.as_probes(probes.features))
+    strangers = whole_gallery.search_strangers(index, probes, calibration.tail.origin, heartbeat)
     rate = model.recipe.false_match_rate
     calibration, named = whole_gallery.tighten(calibration, strangers, subjects, len(index), rate)
     report = replace(
@@ -56,14 +56,14 @@ def recalibrate(
     model: TrainedModel, corpus: Corpus, networks: Networks, progress: Progress
 ) -> TrainedModel:
     """A model of the first release, with the calibration and the report of today's."""
-    whole = Part.whole(corpus)
-    part = whole.take(np.flatnonzero(np.isin(whole.ids, model.fitted_ids)))
+    whole = Subset.whole(corpus)
+    subset = whole.take(np.flatnonzero(np.isin(whole.ids, model.fitted_ids)))
     if model.chosen.method == "auto":
-        fitted = _calibrate_auto(model, Loaded.of(corpus, part), networks, progress)
+        fitted = _calibrate_auto(model, LoadedSubset.of(corpus, subset), networks, progress)
     else:
-        descriptor, fit = model.descriptor, model.fit
+        descriptor, space = model.descriptor, model.space
         read = classic.reader(corpus, descriptor, networks, partial(progress, "describing", 0.1))
-        fitted = classic.calibrate(corpus, descriptor, fit, part, read, networks, progress)
+        fitted = classic.calibrate(corpus, descriptor, space, subset, read, networks, progress)
     then = model.report
     report = replace(
         write_report(fitted, whole, then.fitted_samples, networks),
@@ -76,35 +76,35 @@ def recalibrate(
 
 
 def _calibrate_auto(
-    model: TrainedModel, loaded: Loaded, networks: Networks, progress: Progress
-) -> Fitted:
-    tick = partial(progress, "describing", 0.1)
-    descriptor, fit = model.descriptor, model.fit
-    usable = loaded.usable(descriptor, networks, tick)
-    has_fit = fit.projection.discriminant is not None
+    model: TrainedModel, loaded: LoadedSubset, networks: Networks, progress: Progress
+) -> FitResult:
+    heartbeat = partial(progress, "describing", 0.1)
+    descriptor, space = model.descriptor, model.space
+    usable = loaded.usable(descriptor, networks, heartbeat)
+    has_fit = space.projection.discriminant is not None
     # The fit has seen the poor samples too. Where little else is left, they have to do.
     loaded = loaded if not usable.samples or (has_fit and auto.is_few(usable)) else usable
-    part, features = loaded.part, model.features(loaded.samples, networks)
+    subset, features = loaded.subset, model.features(loaded.samples, networks)
     result = None
     if not has_fit:
         calibration = unfitted.calibrate(
-            descriptor, networks, loaded.samples, features, part.labels
+            descriptor, networks, loaded.samples, features, subset.labels
         )
     elif auto.is_few(loaded):
-        calibration = small_gallery.from_neighbours(model.layout, fit, features, part.labels)
+        calibration = small_gallery.from_neighbours(model.layout, space, features, subset.labels)
     else:
-        candidate = _first_release_candidate(model, loaded, networks, tick)
+        candidate = _first_release_candidate(model, loaded, networks, heartbeat)
         result = candidate.measure(
             model.recipe.false_match_rate, partial(progress, "calibrating", 0.5)
         )
         calibration = result.calibration
     title = descriptor.name if has_fit else ""
-    return Fitted(descriptor, fit, calibration, part, part, features, result, title=title)
+    return FitResult(descriptor, space, calibration, subset, subset, features, result, title=title)
 
 
 def _first_release_candidate(
-    model: TrainedModel, loaded: Loaded, networks: Networks, tick: Tick
-) -> Candidate:
+    model: TrainedModel, loaded: LoadedSubset, networks: Networks, heartbeat: Heartbeat
+) -> AutoCandidate:
     """Trials must fit as the model was fitted, which for faces was one discriminant of it all."""
     descriptor, samples = model.descriptor, loaded.samples
     if model.layout.framing is Framing.TENSOR or descriptor.name == "pixels":
@@ -114,16 +114,16 @@ def _first_release_candidate(
 
     table = descriptor(samples, networks)
     views = [table]
-    if not isinstance(descriptor, Network):
+    if not isinstance(descriptor, Embedding):
         texture = Texture(descriptor.layout, descriptor.detector)
-        views = texture.views(samples, networks, tick, [degradation.jittered] * 3)
+        views = texture.views(samples, networks, heartbeat, [degradation.jittered] * 3)
     if isinstance(descriptor, Fused):
         views = [np.concatenate([table[:, : -view.shape[1]], view], axis=1) for view in views]
     ridge = _FIRST_RIDGES[descriptor.name] * table.shape[1]
 
-    def fit(positions: Ints, labels: Ints) -> Fit:
+    def fit(positions: Ints, labels: Ints) -> FeatureSpace:
         subspace = fit_discriminant(*stacked(views, positions, labels), ridge)
         projection = Projection(table.shape[1:], discriminant=subspace, lifted=True)
-        return Fit(model.chosen, projection, model.metric)
+        return FeatureSpace(model.chosen, projection, model.metric)
 
-    return Candidate(descriptor.name, descriptor, loaded.part, table, fit)
+    return AutoCandidate(descriptor.name, descriptor, loaded.subset, table, fit)

@@ -10,9 +10,9 @@ from facespace_server.imaging import Framing, Networks
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.measurement import Measurement
 from facespace_server.recognition.calibration.rates import rate_of, stranger_rate
-from facespace_server.recognition.corpus import Part
+from facespace_server.recognition.corpus import Subset
 from facespace_server.recognition.descriptors import PULL, Descriptor
-from facespace_server.recognition.training.fitted import Fitted, held_samples
+from facespace_server.recognition.training.result import FitResult, held_samples
 from facespace_subspace import Floats, class_means
 
 _CALIBRATE = "`facespace networks calibrate FOLDER`"
@@ -21,7 +21,7 @@ _SHOWN_DISTANCES = 500
 _FEWEST_KNOWN = 20
 
 
-def write_report(fitted: Fitted, whole: Part, traces: int, networks: Networks) -> Report:
+def write_report(fitted: FitResult, whole: Subset, traces: int, networks: Networks) -> Report:
     report = Report(
         summary=_summary(fitted),
         notes=(*_notes(fitted, whole, networks), *network_notes(fitted.descriptor, networks)),
@@ -32,12 +32,12 @@ def write_report(fitted: Fitted, whole: Part, traces: int, networks: Networks) -
     )
     if fitted.tried.subjects > 1:
         means = class_means(fitted.features, fitted.tried.labels)
-        widest = float(fitted.fit.metric.distances(means, means).max())
+        widest = float(fitted.space.metric.distances(means, means).max())
         report = replace(report, textbook_threshold=widest / 2)
     return _with_rates(report, fitted.measurement, fitted.tried) if fitted.measurement else report
 
 
-def _with_rates(report: Report, result: Measurement, tried: Part) -> Report:
+def _with_rates(report: Report, result: Measurement, tried: Subset) -> Report:
     known = len(result.own)
     if known >= _FEWEST_KNOWN:
         rank1, recognition = (
@@ -67,10 +67,10 @@ def network_notes(descriptor: Descriptor, networks: Networks) -> tuple[str, ...]
     )
 
 
-def _summary(fitted: Fitted) -> str:
-    chosen, result = fitted.fit.chosen, fitted.measurement
+def _summary(fitted: FitResult) -> str:
+    chosen, result = fitted.space.chosen, fitted.measurement
     if chosen.method != "auto":
-        return f"Fitted {chosen} on {len(fitted.part):,} samples, as asked."
+        return f"Fitted {chosen} on {len(fitted.subset):,} samples, as asked."
     if not fitted.title:
         return (
             f"Compares the {chosen.descriptor} descriptor as it is, because a subspace fitted to "
@@ -90,14 +90,14 @@ def _summary(fitted: Fitted) -> str:
             f"recognised {result.recognised:,} of {len(result.own):,} held-out samples within the "
             "threshold"
         )
-    width = fitted.fit.projection.width
+    width = fitted.space.projection.width
     return (
         f"Chose {fitted.title}, in a discriminant subspace of {width} features, because {reason}."
     )
 
 
-def _notes(fitted: Fitted, whole: Part, networks: Networks) -> Iterator[str]:
-    result, chosen, tried = fitted.measurement, fitted.fit.chosen, fitted.tried
+def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str]:
+    result, chosen, tried = fitted.measurement, fitted.space.chosen, fitted.tried
     reference = networks.embedder.reference if networks.embedder else None
     if fitted.descriptor.network and reference and not reference.measured:
         use = "threshold" if result is None else "limit for poor pictures"

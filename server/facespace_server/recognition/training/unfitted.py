@@ -8,8 +8,8 @@ import numpy as np
 from facespace_server.imaging import FaceSample, Networks
 from facespace_server.recognition.calibration import Calibration, constants, small_gallery
 from facespace_server.recognition.descriptors import Descriptor, gabor
-from facespace_server.recognition.descriptors.faces import Network, Texture
-from facespace_server.recognition.projection import Fit, Projection
+from facespace_server.recognition.descriptors.faces import Embedding, Texture
+from facespace_server.recognition.projection import FeatureSpace, Projection
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import Floats, Ints, Metric
 
@@ -20,14 +20,16 @@ _TEXTURE_FAR_SHARE = 0.1
 _LEAST_SPREAD = 0.5
 
 
-def as_it_is(descriptor: Descriptor, recipe: CheckedRecipe, networks: Networks) -> Fit:
+def descriptor_space(
+    descriptor: Descriptor, recipe: CheckedRecipe, networks: Networks
+) -> FeatureSpace:
     """A fit to so few people would put every stranger among them."""
     if descriptor.network:
         assert networks.embedder is not None
         projection = Projection((networks.embedder.width,))
     else:
         projection = Projection((gabor.WIDTH,), kept=np.arange(TEXTURE_FEATURES))
-    return Fit(replace(recipe, descriptor=descriptor.name), projection, Metric("cosine"))
+    return FeatureSpace(replace(recipe, descriptor=descriptor.name), projection, Metric("cosine"))
 
 
 def calibrate(
@@ -38,7 +40,7 @@ def calibrate(
     labels: Ints,
 ) -> Calibration:
     """The descriptor's reference, shrunk if these enrolled `samples` lie closer than usual."""
-    if isinstance(descriptor, Network):
+    if isinstance(descriptor, Embedding):
         assert networks.embedder is not None
         reference = networks.embedder.reference
         assert reference is not None

@@ -12,17 +12,24 @@ import numpy as np
 
 from facespace import limits
 from facespace.errors import InvalidInputError, NoFaceError
-from facespace_server.imaging import FaceSample, Framing, Layout, Networks, Source, capture, settle
+from facespace_server.imaging import (
+    FaceSample,
+    Framing,
+    Layout,
+    Networks,
+    Source,
+    capture,
+    infer_layout,
+)
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.corpus import Corpus
-
-Progress = Callable[[str, float], None]
+from facespace_server.recognition.progress import Progress
 
 HELD_BYTES = 4 << 30
 _CHUNK = 64
 
 
-class Item(NamedTuple):
+class DatasetItem(NamedTuple):
     """An image or array that is yet to be read. A person's items of one `clip` are a sequence."""
 
     subject: str
@@ -35,7 +42,7 @@ class Item(NamedTuple):
 class _Sources(Sequence[Source]):
     """Items as sources, each read only when it is asked for."""
 
-    items: Sequence[Item]
+    items: Sequence[DatasetItem]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -51,7 +58,7 @@ class _Sources(Sequence[Source]):
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
+class LabelledFace:
     """`sample` is None when even Identify refuses it; `refusal` is set when Enroll does."""
 
     id: int
@@ -63,7 +70,7 @@ class Face:
     digest: bytes = b""
 
 
-class Copy(NamedTuple):
+class Duplicate(NamedTuple):
     """A file that was left out, because it repeats an earlier one."""
 
     label: str
@@ -72,24 +79,24 @@ class Copy(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Faces:
+class Dataset:
     """The faces to split, and any sets of faces that are only ever probes. No two are identical."""
 
     layout: Layout
     names: Mapping[int, str]
-    gallery: list[Face]
-    probe_sets: Mapping[str, list[Face]]
-    copies: Sequence[Copy] = ()
+    gallery: list[LabelledFace]
+    probe_sets: Mapping[str, list[LabelledFace]]
+    copies: Sequence[Duplicate] = ()
 
-    def __iter__(self) -> Iterator[Face]:
+    def __iter__(self) -> Iterator[LabelledFace]:
         return chain(self.gallery, *self.probe_sets.values())
 
 
-def samples_of(faces: Iterable[Face]) -> list[FaceSample]:
+def samples_of(faces: Iterable[LabelledFace]) -> list[FaceSample]:
     return [face.sample for face in faces if face.sample]
 
 
-def corpus_of(layout: Layout, faces: Sequence[Face]) -> Corpus:
+def corpus_of(layout: Layout, faces: Sequence[LabelledFace]) -> Corpus:
     """The gallery that enrolling `faces` would leave, in ascending order of sample id."""
     kept = sorted((face for face in faces if not face.refusal), key=lambda face: face.id)
     if not kept:
@@ -103,25 +110,25 @@ def corpus_of(layout: Layout, faces: Sequence[Face]) -> Corpus:
     )
 
 
-def gather(
-    gallery: Sequence[Item],
-    probe_sets: Mapping[str, Sequence[Item]],
+def load_dataset(
+    gallery: Sequence[DatasetItem],
+    probe_sets: Mapping[str, Sequence[DatasetItem]],
     framing: Framing | None,
     networks: Networks,
     progress: Progress = lambda stage, done: None,
-) -> Faces:
+) -> Dataset:
     """Capture every item, in the layout that a gallery would take from them."""
-    layout = settle(_Sources(gallery), framing, None, networks)
+    layout = infer_layout(_Sources(gallery), framing, None, networks)
     items = [item for each in (gallery, *probe_sets.values()) for item in each]
     names = dict.fromkeys(item.subject for item in items)
     subject_ids = {name: number for number, name in enumerate(names)}
 
-    def face_of(number: int) -> Face:
+    def face_of(number: int) -> LabelledFace:
         item = items[number]
-        blank = Face(number, subject_ids[item.subject], item.label, None, clip=item.clip)
+        blank = LabelledFace(number, subject_ids[item.subject], item.label, None, clip=item.clip)
         return _captured(blank, item, layout, networks, enrolling=number < len(gallery))
 
-    faces: list[Face] = []
+    faces: list[LabelledFace] = []
     # Only a photo's capture spends long enough outside the interpreter's lock to share out.
     with ThreadPoolExecutor(os.cpu_count() if layout.framing is Framing.PHOTO else 1) as threads:
         for start in range(0, len(items), _CHUNK):
@@ -130,18 +137,18 @@ def gather(
             _check_room(chunk, len(items))
             faces += chunk
 
-    copies: list[Copy] = []
-    enrolled: dict[bytes, Face] = {}
+    copies: list[Duplicate] = []
+    enrolled: dict[bytes, LabelledFace] = {}
     originals, sets, start = _distinct(faces[: len(gallery)], enrolled, copies), {}, len(gallery)
     for name, each in probe_sets.items():
         sets[name] = _distinct(faces[start : start + len(each)], dict(enrolled), copies)
         start += len(each)
-    return Faces(layout, dict(enumerate(names)), originals, sets, copies)
+    return Dataset(layout, dict(enumerate(names)), originals, sets, copies)
 
 
 def _captured(
-    face: Face, item: Item, layout: Layout, networks: Networks, *, enrolling: bool
-) -> Face:
+    face: LabelledFace, item: DatasetItem, layout: Layout, networks: Networks, *, enrolling: bool
+) -> LabelledFace:
     is_photo = layout.framing is Framing.PHOTO
     try:
         data = item.read()
@@ -157,13 +164,15 @@ def _captured(
     return replace(face, sample=sample, digest=digest)
 
 
-def _check_room(some: Sequence[Face], count: int) -> None:
+def _check_room(some: Sequence[LabelledFace], count: int) -> None:
     held = sum(sample.pixels.nbytes for sample in samples_of(some)) * count // len(some)
     remedy = "Evaluate a part of them."
     limits.check(f"The set of {count:,} decoded samples", held, HELD_BYTES, "bytes", remedy)
 
 
-def _distinct(faces: Sequence[Face], seen: dict[bytes, Face], copies: list[Copy]) -> list[Face]:
+def _distinct(
+    faces: Sequence[LabelledFace], seen: dict[bytes, LabelledFace], copies: list[Duplicate]
+) -> list[LabelledFace]:
     """The faces that are not yet in `seen`. The others are added to `copies`."""
     kept = []
     for face in faces:
@@ -171,5 +180,5 @@ def _distinct(faces: Sequence[Face], seen: dict[bytes, Face], copies: list[Copy]
         if first is face:
             kept.append(face)
         else:
-            copies.append(Copy(face.label, first.label, first.subject_id == face.subject_id))
+            copies.append(Duplicate(face.label, first.label, first.subject_id == face.subject_id))
     return kept

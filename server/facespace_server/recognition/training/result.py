@@ -1,6 +1,5 @@
 """What `auto` and the classic methods each hand to a training."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 
@@ -8,24 +7,22 @@ from facespace import Trial
 from facespace_server.imaging import Layout
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.measurement import Measurement
-from facespace_server.recognition.corpus import Part
+from facespace_server.recognition.corpus import Subset
 from facespace_server.recognition.descriptors import Descriptor
-from facespace_server.recognition.projection import Fit
+from facespace_server.recognition.projection import FeatureSpace
 from facespace_subspace import Floats
-
-Progress = Callable[[str, float], None]
 
 HELD_SAMPLES = 2_000
 _HELD_NUMBERS = 1 << 25
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     descriptor: Descriptor
-    fit: Fit
+    space: FeatureSpace
     calibration: Calibration
-    part: Part  # what the fit saw
-    tried: Part  # what the calibration saw: some or all of that
+    subset: Subset  # what the fit saw
+    tried: Subset  # what the calibration saw: some or all of that
     features: Floats  # of `tried`
     measurement: Measurement | None = None  # None when there were too few subjects for trials
     candidates: tuple[Trial, ...] = ()

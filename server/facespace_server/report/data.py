@@ -9,15 +9,14 @@ from math import prod
 import numpy as np
 
 from facespace.errors import InvalidInputError
-from facespace_server.evaluation.comparison import Result, evaluate
-from facespace_server.evaluation.faces import Face, Faces
-from facespace_server.evaluation.splits import Plan, first_k
-from facespace_server.evaluation.study import Study
+from facespace_server.evaluation.dataset import Dataset, LabelledFace
+from facespace_server.evaluation.splits import SplitPlan, first_k
+from facespace_server.evaluation.study import RecipeResult, Study, evaluate
 from facespace_server.evaluation.sweeps import Sweep, sweep
-from facespace_server.evaluation.uncalibrated import Workbench
+from facespace_server.evaluation.uncalibrated import MethodFitter
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
-from facespace_server.recognition.corpus import Corpus, Part
+from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.report.figure import NoFigureError
@@ -29,7 +28,7 @@ _HIGHEST = {"pca": 192, "2dpca": 16, "bdpca": 32, "mpca": 32}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ReportData:
     """Where there is a `study`, its measurements take the place of those on the sample."""
 
     corpus: Corpus
@@ -43,18 +42,20 @@ class Evidence:
         return len(np.unique(self.corpus.subject_ids))
 
     @cached_property
-    def faces(self) -> Faces:
+    def faces(self) -> Dataset:
         """The sample, in the order of enrolment."""
         corpus = self.corpus
         if not len(corpus.sample_ids):
             raise NoFigureError("Nobody is enrolled.")
         limit = min(_SAMPLES, max(8, _NUMBERS // prod(corpus.layout.shape)))
-        places = np.flatnonzero(np.isin(corpus.sample_ids, Part.whole(corpus).limited(limit).ids))
+        places = np.flatnonzero(np.isin(corpus.sample_ids, Subset.whole(corpus).limited(limit).ids))
         places = places[np.argsort(corpus.sample_ids[places])]
         ids, subject_ids = corpus.sample_ids[places], corpus.subject_ids[places]
         rows = zip(ids.tolist(), subject_ids.tolist(), corpus.load(ids), strict=True)
-        gallery = [Face(number, subject_id, "", sample) for number, subject_id, sample in rows]
-        return Faces(corpus.layout, self.names, gallery, {})
+        gallery = [
+            LabelledFace(number, subject_id, "", sample) for number, subject_id, sample in rows
+        ]
+        return Dataset(corpus.layout, self.names, gallery, {})
 
     @property
     def is_own_basis(self) -> bool:
@@ -67,7 +68,7 @@ class Evidence:
         """The (n, *shape) sample, as `basis` takes it."""
         bench = self._bench
         if self.is_own_basis and self.model.descriptor != bench.descriptor:
-            bench = Workbench(self.model.descriptor, self.networks, bench.faces)
+            bench = MethodFitter(self.model.descriptor, self.networks, bench.faces)
         return bench.read(np.array(list(bench.faces)))
 
     @cached_property
@@ -78,11 +79,11 @@ class Evidence:
         return self.model.basis if self.is_own_basis else fit_pca(self.pixels, 200, clip=True)
 
     @property
-    def results(self) -> list[Result]:
-        return self.study.results if self.study else [self.yardstick]
+    def results(self) -> list[RecipeResult]:
+        return self.study.results if self.study else [self.own_result]
 
     @cached_property
-    def yardstick(self) -> Result:
+    def own_result(self) -> RecipeResult:
         """The model's recipe, measured on the same probes as `sweeps`."""
         if self.study and self.study.sweeps:
             return self.study.results[0]
@@ -111,11 +112,11 @@ class Evidence:
         )
 
     @cached_property
-    def _bench(self) -> Workbench:
-        return Workbench.of(self.faces, CheckedRecipe("pca"), self.networks)
+    def _bench(self) -> MethodFitter:
+        return MethodFitter.of(self.faces, CheckedRecipe("pca"), self.networks)
 
     @cached_property
-    def _plan(self) -> Plan:
+    def _plan(self) -> SplitPlan:
         try:
             return replace(first_k(self.faces, None), open=())
         except InvalidInputError:

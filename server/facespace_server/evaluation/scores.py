@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from facespace import Outcome, Rate
-from facespace_server.evaluation.faces import Face, samples_of
+from facespace_server.evaluation.dataset import LabelledFace, samples_of
 from facespace_server.evaluation.splits import Probe, Split
 from facespace_server.recognition.calibration.rates import rate_of
 from facespace_server.recognition.corpus import BATCH
@@ -17,7 +17,7 @@ DEEPEST_RANK = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ProbeResult:
     """A refused probe has no `nearest`. A search with no threshold has no `outcome`."""
 
     probe: Probe
@@ -36,14 +36,14 @@ class Answer:
 
 
 Verdict = tuple[Outcome | None, list[Hit], float | None]
-Search = Callable[[list[list[Face]]], Iterable[Verdict]]
+Search = Callable[[list[list[LabelledFace]]], Iterable[Verdict]]
 """Gives an outcome, the nearest subjects and a threshold for the frames of each of some probes."""
 
 
 def search_by(recogniser: Recogniser, sequences: bool, *, decides: bool = True) -> Search:
     """Searches as the server does. Unless it `decides`, only the ranking counts."""
 
-    def search(probes: list[list[Face]]) -> list[Verdict]:
+    def search(probes: list[list[LabelledFace]]) -> list[Verdict]:
         if sequences:
             found = [recogniser.identify_sequence(samples_of(p), DEEPEST_RANK) for p in probes]
         else:
@@ -57,7 +57,7 @@ def search_by(recogniser: Recogniser, sequences: bool, *, decides: bool = True) 
 
 def ask(
     search: Search, split: Split, advance: Callable[[float], None] = lambda done: None
-) -> Iterator[Answer]:
+) -> Iterator[ProbeResult]:
     """An answer for each probe, in order. `advance` is told the share done."""
     known = split.subject_ids
     for start in range(0, len(split.probes), BATCH):
@@ -69,19 +69,19 @@ def ask(
             outcome, hits, threshold = next(verdicts) if frames else (Outcome.NO_FACE, [], None)
             ranks = {hit.subject_id: rank for rank, hit in enumerate(hits, 1)}
             nearest, subject_id = next(iter(hits), None), probe.subject_id
-            yield Answer(
+            yield ProbeResult(
                 probe, subject_id in known, nearest, ranks.get(subject_id), outcome, threshold
             )
 
 
-def _by_group(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
+def _by_group(answers: Sequence[ProbeResult]) -> dict[str, list[ProbeResult]]:
     groups = defaultdict(list)
     for answer in answers:
         groups[answer.probe.group].append(answer)
     return groups
 
 
-def rate(answers: Sequence[Answer], holds: Callable[[Answer], bool]) -> Rate:
+def rate(answers: Sequence[ProbeResult], holds: Callable[[ProbeResult], bool]) -> Rate:
     """The mean, over the groups, of the share of `answers` for which something `holds`."""
     share = fmean(fmean(map(holds, group)) for group in _by_group(answers).values())
     # Searching for the same face again, in another split, is no new evidence.
@@ -93,7 +93,7 @@ def rate(answers: Sequence[Answer], holds: Callable[[Answer], bool]) -> Rate:
 class Score:
     """The answers to some probes of enrolled people. A refused probe is an error."""
 
-    answers: Sequence[Answer]
+    answers: Sequence[ProbeResult]
 
     @property
     def correct(self) -> int:

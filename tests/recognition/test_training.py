@@ -8,7 +8,7 @@ import pytest
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus, Subset
-from facespace_server.recognition.descriptors import Pixels
+from facespace_server.recognition.descriptors.base import Pixels
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack, unpack
 from facespace_server.recognition.training import train, untrained_model

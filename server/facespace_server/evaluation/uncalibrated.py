@@ -21,7 +21,7 @@ from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.corpus import Corpus, Subset
-from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -99,7 +99,7 @@ class MethodFitter:
         )
 
         def loss(faces: list[LabelledFace]) -> float | None:
-            if not faces or subspace is None or self.descriptor.name != "pixels":
+            if not faces or subspace is None or not self.descriptor.spec.is_raw:
                 return None
             rows = self.read(_ids(chance.sample(faces, min(len(faces), most))))
             return reconstruction_error(subspace, rows if scale is None else rows / scale)

@@ -13,7 +13,7 @@ from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.corpus import BATCH
-from facespace_server.recognition.descriptors import Descriptor, Pixels
+from facespace_server.recognition.descriptors.base import Descriptor, Pixels
 from facespace_server.recognition.eigenfaces import draw_sheet
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.projection import FeatureSpace
@@ -137,7 +137,7 @@ class TrainedModel:
     ) -> ReconstructedFace:
         """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
         face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
-        scale = self.space.projection.scale if self.descriptor.name == "pixels" else None
+        scale = self.space.projection.scale if self.descriptor.spec.is_raw else None
         units = np.float32(1) if scale is None else scale
         try:
             basis = self.basis if rank is None else self.basis.truncate(rank)

@@ -88,7 +88,7 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
     chosen = CheckedRecipe(**document["chosen"])
     return TrainedModel(
         recipe=CheckedRecipe(**document["recipe"]),
-        descriptor=DESCRIPTORS[document["chosen"]["descriptor"]](
+        descriptor=DESCRIPTORS[document["chosen"]["descriptor"]].load()(
             Layout(Framing(document["framing"]), tuple(document["shape"])),
             document["detector"],
             document["network"],

@@ -61,7 +61,9 @@ class ReportData:
     def is_own_basis(self) -> bool:
         """Whether the model searches by a basis over pixels, which is then the one to show."""
         chosen = self.model.chosen
-        return chosen.method != "auto" and chosen.descriptor == "pixels" and not chosen.standardize
+        return (
+            chosen.method != "auto" and self.model.descriptor.spec.is_raw and not chosen.standardize
+        )
 
     @cached_property
     def pixels(self) -> Array:

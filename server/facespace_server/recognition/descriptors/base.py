@@ -1,8 +1,9 @@
 """What every descriptor offers, and the plainest one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 import cv2
@@ -13,14 +14,25 @@ from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks, align, to_grey
 from facespace_server.imaging.quality import assess
 from facespace_server.imaging.samples import Array
+from facespace_server.recognition.descriptors import DESCRIPTORS, DescriptorSpec
+from facespace_server.recognition.progress import Heartbeat, in_batches
+from facespace_server.recognition.projection import Projection, fit_discriminant
+from facespace_subspace import Ints
 
 PULL = "`facespace networks pull`"
+
+Fitter = Callable[[Ints, Ints], Projection]
+"""Fits a projection to the samples at these positions, which have these labels."""
+
+# The ridge of the default LDA, in units of the mean within-subject variance.
+_DEFAULT_RIDGE = 1.0
 
 
 @dataclass(frozen=True)
 class Descriptor(ABC):
+    """A subclass gives its `name` in the registry and `__call__`, and may replace `fitter`."""
+
     name: ClassVar[str]
-    needs_embedder: ClassVar[bool] = False
 
     layout: Layout
     detector: str | None = None  # aligns the faces, unless it is None
@@ -37,14 +49,15 @@ class Descriptor(ABC):
         Photos are always aligned. Cropped faces are aligned when YuNet is there and either an
         embedder needs it or `aligned` asks for it.
         """
+        spec = DESCRIPTORS[cls.name]
         if layout.framing is Framing.TENSOR:
-            if cls is not Pixels or colour:
+            if not spec.is_raw or colour:
                 option = "colour" if colour else f"The {cls.name} descriptor"
                 raise InvalidInputError(
                     f"{option} applies to faces, and this gallery holds tensors. Leave it out."
                 )
             return cls(layout)
-        if not cls.needs_embedder:
+        if not spec.needs_embedder:
             aligned = aligned or layout.framing is Framing.PHOTO
             return cls(layout, networks.aligner(layout) if aligned else None, colour=colour)
         if networks.embedder is None:
@@ -54,20 +67,40 @@ class Descriptor(ABC):
             )
         return cls(layout, networks.aligner(layout), networks.embedder.sha256, two_views=True)
 
+    @property
+    def spec(self) -> DescriptorSpec:
+        return DESCRIPTORS[self.name]
+
     @abstractmethod
     def __call__(
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         """The (n, *shape) descriptors of one or more samples. `quick` leaves out a second view."""
 
+    def fitter(
+        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
+    ) -> Fitter:
+        """How `auto` fits a projection to any subset of these `samples`, of so many `subjects`.
+
+        The samples are described here, once, and the result is called for each fold.
+        """
+        table = in_batches(partial(self, networks=networks), samples, heartbeat)
+
+        def fit(positions: Ints, labels: Ints) -> Projection:
+            subspace = fit_discriminant(table[positions], labels, _DEFAULT_RIDGE)
+            return Projection(table.shape[1:], discriminant=subspace, lifted=True)
+
+        return fit
+
     def faces(self, samples: Sequence[FaceSample], networks: Networks) -> list[Array]:
+        """The samples' faces, aligned if this descriptor has a detector."""
         self.require(networks)
         return [align(sample, self.layout, networks, self.detector) for sample in samples]
 
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         """How well this descriptor can tell the samples' people apart."""
         self.require(networks)
-        return assess(samples, self.layout, networks, embedded=self.needs_embedder)
+        return assess(samples, self.layout, networks, embedded=self.spec.needs_embedder)
 
     def require(self, networks: Networks) -> None:
         if self.detector or self.network:

@@ -1,6 +1,5 @@
 """The descriptors that are made for faces, each with the projection that `auto` fits to it."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,13 +12,10 @@ from facespace_server.imaging.embedding import embed
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import gabor
-from facespace_server.recognition.descriptors.base import Descriptor
+from facespace_server.recognition.descriptors.base import Descriptor, Fitter
 from facespace_server.recognition.progress import Heartbeat, in_batches
 from facespace_server.recognition.projection import RANK, Projection, fit_discriminant
 from facespace_subspace import Floats, Ints, Subspace
-
-Fitter = Callable[[Ints, Ints], Projection]
-"""Fits a projection to the samples at these positions, which have these labels."""
 
 SubspaceFitter = Callable[[Ints, Ints], Subspace]
 Degrade = Callable[[Array, degradation.Random], Array]
@@ -46,15 +42,7 @@ _COPY_BUDGET = 2_000
 _INNER = np.s_[14:-8, 12:-12]
 
 
-class FaceDescriptor(Descriptor):
-    @abstractmethod
-    def fitter(
-        self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
-    ) -> Fitter:
-        """Does all the describing that fits to these samples need, calling `heartbeat` often."""
-
-
-class Texture(FaceDescriptor):
+class Texture(Descriptor):
     name = "texture"
 
     def __call__(
@@ -104,9 +92,8 @@ class Texture(FaceDescriptor):
         return fit
 
 
-class Embedding(FaceDescriptor):
+class Embedding(Descriptor):
     name = "network"
-    needs_embedder = True
 
     def __call__(
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
@@ -161,11 +148,10 @@ class Embedding(FaceDescriptor):
         return unit(in_batches(moves, spread, heartbeat).mean(axis=0))
 
 
-class Fused(FaceDescriptor):
+class Fused(Descriptor):
     """The embedding and the texture, side by side."""
 
     name = "fused"
-    needs_embedder = True
     # Only a named method sees this scale, which gives the embedding about twice the weight.
     EMBEDDING_SCALE = np.float32(0.4)
 

@@ -6,7 +6,7 @@ from facespace import Report
 from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus, Subset
-from facespace_server.recognition.descriptors import Pixels
+from facespace_server.recognition.descriptors.base import Pixels
 from facespace_server.recognition.descriptors.faces import Embedding, Texture
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.progress import Progress
@@ -91,7 +91,7 @@ def untrained_model(layout: Layout, networks: Networks) -> TrainedModel | None:
 def _pixel_basis(corpus: Corpus, subset: Subset, fitted: FitResult, networks: Networks) -> Subspace:
     """A pixel method's own basis. Any other model gets one, so that it can reconstruct."""
     chosen, subspace = fitted.space.chosen, fitted.space.projection.subspace
-    if subspace is not None and chosen.method != "auto" and chosen.descriptor == "pixels":
+    if subspace is not None and chosen.method != "auto" and fitted.descriptor.spec.is_raw:
         return subspace
     pixels = Pixels(corpus.layout, fitted.descriptor.detector)
     faces = np.concatenate([pixels(corpus.load(batch.ids), networks) for batch in subset.batches()])

@@ -17,8 +17,13 @@ from facespace_server.recognition.calibration import constants, small_gallery
 from facespace_server.recognition.calibration.measurement import Measurement, measure
 from facespace_server.recognition.calibration.trials import fold_count, run_trials
 from facespace_server.recognition.corpus import Corpus, Subset
-from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor, FaceDescriptor, Pixels
-from facespace_server.recognition.descriptors.faces import Embedding, Fused, Texture
+from facespace_server.recognition.descriptors import (
+    AUTO_DESCRIPTORS,
+    DEFAULT_DESCRIPTOR,
+    DESCRIPTORS,
+)
+from facespace_server.recognition.descriptors.base import Descriptor
+from facespace_server.recognition.descriptors.faces import Embedding, Texture
 from facespace_server.recognition.progress import Heartbeat, Progress, in_batches
 from facespace_server.recognition.projection import FeatureSpace, Projection, fit_discriminant
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -96,8 +101,9 @@ def fit_auto(
 ) -> FitResult:
     heartbeat = partial(progress, "describing", 0.1)
     loaded = LoadedSubset.of(corpus, whole.limited(held_samples(corpus.layout)))
-    if corpus.layout.framing is Framing.TENSOR or recipe.descriptor == "pixels":
-        descriptor = DESCRIPTORS[recipe.descriptor or "pixels"].choose(corpus.layout, networks)
+    spec = DESCRIPTORS[recipe.descriptor or DEFAULT_DESCRIPTOR]
+    if corpus.layout.framing is Framing.TENSOR or (recipe.descriptor and spec.is_raw):
+        descriptor = spec.load().choose(corpus.layout, networks)
         loaded = loaded.usable(descriptor, networks, heartbeat)
         if corpus.layout.framing is not Framing.TENSOR and is_few(loaded):
             return _without_fit(Texture.choose(corpus.layout, networks), loaded, recipe, networks)
@@ -109,7 +115,7 @@ def fit_auto(
     options = _face_options(corpus.layout, loaded, recipe, networks, heartbeat)
     first, usable = options[0]
     if usable.people < _fewest_to_beat_reference(first, networks):
-        kind = Embedding if first.needs_embedder else Texture
+        kind = Embedding if first.spec.needs_embedder else Texture
         return _without_fit(kind.choose(corpus.layout, networks), usable, recipe, networks)
     if is_few(usable):
         texture = Texture.choose(corpus.layout, networks)
@@ -127,7 +133,7 @@ def is_few(loaded: LoadedSubset) -> bool:
 
 
 def _fewest_to_beat_reference(descriptor: Descriptor, networks: Networks) -> int:
-    if not descriptor.needs_embedder:
+    if not descriptor.spec.needs_embedder:
         return constants.FEWEST_TO_BEAT_TEXTURE
     has_reference = networks.embedder and networks.embedder.reference
     return constants.FEWEST_TO_BEAT_NETWORK if has_reference else 0
@@ -210,19 +216,20 @@ def _face_options(
     heartbeat: Heartbeat,
 ) -> list[tuple[Descriptor, LoadedSubset]]:
     """The descriptors to try, in order of preference, each with the samples that it can use."""
-    kinds: list[type[Descriptor]] = [Fused, Embedding, Texture] if networks.embedder else [Texture]
+    specs = [DESCRIPTORS[name] for name in AUTO_DESCRIPTORS]
+    specs = [spec for spec in specs if networks.embedder or not spec.needs_embedder]
     if recipe.descriptor:
-        kinds = [DESCRIPTORS[recipe.descriptor]]
+        specs = [DESCRIPTORS[recipe.descriptor]]
     descriptors = dict.fromkeys(
-        kind.choose(layout, networks, aligned=aligned)
-        for kind in kinds
+        spec.load().choose(layout, networks, aligned=aligned)
+        for spec in specs
         for aligned in (False, True)
     )
     options = [(each, loaded.usable(each, networks, heartbeat)) for each in descriptors]
     most = max(len(usable.subset) for _, usable in options)
 
     def is_suited(descriptor: Descriptor, usable: LoadedSubset) -> bool:
-        if not descriptor.needs_embedder:
+        if not descriptor.spec.needs_embedder:
             return True
         if len(usable.subset) < _READABLE * most:
             return False
@@ -241,7 +248,6 @@ def _face_candidate(
     networks: Networks,
     heartbeat: Heartbeat,
 ) -> AutoCandidate:
-    assert isinstance(descriptor, FaceDescriptor)
     fit_projection = descriptor.fitter(loaded.samples, loaded.subset.subjects, networks, heartbeat)
     chosen = replace(recipe, descriptor=descriptor.name)
 
@@ -262,7 +268,10 @@ def value_candidates(
     descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe, networks: Networks
 ) -> list[AutoCandidate]:
     """For table rows, embeddings and silhouettes, of which nothing is known beforehand."""
-    chosen, table = replace(recipe, descriptor=Pixels.name), descriptor(loaded.samples, networks)
+    chosen, table = (
+        replace(recipe, descriptor=descriptor.name),
+        descriptor(loaded.samples, networks),
+    )
 
     def candidate(title: str, *, standardised: bool, lifted: bool) -> AutoCandidate:
         def fit(positions: Ints, labels: Ints) -> FeatureSpace:

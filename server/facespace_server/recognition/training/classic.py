@@ -16,7 +16,8 @@ from facespace_server.recognition.calibration.measurement import measure
 from facespace_server.recognition.calibration.tail import least_distance
 from facespace_server.recognition.calibration.trials import fold_count, run_trials
 from facespace_server.recognition.corpus import BATCH, Corpus, Reader, Subset, in_memory
-from facespace_server.recognition.descriptors import DESCRIPTORS, Descriptor
+from facespace_server.recognition.descriptors import DEFAULT_DESCRIPTOR, DESCRIPTORS
+from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.model import searches_poor_samples
 from facespace_server.recognition.progress import Heartbeat, Progress
 from facespace_server.recognition.projection import FeatureSpace, Projection
@@ -62,7 +63,7 @@ def fit_classic(
     descriptor = choose_descriptor(recipe, corpus.layout, networks)
     read = reader(corpus, descriptor, networks, partial(progress, "fitting", 0.1))
     # Other descriptors cost too much to work out again on every pass.
-    streamed = descriptor.name == "pixels"
+    streamed = descriptor.spec.is_raw
     subset = whole.limited(STREAMED_SAMPLES if streamed else HELD_SAMPLES)
     if not streamed or len(subset) <= held_samples(corpus.layout):
         read = in_memory(subset, read)
@@ -72,7 +73,7 @@ def fit_classic(
 
 def choose_descriptor(recipe: CheckedRecipe, layout: Layout, networks: Networks) -> Descriptor:
     """A classic method describes a probe and an enrolled face in the same way."""
-    kind = DESCRIPTORS[recipe.descriptor or "pixels"]
+    kind = DESCRIPTORS[recipe.descriptor or DEFAULT_DESCRIPTOR].load()
     return replace(kind.choose(layout, networks, colour=recipe.colour), two_views=False)
 
 
@@ -189,7 +190,7 @@ def _finish(
     metric = _metric(recipe, projection, clip)
     chosen = replace(
         recipe,
-        descriptor=recipe.descriptor or "pixels",
+        descriptor=recipe.descriptor or DEFAULT_DESCRIPTOR,
         rank=subspace.rank,
         energy=None,
         lda=projection.discriminant is not None,

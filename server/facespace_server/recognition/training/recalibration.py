@@ -24,7 +24,7 @@ from facespace_subspace import Ints
 _GROWTH = 1.5
 _MOST_OPERATIONS = 10**12
 # What the first release added in every direction, as a share of the whole within-subject variance.
-_FIRST_RIDGES = {"texture": 0.0007, "fused": 0.002, "network": 0.03}
+_FIRST_RIDGES = {Texture.name: 0.0007, Fused.name: 0.002, Embedding.name: 0.03}
 
 
 def calibrate_on_index(
@@ -107,7 +107,7 @@ def _first_release_candidate(
 ) -> AutoCandidate:
     """Trials must fit as the model was fitted, which for faces was one discriminant of it all."""
     descriptor, samples = model.descriptor, loaded.samples
-    if model.layout.framing is Framing.TENSOR or descriptor.name == "pixels":
+    if model.layout.framing is Framing.TENSOR or descriptor.spec.is_raw:
         candidates = auto.value_candidates(descriptor, loaded, model.recipe, networks)
         chosen = (each for each in candidates if f"Chose {each.title}," in model.report.summary)
         return next(chosen, candidates[0])

@@ -8,7 +8,7 @@ from facespace_server.imaging import Layout
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.measurement import Measurement
 from facespace_server.recognition.corpus import Subset
-from facespace_server.recognition.descriptors import Descriptor
+from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_subspace import Floats
 

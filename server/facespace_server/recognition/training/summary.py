@@ -11,7 +11,8 @@ from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.measurement import Measurement
 from facespace_server.recognition.calibration.rates import rate_of, stranger_rate
 from facespace_server.recognition.corpus import Subset
-from facespace_server.recognition.descriptors import PULL, Descriptor
+from facespace_server.recognition.descriptors.base import PULL, Descriptor
+from facespace_server.recognition.descriptors.faces import Texture
 from facespace_server.recognition.training.result import FitResult, held_samples
 from facespace_subspace import Floats, class_means
 
@@ -57,7 +58,7 @@ def network_notes(descriptor: Descriptor, networks: Networks) -> tuple[str, ...]
     if (
         descriptor.layout.framing is not Framing.PHOTO
         or networks.embedder
-        or descriptor.name != "texture"
+        or not isinstance(descriptor, Texture)
     ):
         return ()
     return (
@@ -80,7 +81,7 @@ def _summary(fitted: FitResult) -> str:
         reason = "there are too few subjects to compare candidates"
     elif len(fitted.candidates) == 1:
         reason = "it is the only candidate" + (
-            " without a face network" if fitted.descriptor.name == "texture" else ""
+            " without a face network" if isinstance(fitted.descriptor, Texture) else ""
         )
     elif not len(result.own):
         reason = "it is the safest guess when no subject has a second sample to try"

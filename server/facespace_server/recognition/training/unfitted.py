@@ -7,7 +7,8 @@ import numpy as np
 
 from facespace_server.imaging import FaceSample, Networks
 from facespace_server.recognition.calibration import Calibration, constants, small_gallery
-from facespace_server.recognition.descriptors import Descriptor, gabor
+from facespace_server.recognition.descriptors import gabor
+from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.descriptors.faces import Embedding, Texture
 from facespace_server.recognition.projection import FeatureSpace, Projection
 from facespace_server.recognition.recipe import CheckedRecipe

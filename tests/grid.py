@@ -149,7 +149,13 @@ def bare_nearest(name, enrolled, probes):
     right person's, and its distance."""
 
     def rows(pictures):
-        return embed([each for _, each in pictures], LAYOUTS[name], networks(True), "yunet")
+        return embed(
+            [each for _, each in pictures],
+            LAYOUTS[name],
+            networks(True),
+            "yunet",
+            networks(True).embedder,
+        )
 
     distances = 1 - rows(probes) @ rows(enrolled).T
     nearest = [enrolled[place][0] for place in distances.argmin(axis=1)]

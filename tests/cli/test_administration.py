@@ -35,6 +35,8 @@ def test_status_follows_the_networks_as_they_come_and_go(facespace, server, save
     facespace("train")
     for copy in copies:
         copy.unlink()
+    assert "lacks a network" not in facespace("status").out
+    server.restart()
     assert "lacks a network" in facespace("status").out
 
 

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,11 @@ import numpy as np
 import pytest
 
 from facespace.errors import NotReadyError
+from facespace_server import embedded
 from facespace_server.imaging import Networks
 from facespace_server.imaging.drawn import draw_photo
-from tests import datasets
+from tests import datasets, onnx_files
+from tests.people import enroll_staff, face
 
 YUNET, EMBEDDER = "face_detection_yunet_2023mar.onnx", "mobilefacenet.onnx"
 
@@ -63,11 +66,75 @@ def test_a_changed_embedder_is_named(online):
         online.require("yunet", "0" * 64)
 
 
-def test_two_embedders_are_refused_by_name(tmp_path):
-    (tmp_path / "a.onnx").touch()
-    (tmp_path / "b.ONNX").touch()
-    with pytest.raises(NotReadyError, match=r"2 embedders \(a.onnx, b.ONNX\)"):
-        Networks(tmp_path).refresh()
+def install_small(path, size):
+    """A small embedder. Each `size` gives another hash."""
+    path.write_bytes(onnx_files.flattening(size))
+    path.with_suffix(".json").write_text(f'{{"size": {size}}}')
+    os.utime(path, (size, size))
+
+
+def test_of_two_embedders_the_older_is_for_new_models_and_each_is_found_by_its_hash(tmp_path):
+    install_small(tmp_path / "a.onnx", 9)
+    sha256 = Networks(tmp_path).embedder.sha256
+    install_small(tmp_path / "b.ONNX", 8)
+    networks = Networks(tmp_path)
+    assert (networks.embedder.name, networks.embedder_with(sha256).name) == ("b.ONNX", "a.onnx")
+    [problem] = networks.problems
+    assert "2 embedders (a.onnx, b.ONNX), and new models use b.ONNX. Keep one" in problem
+
+
+CHANGES = {
+    "stray": lambda folder: install_small(folder / "a.onnx", 4),
+    "junk": lambda folder: (folder / "half.onnx").write_bytes(b"\x08"),
+    "moved": lambda folder: (folder / "mine.onnx").rename(folder.parent / "mine.onnx"),
+    "damaged": lambda folder: (folder / "mine.onnx").write_bytes(b"\x08"),
+    "bad record": lambda folder: (folder / "mine.json").write_text("{"),
+    "dead link": lambda folder: (folder / "link.onnx").symlink_to(folder / "absent"),
+    "no folder": shutil.rmtree,
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "networks").mkdir()
+    install_small(tmp_path / "networks" / "mine.onnx", 16)
+    return tmp_path / "networks"
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_gallery_keeps_its_embedder_whatever_happens_to_the_folder(tmp_path, folder, change):
+    with embedded(tmp_path) as client:
+        staff = enroll_staff(client)
+        first = staff.train(method="pca", descriptor="network", rank=12)
+        CHANGES[change](folder)
+        assert client.server_info().embedder == "mine.onnx"
+        assert staff.identify(face("Ada", 0)).subject == "Ada"
+        assert staff.train(method="pca", descriptor="network", rank=12).network == first.network
+        assert staff.identify(face("Ada", 0)).subject == "Ada"
+
+
+def test_a_replaced_embedder_serves_its_models_while_new_ones_get_the_new(tmp_path, folder):
+    with embedded(tmp_path) as client:
+        staff = enroll_staff(client)
+        first = staff.train(method="pca", descriptor="network", rank=12)
+        (folder / "mine.onnx").unlink()
+        install_small(folder / "new.onnx", 12)
+        assert client.server_info().embedder == "new.onnx"
+        assert staff.identify(face("Ada", 0)).subject == "Ada"
+        assert staff.train(method="pca", descriptor="network", rank=12).network != first.network
+
+
+def test_after_a_restart_a_model_finds_its_embedder_among_several_files(tmp_path, folder):
+    with embedded(tmp_path) as client:
+        enroll_staff(client).train(method="pca", descriptor="network", rank=12)
+    CHANGES["stray"](folder)
+    CHANGES["junk"](folder)
+    with embedded(tmp_path) as client:
+        staff = client.gallery("staff")
+        assert staff.identify(face("Ada", 0)).subject == "Ada"
+        notes = " ".join(staff.train().report.notes)
+        assert "half.onnx" in notes
+        assert "2 embedders" in notes
 
 
 @pytest.mark.parametrize("name", [YUNET, EMBEDDER])
@@ -91,10 +158,19 @@ def test_a_broken_newcomer_leaves_what_was_loaded_in_use(tmp_path):
     networks = Networks(tmp_path)
     networks.refresh()
     (tmp_path / "half.onnx").write_bytes(b"\x08")
-    with pytest.raises(NotReadyError):
-        networks.refresh()
+    networks.refresh()
     assert networks.detector == "yunet"
+    [problem] = networks.problems
+    assert problem.startswith("half.onnx in the networks folder is unreadable")
 
 
-def test_networks_can_be_sent_to_another_process(online):
-    assert pickle.loads(pickle.dumps(online)).embedder.sha256 == online.embedder.sha256
+def test_a_pickled_copy_has_the_same_networks_after_their_files_have_gone(folder):
+    install(YUNET, folder / YUNET)
+    networks = Networks(folder)
+    faces = [draw_photo([0], 0, (112, 112))]
+    rows = networks.embedder.embed(faces)
+    shutil.rmtree(folder)
+    copy = pickle.loads(pickle.dumps(networks))
+    copy.refresh()
+    copy.require("yunet", networks.embedder.sha256)
+    assert np.array_equal(copy.embedder.embed(faces), rows)

@@ -10,7 +10,7 @@ from facespace_server.evaluation.dataset import DatasetItem, LabelledFace, load_
 from facespace_server.imaging import Framing, Networks
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.networks.record import Reference
-from facespace_server.imaging.quality import assess, is_usable, nearest_unreadable
+from facespace_server.imaging.quality import assess_with, is_usable, nearest_unreadable
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.descriptors.faces import Embedding
 from facespace_server.recognition.progress import Progress
@@ -36,7 +36,7 @@ def reference_of(
     for done, sample in enumerate(samples_of(faces)):
         progress("Embedding", done / len(faces))
         embeddings.append(descriptor([sample], networks)[0])
-        ruins.append(nearest_unreadable(sample, PHOTO, networks)[1])
+        ruins.append(nearest_unreadable(sample, PHOTO, networks, descriptor.embedder(networks))[1])
     distances = Metric("cosine").distances(embeddings, embeddings)[labels[:, None] < labels]
     tail = Tail.fit(distances, 0, people * (people - 1) / 2)
     median, common, rare = (_rounded(tail.distance(share)) for share in (0.5, 0.01, 1e-4))
@@ -61,7 +61,7 @@ def _usable_faces(
     chosen = [items[place] for place in np.argsort(turns, kind="stable")[:_MOST_FACES].tolist()]
     found = load_dataset(chosen, {}, Framing.PHOTO, networks, progress).gallery
     faces = [face for face in found if face.sample]
-    qualities = assess(samples_of(faces), PHOTO, networks, embedded=False)
+    qualities = assess_with(None, samples_of(faces), PHOTO, networks)
     return [face for face, quality in zip(faces, qualities, strict=True) if is_usable(quality)]
 
 

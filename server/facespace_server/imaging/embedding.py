@@ -7,6 +7,7 @@ import numpy as np
 
 from facespace_server.imaging.alignment import align, second_view
 from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
 
@@ -19,12 +20,11 @@ def embed(
     layout: Layout,
     networks: Networks,
     detector: str | None,
+    embedder: Embedder,
     *,
     second: bool = False,
 ) -> Floats:
     """The (n, d) unit embeddings of the aligned faces, or of their `second` views."""
-    embedder = networks.embedder
-    assert embedder is not None
 
     def embedding(sample: FaceSample) -> Floats:
         face = (second_view if second else align)(sample, layout, networks, detector)

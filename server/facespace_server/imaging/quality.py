@@ -54,16 +54,21 @@ def assess(
     *,
     embedded: bool | None = None,
 ) -> list[Quality | None]:
-    """Each sample's quality. Tensors are not judged.
+    """Each sample's quality, with the check by the current embedder if `embedded`.
 
-    `embedded` also asks the embedder whether it can read the face. By default that is done for
-    photos, and not for cropped faces, which texture may tell apart in any light.
+    By default photos get that check. Cropped faces do not: texture tells them apart in any light.
     """
-    if layout.framing is Framing.TENSOR:
-        return [None] * len(samples)
     if embedded is None:
         embedded = layout.framing is Framing.PHOTO
-    embedder = networks.embedder if embedded else None
+    return assess_with(networks.embedder if embedded else None, samples, layout, networks)
+
+
+def assess_with(
+    embedder: Embedder | None, samples: Sequence[FaceSample], layout: Layout, networks: Networks
+) -> list[Quality | None]:
+    """Each sample's quality, including whether `embedder` can read it. Tensors are not judged."""
+    if layout.framing is Framing.TENSOR:
+        return [None] * len(samples)
     judge = partial(_judge, layout=layout, networks=networks, embedder=embedder)
     key = "quality", networks.detector, embedder
     return [sample.derive(key, judge) for sample in samples]
@@ -90,11 +95,12 @@ def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str,
     return values
 
 
-def nearest_unreadable(sample: FaceSample, layout: Layout, networks: Networks) -> tuple[str, float]:
+def nearest_unreadable(
+    sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder
+) -> tuple[str, float]:
     """The kind of ruined picture whose embedding is nearest to the sample's, and the distance."""
-    assert networks.embedder is not None
-    problems, centres = _ruins(networks.embedder)
-    [embedding] = embed([sample], layout, networks, networks.aligner(layout))
+    problems, centres = _ruins(embedder)
+    [embedding] = embed([sample], layout, networks, networks.aligner(layout), embedder)
     distances = 1 - centres @ embedding
     return problems[distances.argmin()], float(distances.min())
 
@@ -109,7 +115,7 @@ def _judge(
         if name in values
     ]
     if embedder and (reference := embedder.reference):
-        problem, distance = nearest_unreadable(sample, layout, networks)
+        problem, distance = nearest_unreadable(sample, layout, networks, embedder)
         if problem == "dark" and values["brightness"] >= _DIM:
             problem = "blurred"  # The network takes any noise or artefact for grain.
         if problem == "not a face" and "likeness" not in values:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ class Embedder:
         _check_input(input_shape(weights), record.size)
         self.name = name
         self.record = record
+        self._weights = weights
         # The same weights give other embeddings when fed differently, so a model must notice.
         unusual = (
             b""
@@ -37,6 +39,9 @@ class Embedder:
             or not np.isfinite(trial).all()
         ):
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Embedder, (self.name, self._weights, self.record)
 
     def embed(self, faces: Iterable[Array]) -> Floats:
         """Unit rows (n, d) for uint8 `faces`, each grey or RGB."""

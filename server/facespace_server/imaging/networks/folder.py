@@ -1,10 +1,14 @@
-"""The networks folder: YuNet and one embedder, each optional."""
+"""The networks folder: YuNet and an embedder, each optional.
 
+A network that was loaded stays in memory and keeps serving, whatever happens to its file later.
+"""
+
+import logging
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 
@@ -13,97 +17,130 @@ from facespace.errors import NotReadyError
 from facespace_server.imaging.detection import Detector
 from facespace_server.imaging.networks.cascade import Cascade
 from facespace_server.imaging.networks.embedder import Embedder
-from facespace_server.imaging.networks.record import read_record, record_path
+from facespace_server.imaging.networks.record import (
+    NetworkRecord,
+    default_role,
+    read_record,
+    record_path,
+)
 from facespace_server.imaging.networks.yunet import YuNet
 from facespace_server.imaging.samples import Layout
+from facespace_server.logs import log
 
-T = TypeVar("T")
+Network = TypeVar("Network", YuNet, Embedder)
 
-PULL = "Run `facespace networks pull`"
+PULL = "`facespace networks pull`"
 CASCADE = Cascade()
 
 # OpenCV writes a warning to stderr for each YuNet that it loads. Its failures still raise.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-@dataclass(frozen=True)
-class _File:
+class _FileVersion(NamedTuple):
+    modified: int
     path: Path
     size: int
-    modified: int
 
 
 @dataclass(frozen=True)
-class _Contents:
-    files: tuple[_File, ...]
-    yunet: YuNet | None
-    embedder: Embedder | None
+class _Loaded:
+    files: tuple[_FileVersion, ...] | None = None  # what the folder held, if it could be listed
+    yunet: YuNet | None = None
+    embedder: Embedder | None = None  # the one for new models
+    embedders: Mapping[str, Embedder] = field(default_factory=dict)  # all so far, by SHA-256
+    problems: tuple[str, ...] = ()
 
 
 class Networks:
-    """What `folder` holds, loaded on first use. Safe to share between threads, and to pickle."""
+    """The networks of `folder`, loaded on first use. Safe to share between threads.
+
+    A pickled copy carries the weights, so another process uses the very same networks.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
-        self._contents: _Contents | None = None
+        self._loaded: _Loaded | None = None
         self._loading = threading.Lock()
 
-    def __reduce__(self) -> tuple[type["Networks"], tuple[Path | None]]:
-        return Networks, (self.folder,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Networks, (self.folder,), {"_loaded": self._current()}
 
     @property
     def detector(self) -> str:
-        """The best detector at hand: "yunet" or "cascade"."""
+        """The name of the best detector: "yunet" or "cascade"."""
         return "yunet" if self._current().yunet else "cascade"
 
     @property
     def embedder(self) -> Embedder | None:
+        """The embedder for new models. An existing model asks for its own by `embedder_with`."""
         return self._current().embedder
 
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """A message for each thing in the folder that is ignored, with what to do about it."""
+        return self._current().problems
+
     def aligner(self, layout: Layout) -> str | None:
-        """The best detector to align such faces by. The cascade would misplace cropped ones."""
+        """The name of the detector that aligns such faces. The cascade misplaces cropped ones."""
         return self.detector if layout.framing is Framing.PHOTO or self._current().yunet else None
 
-    def face_detector(self, detector: str | None = None) -> Detector:
+    def face_detector(self, name: str | None = None) -> Detector:
         """The detector of this name, or the best one."""
-        self.require(detector, None)
-        return CASCADE if detector == "cascade" else self._current().yunet or CASCADE
+        self.require(name, None)
+        return CASCADE if name == "cascade" else self._current().yunet or CASCADE
+
+    def embedder_with(self, sha256: str) -> Embedder:
+        self.require(None, sha256)
+        return self._current().embedders[sha256]
 
     def refresh(self) -> None:
-        """Look in the folder again. If that raises, what was loaded before stays in use."""
+        """Load what is new in the folder.
+
+        Only the first call can raise: when the only detector or embedder does not load. Any
+        other bad file must not stop the galleries, so it is logged and listed in `problems`.
+        """
         with self._loading:
-            files = _list(self.folder)
-            if self._contents is None or files != self._contents.files:
-                self._contents = _load(files)
+            before = self._loaded or _Loaded()
+            try:
+                files = _list(self.folder)
+            except NotReadyError as error:
+                if self._loaded is None:
+                    raise
+                self._loaded = replace(before, files=None, problems=(str(error),))
+            else:
+                if files != before.files:
+                    self._loaded = _load(files, before, strict=self._loaded is None)
+        for problem in self.problems:
+            if problem not in before.problems:
+                log("networks", logging.WARNING, problem=problem)
 
     def require(self, detector: str | None, embedder_sha256: str | None) -> None:
-        """Refuse unless the networks that a model was trained with are here."""
-        if self._lack(detector, embedder_sha256):
+        """Raise NotReadyError unless the networks that a model was trained with are here."""
+        if self._missing(detector, embedder_sha256):
             self.refresh()
-            if lack := self._lack(detector, embedder_sha256):
-                raise NotReadyError(f"{lack}, or train the gallery again.")
+            if missing := self._missing(detector, embedder_sha256):
+                message = f"{missing}, or train the gallery again."
+                raise NotReadyError(" ".join([message, *self.problems]))
 
-    def _lack(self, detector: str | None, sha256: str | None) -> str | None:
+    def _missing(self, detector: str | None, sha256: str | None) -> str | None:
         where = (
             "the networks folder" if self.folder else "this server, which has no networks folder"
         )
         if detector == "yunet" and self.detector != "yunet":
-            return f"The model aligns faces with YuNet, which is missing from {where}. {PULL}"
-        if sha256 is None:
+            return f"The model aligns faces with YuNet, which is missing from {where}. Run {PULL}"
+        if sha256 is None or sha256 in self._current().embedders:
             return None
         needs = f"The model needs the embedder with SHA-256 {sha256[:12]}"
         if (embedder := self.embedder) is None:
-            return f"{needs}, which is missing from {where}. {PULL} or put the file back"
-        if embedder.sha256 != sha256:
-            found = f"{embedder.name} ({embedder.sha256[:12]})"
-            return f"{needs}, but that has changed to {found}. Put the old file and record back"
-        return None
+            return f"{needs}, which is missing from {where}. Run {PULL} or put the file back"
+        found = f"{embedder.name} ({embedder.sha256[:12]})"
+        return f"{needs}, but that has changed to {found}. Put the old file and record back"
 
-    def _current(self) -> _Contents:
-        if self._contents is None:
+    def _current(self) -> _Loaded:
+        if self._loaded is None:
             self.refresh()
-        assert self._contents is not None
-        return self._contents
+        assert self._loaded is not None
+        return self._loaded
 
 
 def network_files(folder: Path) -> list[Path]:
@@ -114,42 +151,63 @@ def is_detector(path: Path) -> bool:
     return read_record(path).role == "detector"
 
 
-def _list(folder: Path | None) -> tuple[_File, ...]:
-    """The networks and their records."""
+def _list(folder: Path | None) -> tuple[_FileVersion, ...]:
+    """The networks and their records, oldest first."""
     try:
         networks = network_files(folder) if folder else []
         records = [path for path in map(record_path, networks) if path.exists()]
         found = [(path, path.stat()) for path in networks + records]
     except OSError as error:
         raise NotReadyError(f"The networks folder cannot be read: {error}.") from error
-    return tuple(_File(path, stat.st_size, stat.st_mtime_ns) for path, stat in found)
+    return tuple(sorted(_FileVersion(stat.st_mtime_ns, path, stat.st_size) for path, stat in found))
 
 
-def _load(files: tuple[_File, ...]) -> _Contents:
-    networks = [file.path for file in files if file.path.suffix != ".json"]
-    detectors = [path for path in networks if is_detector(path)]
-    embedders = [path for path in networks if path not in detectors]
-    return _Contents(
-        files,
-        _load_one(detectors, "detector", lambda path: YuNet(path.read_bytes())),
-        _load_one(embedders, "embedder", _load_embedder),
-    )
+def _load(files: tuple[_FileVersion, ...], before: _Loaded, *, strict: bool) -> _Loaded:
+    """Add `files` to what was loaded `before`. If `strict`, a role with only bad files raises."""
+    loaded: list[YuNet | Embedder] = []
+    problems, failures = [], {}
+    for path in (file.path for file in files if file.path.suffix != ".json"):
+        role = default_role(path)
+        try:
+            record = read_record(path)
+            role = record.role
+            loaded.append(_load_file(path, record))
+        except NotReadyError as error:
+            problems.append(str(error))
+            failures[role] = error
+    detectors = [each for each in loaded if isinstance(each, YuNet)]
+    embedders = [each for each in loaded if isinstance(each, Embedder)]
+    yunet, embedder = _choose(detectors, before.yunet), _choose(embedders, before.embedder)
+    for role, found, chosen in ("detector", detectors, yunet), ("embedder", embedders, embedder):
+        if strict and not found and role in failures:
+            raise failures[role]
+        if chosen and len(found) > 1:
+            names = ", ".join(sorted(each.name for each in found))
+            problems.append(
+                f"The networks folder holds {len(found)} {role}s ({names}), and new models use "
+                f"{chosen.name}. Keep one."
+            )
+    by_hash = {**before.embedders, **{each.sha256: each for each in reversed(embedders)}}
+    return _Loaded(files, yunet, embedder, by_hash, tuple(problems))
 
 
-def _load_embedder(path: Path) -> Embedder:
-    return Embedder(path.name, path.read_bytes(), read_record(path))
+def _choose(found: Sequence[Network], in_use: Network | None) -> Network | None:
+    """The network in use, unless it has left the folder and another is there: then the oldest."""
+    for network in found:
+        if in_use and network.sha256 == in_use.sha256:
+            return network  # Loaded again, because its record may have changed.
+    return found[0] if found else in_use
 
 
-def _load_one(paths: list[Path], role: str, load: Callable[[Path], T]) -> T | None:
-    if len(paths) > 1:
-        names = ", ".join(path.name for path in paths)
-        raise NotReadyError(f"The networks folder holds {len(paths)} {role}s ({names}). Keep one.")
+def _load_file(path: Path, record: NetworkRecord) -> YuNet | Embedder:
     try:
-        return load(paths[0]) if paths else None
+        if record.role == "detector":
+            return YuNet(path.name, path.read_bytes())
+        return Embedder(path.name, path.read_bytes(), record)
     except (OSError, ValueError, cv2.error) as error:
         reason = f": {error}" if isinstance(error, ValueError) else ""
         raise NotReadyError(
-            f"{paths[0].name} in the networks folder is unreadable, damaged or not a face {role} "
-            f"that fits{reason}. Remove or replace it, or describe its input in "
-            f"{record_path(paths[0]).name}."
+            f"{path.name} in the networks folder is unreadable, damaged or not a face "
+            f"{record.role} that fits{reason}. Remove or replace it, or describe its input in "
+            f"{record_path(path).name}."
         ) from error

@@ -87,12 +87,16 @@ def record_path(network: Path) -> Path:
     return network.with_suffix(".json")
 
 
+def default_role(network: Path) -> str:
+    return "detector" if "yunet" in network.name.lower() else "embedder"
+
+
 def read_record(network: Path) -> NetworkRecord:
-    """The record of an .onnx file. YuNet is known by its name, unless the record gives a role."""
+    """The record of an .onnx file. Without a JSON file, it has the default values."""
     path = record_path(network)
     try:
         values = _checked(json.loads(path.read_bytes()) if path.exists() else {}, NetworkRecord)
-        values.setdefault("role", "detector" if "yunet" in network.name.lower() else "embedder")
+        values.setdefault("role", default_role(network))
         if values.get("reference") is not None:
             values["reference"] = Reference(**_checked(values["reference"], Reference))
         return NetworkRecord(**values)
@@ -115,7 +119,8 @@ def write_record(network: Path, record: NetworkRecord) -> None:
 
 def _checked(values: object, kind: type[NetworkRecord | Reference]) -> dict[str, Any]:
     """Parsed JSON, if it has the fields of `kind`. The errors are for whoever wrote it."""
-    name, known = kind.__name__.lower(), {field.name: field for field in fields(kind)}
+    name = "reference" if kind is Reference else "record"
+    known = {field.name: field for field in fields(kind)}
     if not isinstance(values, dict):
         raise ValueError(f"a {name} must be a JSON object")
     if unknown := [key for key in values if key not in known]:

@@ -1,9 +1,10 @@
 """The YuNet face detector (Wu, Peng and Yu 2023)."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -47,9 +48,15 @@ class YuNet:
     smallest = 12
     surely_upright = SURELY_UPRIGHT
 
-    def __init__(self, weights: bytes) -> None:
+    def __init__(self, name: str, weights: bytes) -> None:
+        self.name = name
+        self.sha256 = hashlib.sha256(weights).hexdigest()
+        self._weights = weights
         self._pools = {side: Pool(partial(_load, weights, side)) for side in CANVASES}
         self._detect(np.zeros((1, 1), np.uint8))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return YuNet, (self.name, self._weights)
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         small = shrink(pixels, side)

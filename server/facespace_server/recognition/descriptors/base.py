@@ -11,15 +11,14 @@ import numpy as np
 
 from facespace import Quality
 from facespace.errors import InvalidInputError, NotReadyError
-from facespace_server.imaging import FaceSample, Framing, Layout, Networks, align, to_grey
-from facespace_server.imaging.quality import assess
+from facespace_server.imaging import Embedder, FaceSample, Framing, Layout, Networks, align, to_grey
+from facespace_server.imaging.networks.folder import PULL
+from facespace_server.imaging.quality import assess_with
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import DESCRIPTORS, DescriptorSpec
 from facespace_server.recognition.progress import Heartbeat, in_batches
 from facespace_server.recognition.projection import Projection, fit_discriminant
 from facespace_subspace import Ints
-
-PULL = "`facespace networks pull`"
 
 Fitter = Callable[[Ints, Ints], Projection]
 """Fits a projection to the samples at these positions, which have these labels."""
@@ -61,10 +60,11 @@ class Descriptor(ABC):
             aligned = aligned or layout.framing is Framing.PHOTO
             return cls(layout, networks.aligner(layout) if aligned else None, colour=colour)
         if networks.embedder is None:
-            raise NotReadyError(
+            message = (
                 f"The {cls.name} descriptor needs an embedder in the networks folder. "
                 f"Run {PULL}, or use the texture descriptor."
             )
+            raise NotReadyError(" ".join([message, *networks.problems]))
         return cls(layout, networks.aligner(layout), networks.embedder.sha256, two_views=True)
 
     @property
@@ -100,7 +100,13 @@ class Descriptor(ABC):
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         """How well this descriptor can tell the samples' people apart."""
         self.require(networks)
-        return assess(samples, self.layout, networks, embedded=self.spec.needs_embedder)
+        embedder = self.embedder(networks) if self.network else None
+        return assess_with(embedder, samples, self.layout, networks)
+
+    def embedder(self, networks: Networks) -> Embedder:
+        """The embedder that this descriptor was made with, whichever new models would get."""
+        assert self.network is not None
+        return networks.embedder_with(self.network)
 
     def require(self, networks: Networks) -> None:
         if self.detector or self.network:

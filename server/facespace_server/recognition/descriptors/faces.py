@@ -99,9 +99,11 @@ class Embedding(Descriptor):
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         self.require(networks)
-        rows = embed(samples, self.layout, networks, self.detector)
+        embed_view = partial(embed, samples, self.layout, networks, self.detector)
+        embedder = self.embedder(networks)
+        rows = embed_view(embedder)
         if self.two_views and not quick:
-            return unit(rows + embed(samples, self.layout, networks, self.detector, second=True))
+            return unit(rows + embed_view(embedder, second=True))
         return rows
 
     def fitter(
@@ -131,8 +133,7 @@ class Embedding(Descriptor):
         self, samples: Sequence[FaceSample], networks: Networks, heartbeat: Heartbeat
     ) -> Floats:
         """The direction in which embeddings move as faces get smaller, whoever they show."""
-        embedder = networks.embedder
-        assert embedder is not None
+        embedder = self.embedder(networks)
 
         def moves(some: Sequence[FaceSample]) -> Floats:
             def move(sample: FaceSample) -> Floats:

@@ -135,7 +135,7 @@ def is_few(loaded: LoadedSubset) -> bool:
 def _fewest_to_beat_reference(descriptor: Descriptor, networks: Networks) -> int:
     if not descriptor.spec.needs_embedder:
         return constants.FEWEST_TO_BEAT_TEXTURE
-    has_reference = networks.embedder and networks.embedder.reference
+    has_reference = descriptor.embedder(networks).reference is not None
     return constants.FEWEST_TO_BEAT_NETWORK if has_reference else 0
 
 

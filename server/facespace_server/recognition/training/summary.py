@@ -7,11 +7,12 @@ import numpy as np
 
 from facespace import Report
 from facespace_server.imaging import Framing, Networks
+from facespace_server.imaging.networks.folder import PULL
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.measurement import Measurement
 from facespace_server.recognition.calibration.rates import rate_of, stranger_rate
 from facespace_server.recognition.corpus import Subset
-from facespace_server.recognition.descriptors.base import PULL, Descriptor
+from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.descriptors.faces import Texture
 from facespace_server.recognition.training.result import FitResult, held_samples
 from facespace_subspace import Floats, class_means
@@ -99,14 +100,19 @@ def _summary(fitted: FitResult) -> str:
 
 def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str]:
     result, chosen, tried = fitted.measurement, fitted.space.chosen, fitted.tried
-    reference = networks.embedder.reference if networks.embedder else None
+    if fitted.descriptor.layout.framing is not Framing.TENSOR:
+        yield from networks.problems
+    embedder = (
+        fitted.descriptor.embedder(networks) if fitted.descriptor.network else networks.embedder
+    )
+    reference = embedder.reference if embedder else None
     if fitted.descriptor.network and reference and not reference.measured:
         use = "threshold" if result is None else "limit for poor pictures"
         yield (
             f"The {use} rests on distances that were {reference.source}, on the strict side, and "
             f"not measured. {_CALIBRATE} measures them."
         )
-    if networks.embedder and not reference and (fitted.descriptor.network or result is None):
+    if embedder and not reference and (fitted.descriptor.network or result is None):
         yield (
             "The face network has no reference distances, so it cannot tell poor pictures, and is "
             f"considered only from {constants.FEWEST_FOR_TRIALS} subjects on. Run {_CALIBRATE}."

@@ -26,8 +26,7 @@ def descriptor_space(
 ) -> FeatureSpace:
     """A fit to so few people would put every stranger among them."""
     if descriptor.network:
-        assert networks.embedder is not None
-        projection = Projection((networks.embedder.width,))
+        projection = Projection((descriptor.embedder(networks).width,))
     else:
         projection = Projection((gabor.WIDTH,), kept=np.arange(TEXTURE_FEATURES))
     return FeatureSpace(replace(recipe, descriptor=descriptor.name), projection, Metric("cosine"))
@@ -42,8 +41,7 @@ def calibrate(
 ) -> Calibration:
     """The descriptor's reference, shrunk if these enrolled `samples` lie closer than usual."""
     if isinstance(descriptor, Embedding):
-        assert networks.embedder is not None
-        reference = networks.embedder.reference
+        reference = descriptor.embedder(networks).reference
         assert reference is not None
         spread = small_gallery.spread(reference, features, labels) or constants.LONE_SCALE
         scale = constants.HOUSEHOLD_SCALE * max(min(spread, 1), _LEAST_SPREAD)

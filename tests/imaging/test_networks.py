@@ -4,6 +4,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from facespace.errors import NotReadyError
 from facespace_server import embedded
 from facespace_server.imaging import Networks
 from facespace_server.imaging.drawn import draw_photo
+from facespace_server.imaging.networks.cascade import Cascade
 from tests import datasets, onnx_files
 from tests.people import enroll_staff, face
 
@@ -26,6 +28,32 @@ def test_with_no_networks_the_cascade_stands_in(tmp_path):
         networks = Networks(folder)
         assert (networks.detector, networks.embedder) == ("cascade", None)
         networks.require("cascade", None)
+
+
+@pytest.fixture
+def plain_opencv(monkeypatch):
+    """As when the wheel opencv-python 5 has overwritten the contrib one."""
+    monkeypatch.delattr(cv2, "CascadeClassifier")
+    monkeypatch.setattr("facespace_server.imaging.networks.folder.CASCADE", Cascade())
+
+
+def test_an_opencv_with_no_cascade_is_explained_at_the_start_and_at_the_first_photo(
+    tmp_path, plain_opencv, caplog
+):
+    with embedded(tmp_path) as client:
+        [warning] = [record for record in caplog.records if record.message == "networks"]
+        assert "opencv-contrib-python-headless" in warning.fields["problem"]
+        with pytest.raises(NotReadyError, match=r"no face cascade.*networks pull.*opencv-contrib"):
+            client.gallery().enroll("Ada", draw_photo([0], 0))
+
+
+def test_with_yunet_an_opencv_needs_no_cascade(tmp_path, plain_opencv, caplog):
+    (tmp_path / "networks").mkdir()
+    install(YUNET, tmp_path / "networks" / YUNET)
+    with embedded(tmp_path) as client:
+        client.gallery().enroll("Ada", draw_photo([0], 0))
+        assert client.gallery().identify(draw_photo([0], 0)).subject == "Ada"
+    assert "networks" not in caplog.messages
 
 
 def test_embeddings_are_unit_rows_whatever_the_batch_or_thread(online):

@@ -10,6 +10,7 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
+from facespace.errors import NotReadyError
 from facespace_server.imaging.detection import Detection, distinct, typical_landmarks
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
@@ -24,6 +25,24 @@ FINE_STEP, COARSE_STEP = 1.1, 1.2
 # This is 47 hits. Over nine in ten of LFW's faces have them upright, and hardly any when turned.
 SURELY_UPRIGHT = 0.7
 
+_WEIGHTS = files("cv2") / "data" / "haarcascade_frontalface_alt2.xml"
+NOT_INSTALLED = (
+    "The server's OpenCV has no face cascade, so without YuNet it cannot find faces. Another "
+    "OpenCV wheel has probably replaced the contrib one. Run `facespace networks pull`; or "
+    "uninstall every opencv-* package, and install opencv-contrib-python-headless."
+)
+
+
+def is_installed() -> bool:
+    """From version 5, only the contrib wheels have it. All OpenCV wheels overwrite each other."""
+    return hasattr(cv2, "CascadeClassifier") and _WEIGHTS.is_file()
+
+
+def _load() -> "cv2.CascadeClassifier":
+    if not is_installed():
+        raise NotReadyError(NOT_INSTALLED)
+    return cv2.CascadeClassifier(str(_WEIGHTS))
+
 
 class Cascade:
     search_sides: tuple[int, ...] = (96, 240, 640)
@@ -32,8 +51,7 @@ class Cascade:
     surely_upright = SURELY_UPRIGHT
 
     def __init__(self) -> None:
-        path = str(files("cv2") / "data" / "haarcascade_frontalface_alt2.xml")
-        self._pool = Pool(lambda: cv2.CascadeClassifier(path))
+        self._pool = Pool(_load)
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         faces = self._confirmed(pixels, self._scan(pixels, side))

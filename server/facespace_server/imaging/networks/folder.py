@@ -15,7 +15,7 @@ import cv2
 from facespace import Framing
 from facespace.errors import NotReadyError
 from facespace_server.imaging.detection import Detector
-from facespace_server.imaging.networks.cascade import Cascade
+from facespace_server.imaging.networks import cascade
 from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.networks.record import (
     NetworkRecord,
@@ -30,10 +30,11 @@ from facespace_server.logs import log
 Network = TypeVar("Network", YuNet, Embedder)
 
 PULL = "`facespace networks pull`"
-CASCADE = Cascade()
+CASCADE = cascade.Cascade()
 
 # OpenCV writes a warning to stderr for each YuNet that it loads. Its failures still raise.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+# A user's own wheel may be of version 4, which has this function at the top level.
+getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 
 class _FileVersion(NamedTuple):
@@ -77,7 +78,7 @@ class Networks:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """A message for each thing in the folder that is ignored, with what to do about it."""
+        """A message for each thing that is wrong with the networks, with what to do about it."""
         return self._current().problems
 
     def aligner(self, layout: Layout) -> str | None:
@@ -187,6 +188,8 @@ def _load(files: tuple[_FileVersion, ...], before: _Loaded, *, strict: bool) -> 
                 f"The networks folder holds {len(found)} {role}s ({names}), and new models use "
                 f"{chosen.name}. Keep one."
             )
+    if yunet is None and not cascade.is_installed():
+        problems.append(cascade.NOT_INSTALLED)
     by_hash = {**before.embedders, **{each.sha256: each for each in reversed(embedders)}}
     return _Loaded(files, yunet, embedder, by_hash, tuple(problems))
 

@@ -3,6 +3,7 @@ import threading
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -85,6 +86,13 @@ def test_transparency_shows_white_in_files_and_arrays_alike(encode):
     assert np.abs(decode(rgba).astype(int) - decode(encode(rgba))).max() <= 1
     assert (decode(rgba)[:, 0] == 255).all()
     assert np.array_equal(decode(rgba)[:, -1], PHOTO[:, -1])
+
+
+def test_heic_is_decoded_by_a_libheif_without_the_known_heap_overflow(encode):
+    """CVE-2026-84383 is fixed in libheif 1.23.2."""
+    assert difference(decode(encode(PHOTO, "HEIF", quality=90)), PHOTO) < 3
+    assert Image.OPEN["HEIF"][0].__module__.startswith("pillow_heif")
+    assert tuple(map(int, pillow_heif.libheif_version().split("."))) >= (1, 23, 2)
 
 
 def test_every_public_test_file_decodes():

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import NamedTuple
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError, _imaging
 
 from facespace import limits
@@ -41,7 +41,7 @@ JPEG_SCANS = 100
 SLOW_CODECS, SLOW_VALUES = ("ppm", "ppm_plain", "bmp_rle"), 16_000_000
 SMALL_PGM = re.compile(rb"P5\s([1-9]\d?\d?) ([1-9]\d?\d?)\s255\s")
 
-pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Callers' files are judged here, so the decoders must not also complain of them in the log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 logging.getLogger("PIL").setLevel(logging.CRITICAL)

@@ -45,10 +45,13 @@ stubs: $(UV)
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
 		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 	cd $(STUBS)/facespace/v1 && grep -L Stub *_grpc.py* | xargs rm
+	$(UV) run --quiet --isolated --no-project --with ruff==0.17.8 \
+		python tools/generate_sdk.py $(STUBS)/facespace/_generated
 
 check-stubs:
 	fresh=$$(mktemp -d) && $(MAKE) --silent stubs STUBS=$$fresh && \
-	diff -r -x __init__.py -x __pycache__ $$fresh/facespace/v1 client/facespace/v1; \
+	diff -r -x __init__.py -x __pycache__ $$fresh/facespace/v1 client/facespace/v1 && \
+	diff -r -x __pycache__ $$fresh/facespace/_generated client/facespace/_generated; \
 	status=$$?; rm -r $$fresh; [ $$status = 0 ] || { echo "Stale stubs: run make stubs."; exit 1; }
 
 .venv/.synced: pyproject.toml uv.lock | $(UV)

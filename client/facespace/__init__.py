@@ -9,18 +9,18 @@ with Client("127.0.0.1:50051", key=key) as client:
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from facespace._models import (
+from facespace._generated.recipe_options import RecipeOptions
+from facespace._types.models import (
     Basis,
     Model,
     Rate,
     Recipe,
-    RecipeOptions,
     Report,
     Run,
     RunState,
     Trial,
 )
-from facespace._records import (
+from facespace._types.records import (
     AuditEvent,
     Erasure,
     Finding,
@@ -32,7 +32,7 @@ from facespace._records import (
     ServerInfo,
     Subject,
 )
-from facespace._results import (
+from facespace._types.results import (
     Box,
     Candidate,
     EnrolledItem,
@@ -66,22 +66,22 @@ from facespace.errors import (
 )
 
 if TYPE_CHECKING:
-    from facespace._async_client import AsyncClient
-    from facespace._async_gallery import AsyncGallery
     from facespace._client import Client
     from facespace._gallery import Gallery
-    from facespace._images import ImageInput, Picture
-    from facespace._settings import is_loopback
+    from facespace._generated.async_client import AsyncClient
+    from facespace._generated.async_gallery import AsyncGallery
+    from facespace._messages.images import ImageInput, Picture
+    from facespace._transport.settings import is_loopback
 else:
-    # These load gRPC and protobuf, which whoever wants only the errors and limits can do without.
+    # Imported on first use, because they load gRPC and protobuf.
     _MODULES = {
-        "AsyncClient": "_async_client",
-        "AsyncGallery": "_async_gallery",
+        "AsyncClient": "_generated.async_client",
+        "AsyncGallery": "_generated.async_gallery",
         "Client": "_client",
         "Gallery": "_gallery",
-        "ImageInput": "_images",
-        "Picture": "_images",
-        "is_loopback": "_settings",
+        "ImageInput": "_messages.images",
+        "Picture": "_messages.images",
+        "is_loopback": "_transport.settings",
     }
 
     def __getattr__(name):

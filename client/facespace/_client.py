@@ -1,27 +1,80 @@
-"""The blocking client."""
+"""The calls on a whole server. `make stubs` generates AsyncClient from this file."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import grpc
 
-from facespace import _admin_calls as admin
-from facespace._archives import Archive, downloading, uploading
-from facespace._base import BaseClient
 from facespace._gallery import Gallery
-from facespace._models import Rank
-from facespace._records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
-from facespace._settings import Settings
-from facespace._transport import Transport
-from facespace.v1.admin_pb2_grpc import AdminStub
-from facespace.v1.recognition_pb2_grpc import RecognitionStub
+from facespace._messages.archives import ArchiveFile, downloading, uploading
+from facespace._messages.replies import decode
+from facespace._messages.requests import build, framing_number, names, scope_numbers, sizes
+from facespace._transport.blocking import BlockingTransport
+from facespace._transport.retries import SLOW
+from facespace._transport.settings import PemFile, read_settings
+from facespace._types.models import Rank
+from facespace._types.records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
+from facespace.v1 import admin_pb2 as pb
+
+if TYPE_CHECKING:
+    from facespace.v1.admin_pb2_grpc import AdminStub
+    from facespace.v1.recognition_pb2_grpc import RecognitionStub
 
 
-class Client(BaseClient[Transport]):
-    """A connection to a facespace server. Make one, and share it among threads."""
+class Client:
+    """A connection to a facespace server. Make one, and share it among concurrent calls."""
 
-    def _open(self, settings: Settings) -> Transport:
-        return Transport(settings)
+    def __init__(
+        self,
+        address: str | Sequence[str] | None = None,
+        *,
+        key: str | None = None,
+        timeout: float | None = None,
+        tls: bool | None = None,
+        ca_cert: PemFile = None,
+        client_cert: PemFile = None,
+        client_key: PemFile = None,
+        server_name: str | None = None,
+        allow_plaintext: bool | None = None,
+    ) -> None:
+        """Nothing is sent until the first call. Each argument has a FACESPACE_* variable.
+
+        `address` is HOST:PORT, or several replicas to take turns among. `timeout` is the seconds
+        that a call may take, retries included: by default 60, or 30 minutes if it may have to
+        train. Any of the PEM files `ca_cert`, `client_cert` and `client_key` implies `tls`;
+        `server_name` is the name in the server's certificate, if that is not its (first) host.
+        Without TLS, a key goes only to loopback unless `allow_plaintext`.
+        """
+        self._settings = read_settings(
+            address,
+            key,
+            timeout,
+            tls,
+            ca_cert,
+            client_cert,
+            client_key,
+            server_name,
+            allow_plaintext,
+        )
+        self._transport = BlockingTransport(self._settings)
+
+    @property
+    def address(self) -> str:
+        return self._settings.address
+
+    @property
+    def key(self) -> str | None:
+        return self._settings.key
+
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        """What a call on a raw stub has to pass as `metadata=`."""
+        return self._settings.metadata
+
+    def __repr__(self) -> str:
+        return f"Client({self.address!r})"
 
     def __enter__(self) -> Self:
         return self
@@ -41,58 +94,75 @@ class Client(BaseClient[Transport]):
     @property
     def recognition(self) -> RecognitionStub:
         """The raw stub: no key (see `metadata`), deadline, retry or translated error."""
-        return RecognitionStub(self.channel)
+        return self._transport.recognition
 
     @property
     def admin(self) -> AdminStub:
         """The raw stub: no key (see `metadata`), deadline, retry or translated error."""
-        return AdminStub(self.channel)
+        return self._transport.admin
 
     def server_info(self) -> ServerInfo:
         """Say what the server is and has."""
-        return self._transport.call(admin.server_info())
+        return decode(ServerInfo, self._transport.call("GetServer", pb.GetServerRequest()))
 
     def gallery(self, name: str = "default") -> Gallery:
-        """Name a gallery, without a call. Its first enrolment creates it."""
+        """Return a handle on a gallery. Nothing is sent: its first enrolment creates it."""
         return Gallery(self._transport, name)
 
     def create_gallery(
         self, name: str, *, framing: str | None = None, shape: Rank | None = None
     ) -> Gallery:
-        """Make an empty gallery: "photo", "cropped" or "tensor", or as its first images say."""
-        self._transport.call(admin.create_gallery(name, framing, shape))
+        """Make an empty gallery. `framing` is "photo", "cropped", "tensor", or None to detect."""
+        request = build(
+            pb.CreateGalleryRequest,
+            gallery=name,
+            framing=framing_number(framing),
+            shape=sizes(shape),
+        )
+        self._transport.call("CreateGallery", request)
         return self.gallery(name)
 
     def galleries(self) -> list[GalleryInfo]:
         """Describe the galleries that the key may touch, oldest first."""
-        return list(self._transport.pages(admin.galleries()))
+        request = pb.ListGalleriesRequest()
+        return list(self._transport.pages("ListGalleries", request, "galleries", GalleryInfo))
 
     def delete_gallery(self, name: str) -> Erasure:
         """Erase a gallery with its subjects, samples and models."""
-        return self._transport.call(admin.delete_gallery(name))
+        request = build(pb.DeleteGalleryRequest, gallery=name)
+        return decode(Erasure, self._transport.call("DeleteGallery", request, SLOW))
 
     def create_key(self, name: str, scopes: Sequence[str], *, galleries: Sequence[str] = ()) -> Key:
         """Make a key that may "identify", "enroll", "reconstruct" or "admin". Keep its `secret`."""
-        return self._transport.call(admin.create_key(name, scopes, galleries))
+        request = build(
+            pb.CreateKeyRequest, name=name, scopes=scope_numbers(scopes), galleries=names(galleries)
+        )
+        reply = self._transport.call("CreateKey", request)
+        return decode(Key, reply.key, secret=reply.secret)
 
     def keys(self) -> list[Key]:
         """List every key, revoked ones too."""
-        return self._transport.call(admin.keys())
+        reply = self._transport.call("ListKeys", pb.ListKeysRequest())
+        return [decode(Key, key) for key in reply.keys]
 
     def revoke_key(self, key_id: int) -> Key:
         """Refuse a key from now on."""
-        return self._transport.call(admin.revoke_key(key_id))
+        request = build(pb.RevokeKeyRequest, key_id=key_id)
+        return decode(Key, self._transport.call("RevokeKey", request))
 
     def audit_log(self, gallery: str | None = None) -> Iterator[AuditEvent]:
         """Go through what each key did, newest first."""
-        return self._transport.pages(admin.audit_log(gallery))
+        request = build(pb.ListAuditEventsRequest, gallery=gallery or "")
+        return self._transport.pages("ListAuditEvents", request, "events", AuditEvent)
 
-    def backup(self, target: Archive, *, gallery: str | None = None) -> int:
+    def backup(self, target: ArchiveFile, *, gallery: str | None = None) -> int:
         """Write an archive of everything, or of one gallery, and return its size in bytes."""
         with downloading(target, gallery) as download:
             return self._transport.backup(download)
 
-    def restore(self, source: Archive, *, replace: bool = False, keys: bool = False) -> Restoration:
+    def restore(
+        self, source: ArchiveFile, *, replace: bool = False, keys: bool = False
+    ) -> Restoration:
         """Load an archive, all or nothing. `replace` erases galleries of the same names."""
         with uploading(source, replace, keys) as upload:
-            return self._transport.restore(upload)
+            return decode(Restoration, self._transport.restore(upload))

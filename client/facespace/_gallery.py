@@ -1,44 +1,50 @@
-"""One gallery, through the blocking client."""
+"""The calls on one gallery. `make stubs` generates AsyncGallery from this file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from facespace import _admin_calls as admin
-from facespace import _bulk as bulk
-from facespace import _recognition_calls as calls
-from facespace._bulk import EnrollItem
-from facespace._images import ImageInput, Images
-from facespace._models import Basis, Model, Progress, Rank, RecipeOptions, Run
-from facespace._records import Erasure, Finding, GalleryInfo, Sample, Subject
-from facespace._requests import Call
-from facespace._results import (
+from google.protobuf.message import Message
+
+from facespace._generated.recipe_options import RecipeOptions
+from facespace._messages import bulk
+from facespace._messages.images import ImageInput, Images, read_image, read_images
+from facespace._messages.replies import decode, decode_array
+from facespace._messages.requests import build, framing_number, sizes
+from facespace._transport.blocking import BlockingTransport
+from facespace._transport.retries import SLOW
+from facespace._types.models import Basis, Model, Progress, Rank, Run
+from facespace._types.records import Erasure, Finding, GalleryInfo, Sample, Subject
+from facespace._types.results import (
     EnrolledItem,
     Enrollment,
+    FloatArray,
     Identification,
     IdentifiedItem,
     Reconstruction,
     Verification,
 )
-from facespace._transport import Transport
 from facespace.errors import FacespaceError
+from facespace.v1 import admin_pb2 as admin
+from facespace.v1 import model_pb2
+from facespace.v1 import recognition_pb2 as pb
 
 if TYPE_CHECKING:
-    import numpy as np
     import PIL.Image
-    from numpy.typing import NDArray
+
+_POLL_SECONDS = 0.2
 
 
 class Gallery:
     """A named set of subjects.
 
     An image is a path, bytes, an open file, a PIL image, an array (colour is RGB) or a `Picture`.
-    A `box` is (x, y, width, height). A `version` of None is the model that serves.
+    A `box` is (x, y, width, height). A `version` of None means the active model.
     """
 
-    def __init__(self, transport: Transport, name: str) -> None:
+    def __init__(self, transport: BlockingTransport, name: str) -> None:
         self.name = name
         self._transport = transport
 
@@ -47,7 +53,8 @@ class Gallery:
 
     def info(self) -> GalleryInfo:
         """Describe the gallery as it is now."""
-        return self._transport.call(admin.gallery(self.name))
+        request = build(admin.GetGalleryRequest, gallery=self.name)
+        return decode(GalleryInfo, self._transport.call("GetGallery", request))
 
     def enroll(
         self,
@@ -60,12 +67,20 @@ class Gallery:
         box: Sequence[int] | None = None,
     ) -> Enrollment:
         """Add one image of a person, or several, all or nothing. `new` refuses a known name."""
-        return self._transport.call(
-            calls.enroll(self.name, subject, images, metadata, new, framing, box)
+        faces = self._transport.read(read_images, images, box, stacked=False)
+        request = build(
+            pb.EnrollRequest,
+            gallery=self.name,
+            subject=subject,
+            images=faces,
+            metadata=metadata,
+            new=new,
+            framing=framing_number(framing),
         )
+        return decode(Enrollment, self._transport.call("Enroll", request, SLOW))
 
     def enroll_many(
-        self, items: Iterable[EnrollItem], *, framing: str | None = None
+        self, items: Iterable[bulk.EnrollItem], *, framing: str | None = None
     ) -> Iterator[EnrolledItem]:
         """Enrol (name, image[, metadata]) items as the results are read. A bad one fails alone."""
         return self._transport.bulk(bulk.enroll_many(self.name, items, framing))
@@ -79,21 +94,44 @@ class Gallery:
         box: Sequence[int] | None = None,
     ) -> Identification:
         """Say who the main face is. A stranger, or no face, is an outcome and not an error."""
-        return self._transport.call(calls.identify(self.name, image, top_k, false_match_rate, box))
+        face = self._transport.read(read_image, image, box)
+        request = build(
+            pb.IdentifyRequest,
+            gallery=self.name,
+            image=face,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+        )
+        return decode(Identification, self._transport.call("Identify", request, SLOW))
 
     def identify_faces(
         self, image: ImageInput, *, top_k: int = 5, false_match_rate: float | None = None
     ) -> list[Identification]:
         """Say who each face in a photo is, giving a subject to at most one of them."""
-        return self._transport.call(calls.identify_faces(self.name, image, top_k, false_match_rate))
+        photo = self._transport.read(read_image, image)
+        request = build(
+            pb.IdentifyRequest,
+            gallery=self.name,
+            image=photo,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+        )
+        reply = self._transport.call("IdentifyFaces", request, SLOW)
+        return [decode(Identification, face) for face in reply.faces]
 
     def identify_sequence(
         self, frames: Images, *, top_k: int = 5, false_match_rate: float | None = None
     ) -> Identification:
         """Give one answer for several views of one person."""
-        return self._transport.call(
-            calls.identify_sequence(self.name, frames, top_k, false_match_rate)
+        faces = self._transport.read(read_images, frames, stacked=True)
+        request = build(
+            pb.IdentifySequenceRequest,
+            gallery=self.name,
+            images=faces,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
         )
+        return decode(Identification, self._transport.call("IdentifySequence", request, SLOW))
 
     def identify_many(
         self,
@@ -104,9 +142,14 @@ class Gallery:
         all_faces: bool = False,
     ) -> Iterator[IdentifiedItem]:
         """Identify independent images as the results are read. A bad one fails alone."""
-        return self._transport.bulk(
-            bulk.identify_many(self.name, images, top_k, false_match_rate, all_faces)
+        options = build(
+            pb.BulkIdentifyRequest,
+            gallery=self.name,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+            all_faces=all_faces,
         )
+        return self._transport.bulk(bulk.identify_many(options, images))
 
     def verify(
         self,
@@ -117,128 +160,187 @@ class Gallery:
         box: Sequence[int] | None = None,
     ) -> Verification:
         """Say whether the main face is this subject."""
-        return self._transport.call(calls.verify(self.name, subject, image, false_match_rate, box))
+        face = self._transport.read(read_image, image, box)
+        request = build(
+            pb.VerifyRequest,
+            gallery=self.name,
+            subject=subject,
+            image=face,
+            false_match_rate=false_match_rate,
+        )
+        return decode(Verification, self._transport.call("Verify", request, SLOW))
 
     def reconstruct(
         self, image: ImageInput, *, rank: Rank | None = None, box: Sequence[int] | None = None
     ) -> Reconstruction:
         """Project a face on the model's pixel basis and back, at its rank or a lower one."""
-        return self._transport.call(calls.reconstruct(self.name, image, rank, box))
+        face = self._transport.read(read_image, image, box)
+        request = build(pb.ReconstructRequest, gallery=self.name, image=face, rank=sizes(rank))
+        return decode(Reconstruction, self._transport.call("Reconstruct", request, SLOW))
 
-    def project(
-        self, image: ImageInput, *, box: Sequence[int] | None = None
-    ) -> NDArray[np.float32]:
+    def project(self, image: ImageInput, *, box: Sequence[int] | None = None) -> FloatArray:
         """Return the features that a face is searched by, in the model's `feature_shape`."""
-        return self._transport.call(calls.project(self.name, image, box))
+        face = self._transport.read(read_image, image, box)
+        request = build(pb.ProjectRequest, gallery=self.name, image=face)
+        return decode_array(self._transport.call("Project", request, SLOW).features)
 
     def subjects(self) -> Iterator[Subject]:
         """Go through the subjects, in the order of their first enrolment."""
-        return self._transport.pages(calls.subjects(self.name))
+        request = build(pb.ListSubjectsRequest, gallery=self.name)
+        return self._transport.pages("ListSubjects", request, "subjects", Subject)
 
     def subject(self, name: str) -> Subject:
         """Describe one subject."""
-        return self._transport.call(calls.subject(self.name, name))
+        request = build(pb.GetSubjectRequest, gallery=self.name, subject=name)
+        return decode(Subject, self._transport.call("GetSubject", request))
 
     def rename_subject(self, name: str, new_name: str) -> Subject:
         """Give a subject a name that no other has."""
-        return self._transport.call(calls.update_subject(self.name, name, new_name, None))
+        request = build(pb.UpdateSubjectRequest, gallery=self.name, subject=name, name=new_name)
+        return decode(Subject, self._transport.call("UpdateSubject", request))
 
     def set_metadata(self, name: str, metadata: Mapping[str, str]) -> Subject:
         """Replace all of a subject's metadata."""
-        return self._transport.call(calls.update_subject(self.name, name, None, metadata))
+        entries = None if metadata is None else build(pb.Metadata, entries=metadata)
+        request = build(pb.UpdateSubjectRequest, gallery=self.name, subject=name, metadata=entries)
+        return decode(Subject, self._transport.call("UpdateSubject", request))
 
     def merge_subjects(self, name: str, into: str) -> Subject:
         """Move one subject's samples to another, and return the one that remains."""
-        return self._transport.call(calls.merge_subjects(self.name, name, into))
+        request = build(pb.MergeSubjectsRequest, gallery=self.name, subject=name, into=into)
+        return decode(Subject, self._transport.call("MergeSubjects", request, SLOW))
 
     def delete_subject(self, name: str) -> Erasure:
         """Erase a subject, its samples, and the models that were fitted on them."""
-        return self._transport.call(calls.delete_subject(self.name, name))
+        request = build(pb.DeleteSubjectRequest, gallery=self.name, subject=name)
+        return decode(Erasure, self._transport.call("DeleteSubject", request, SLOW))
 
     def samples(self, subject: str | None = None) -> Iterator[Sample]:
         """Go through everyone's samples, or one subject's, in the order of their enrolment."""
-        return self._transport.pages(calls.samples(self.name, subject))
+        request = build(pb.ListSamplesRequest, gallery=self.name, subject=subject or "")
+        return self._transport.pages("ListSamples", request, "samples", Sample)
 
     def sample(self, sample_id: int) -> Sample:
         """Return one sample with its pixels."""
-        return self._transport.call(calls.sample(self.name, sample_id))
+        request = build(pb.GetSampleRequest, gallery=self.name, sample_id=sample_id)
+        return decode(Sample, self._transport.call("GetSample", request))
 
     def delete_sample(self, sample_id: int) -> Erasure:
-        """Erase a sample. A subject goes with its last one."""
-        return self._transport.call(calls.delete_sample(self.name, sample_id))
+        """Erase a sample. Erasing a subject's last sample erases the subject."""
+        request = build(pb.DeleteSampleRequest, gallery=self.name, sample_id=sample_id)
+        return decode(Erasure, self._transport.call("DeleteSample", request, SLOW))
 
     def audit(self) -> list[Finding]:
         """Look for mislabelled samples, one person under two names, and poor samples."""
-        return self._transport.call(admin.audit(self.name))
+        request = build(admin.AuditGalleryRequest, gallery=self.name)
+        reply = self._transport.call("AuditGallery", request, SLOW)
+        # On the wire, a distance of 0 looks the same as no distance.
+        return [
+            decode(Finding, finding, distance=finding.distance if finding.other_subject else None)
+            for finding in reply.findings
+        ]
 
     def convert(self) -> GalleryInfo:
-        """Make a cropped gallery a photo one, for good. Its samples stay, and its models go."""
-        return self._transport.call(admin.convert(self.name))
+        """Turn a cropped gallery into a photo one. This keeps its samples and erases its models."""
+        request = build(admin.ConvertGalleryRequest, gallery=self.name)
+        return decode(GalleryInfo, self._transport.call("ConvertGallery", request, SLOW))
 
     def train(
         self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]
     ) -> Model:
         """Train a model and wait for it. Interrupting the wait cancels the run."""
-        return self._see_through(admin.train(self.name, activate, recipe), progress)
+        return self._start_and_wait("Train", self._train_request(activate, recipe), progress)
 
     def start_training(self, *, activate: bool = True, **recipe: Unpack[RecipeOptions]) -> Run:
         """Start what `train` does, and return at once."""
-        return self._transport.call(admin.train(self.name, activate, recipe))
+        return decode(Run, self._transport.call("Train", self._train_request(activate, recipe)))
 
     def rollback(self, version: int | None = None, *, progress: Progress = None) -> Model:
         """Put a stored model in service, by default the previous one, for everyone now enrolled."""
-        return self._see_through(admin.rollback(self.name, version), progress)
+        request = build(admin.ActivateModelRequest, gallery=self.name, version=version or 0)
+        return self._start_and_wait("ActivateModel", request, progress)
 
     def wait(self, run_id: int, *, progress: Progress = None) -> Model:
-        """Return a run's model when it ends, or raise its error. `progress` sees it meanwhile."""
+        """Return a run's model, or raise its error. `progress` is called with each update."""
+        request = build(
+            admin.GetRunRequest, gallery=self.name, run_id=run_id, wait_seconds=_POLL_SECONDS
+        )
         while True:
-            run = self._transport.call(admin.run(self.name, run_id, wait=True))
+            run = decode(Run, self._transport.call("GetRun", request))
             if progress:
                 progress(run)
             if run.done:
-                return self._transport.call(admin.model_of(self.name, run))
+                break
+        if run.model_version is None:
+            raise run.error or FacespaceError(f"Run {run.id} ended as {run.state}. Train again.")
+        return self.model(run.model_version)
 
     def runs(self) -> list[Run]:
         """List the latest runs, newest first."""
-        return self._transport.call(admin.runs(self.name))
+        request = build(admin.ListRunsRequest, gallery=self.name)
+        reply = self._transport.call("ListRuns", request)
+        return [decode(Run, run) for run in reply.runs]
 
     def run(self, run_id: int) -> Run:
         """Describe one run."""
-        return self._transport.call(admin.run(self.name, run_id))
+        request = build(admin.GetRunRequest, gallery=self.name, run_id=run_id)
+        return decode(Run, self._transport.call("GetRun", request))
 
     def cancel_run(self, run_id: int | None = None) -> Run:
         """Stop a run, by default the one under way. The old model goes on serving."""
-        return self._transport.call(admin.cancel_run(self.name, run_id))
+        request = build(admin.CancelRunRequest, gallery=self.name, run_id=run_id or 0)
+        return decode(Run, self._transport.call("CancelRun", request))
 
     def models(self) -> list[Model]:
         """List the stored models, newest first."""
-        return self._transport.call(admin.models(self.name))
+        request = build(admin.ListModelsRequest, gallery=self.name)
+        reply = self._transport.call("ListModels", request)
+        return [decode(Model, model) for model in reply.models]
 
     def model(self, version: int | None = None) -> Model:
         """Describe one model."""
-        return self._transport.call(admin.model(self.name, version))
+        request = build(admin.GetModelRequest, gallery=self.name, version=version or 0)
+        return decode(Model, self._transport.call("GetModel", request))
 
     def basis(self, version: int | None = None, *, rank: Rank | None = None) -> Basis:
         """Return a model's mean, pixel bases and spectra, at its rank or a lower one."""
-        return self._transport.call(admin.basis(self.name, version, rank))
+        request = build(
+            admin.GetBasisRequest, gallery=self.name, version=version or 0, rank=sizes(rank)
+        )
+        return decode(Basis, self._transport.call("GetBasis", request, SLOW))
 
     def eigenfaces(self, version: int | None = None, *, count: int = 15) -> PIL.Image.Image:
         """Draw a model's mean face and its leading eigenfaces on one sheet."""
-        return self._transport.call(admin.eigenfaces(self.name, version, count))
+        import PIL.Image
+
+        request = build(
+            admin.DrawEigenfacesRequest, gallery=self.name, version=version or 0, count=count
+        )
+        reply = self._transport.call("DrawEigenfaces", request, SLOW)
+        return PIL.Image.fromarray(decode_array(reply.array))
 
     def report(self, version: int | None = None) -> str:
         """Return a model's report as one HTML page. It shows enrolled faces and names."""
-        return self._transport.call(admin.report(self.name, version))
+        request = build(admin.RenderReportRequest, gallery=self.name, version=version or 0)
+        return str(self._transport.call("RenderReport", request, SLOW).html)
 
-    def _see_through(self, start: Call[Run], progress: Progress) -> Model:
+    def _train_request(self, activate: bool, options: RecipeOptions) -> Message:
+        fields: dict[str, Any] = {**options, "rank": sizes(options.get("rank"))}
+        recipe = build(model_pb2.Recipe, **fields)
+        return build(admin.TrainRequest, gallery=self.name, recipe=recipe, activate=activate)
+
+    def _start_and_wait(self, method: str, request: Message, progress: Progress) -> Model:
+        """Start a run and return its model. Cancel the run if the caller is interrupted."""
         run = None
         try:
-            run = self._transport.call(start)
+            run = self._transport.call(method, request)
             return self.wait(run.id, progress=progress)
         except FacespaceError:
             raise
         except BaseException:
             with suppress(FacespaceError):
-                # If the start was cut short, its request id gives the same run again.
-                self.cancel_run((run or self._transport.call(start)).id)
+                if run is None:
+                    # The run may have started. The same request id returns that run, not a new one.
+                    run = self._transport.call(method, request)
+                self.cancel_run(run.id)
             raise

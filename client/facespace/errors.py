@@ -54,7 +54,7 @@ class AlreadyExistsError(FacespaceError):
 
 
 class NotReadyError(FacespaceError):
-    """The call is sound, but something else has to happen first."""
+    """The call is valid, but something else has to happen first."""
 
     status, reason = "FAILED_PRECONDITION", "NOT_READY"
 
@@ -113,7 +113,7 @@ def wire_reasons(error: FacespaceError) -> tuple[str, str]:
 
 
 def error_for(reason: str, message: str, subreason: str = "") -> FacespaceError:
-    """Rebuild a reported error, as the narrowest kind that is known here."""
+    """Rebuild a reported error, as the most specific class that this SDK knows."""
     kinds = [FacespaceError]
     for kind in kinds:
         kinds.extend(kind.__subclasses__())

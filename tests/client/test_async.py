@@ -5,6 +5,7 @@ import io
 import pytest
 
 from facespace import AsyncClient, AsyncGallery, Client, Gallery, NotFoundError
+from facespace.v1.admin_pb2 import GetServerRequest
 from tests.people import enroll_staff, face, faces
 
 
@@ -18,6 +19,7 @@ def test_both_clients_have_the_same_signatures(blocking, awaiting):
     assert methods(blocking).keys() == methods(awaiting).keys()
     for name, method in methods(blocking).items():
         ours, theirs = inspect.signature(method), inspect.signature(methods(awaiting)[name])
+        assert methods(awaiting)[name].__doc__ == method.__doc__
         assert list(ours.parameters.values()) == list(theirs.parameters.values())
         returned = [str(s.return_annotation).lower() for s in (ours, theirs)]
         assert returned[0] == returned[1].replace("async_", "").replace("async", "")
@@ -66,6 +68,14 @@ def test_both_clients_give_the_same_answers(client):
             assert await other.server_info() == client.server_info()
 
     asyncio.run(compare())
+
+
+def test_the_async_client_has_raw_stubs_too(client):
+    async def ask():
+        async with AsyncClient(client.address, key=client.key) as other:
+            return await other.admin.GetServer(GetServerRequest(), metadata=other.metadata)
+
+    assert asyncio.run(ask()).database == "sqlite"
 
 
 def test_a_stream_that_is_refused_in_mid_write_gives_the_real_reason(client):

@@ -114,6 +114,11 @@ def test_every_exported_name_exists():
     assert all(getattr(facespace, name) for name in facespace.__all__)
 
 
+def test_the_plain_classes_load_neither_grpc_nor_numpy():
+    script = "import sys, facespace; print({'grpc', 'google.protobuf', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"
+
+
 def test_files_are_identified_without_numpy_pillow_or_the_server(client):
     enroll_vectors(client, range(4))
     script = """

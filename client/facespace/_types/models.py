@@ -5,58 +5,43 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypeVar
 
-from facespace._results import Word
+from facespace._types.results import FloatArray, PlainStrEnum
 from facespace.errors import FacespaceError
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+T = TypeVar("T")
 
 Rank = int | Sequence[int]
 
 _MANY_TRIALS = 100
 
 
-class RecipeOptions(TypedDict, total=False):
-    """The keyword arguments of `train`. None leaves a choice to the server."""
-
-    method: str | None
-    descriptor: str | None
-    rank: Rank | None
-    energy: float | None
-    iterations: int | None
-    class_means: bool
-    keep: int | None
-    lda: bool
-    colour: bool
-    standardize: bool
-    metric: str | None
-    p: float | None
-    false_match_rate: float | None
+def _option(default: T, text: str) -> T:
+    return field(default=default, metadata={"help": text})
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A descriptor, a method with its options, a metric and the wanted false match rate.
 
-    None leaves a choice to the method's default.
+    None leaves a choice to the method's default. The keyword arguments of `train` and the options
+    of the command line are made from these fields.
     """
 
-    method: str = "auto"
-    descriptor: str | None = None
-    rank: tuple[int, ...] | None = None
-    energy: float | None = None
-    iterations: int | None = None
-    class_means: bool = False
-    keep: int | None = None
-    lda: bool = False
-    colour: bool = False
-    standardize: bool = False
-    metric: str | None = None
-    p: float | None = None
-    false_match_rate: float = 0.01
+    method: str = _option("auto", "The projection.")
+    descriptor: str | None = _option(None, "What it sees.")
+    rank: tuple[int, ...] | None = _option(None, "Components per mode: 40, or 18x4.")
+    energy: float | None = _option(None, "Or the share of variance to keep.")
+    iterations: int | None = _option(None, "The most passes of mpca.")
+    class_means: bool = _option(False, "Use each subject's mean.")
+    keep: int | None = _option(None, "Keep the most telling features.")
+    lda: bool = _option(False, "Follow with a Fisher discriminant.")
+    colour: bool = _option(False, "Keep the colour channels.")
+    standardize: bool = _option(False, "Scale inputs to unit variance.")
+    metric: str | None = _option(None, "The distance.")
+    p: float | None = _option(None, "The exponent of amd.")
+    false_match_rate: float = _option(0.01, "The share of strangers that may be given a name.")
 
     def __str__(self) -> str:
         words = [self.method]
@@ -85,7 +70,7 @@ class Rate:
 
     @property
     def figure(self) -> str:
-        """A percentage; or a count, where "100%" or "0%" would say more than the trials show."""
+        """A percentage, or a count such as "20 of 20" if the trials are too few for 0% or 100%."""
         if self.value in (0, 1) and self.trials < _MANY_TRIALS:
             return f"{self.value * self.trials:.0f} of {self.trials}"
         return f"{self.value:.1%}"
@@ -125,7 +110,7 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """The result of a training: the `recipe` as asked, and as `chosen` with nothing left open."""
+    """The result of a training. `recipe` is what was asked for; `chosen` has every choice made."""
 
     version: int
     active: bool
@@ -144,16 +129,16 @@ class Model:
 class Basis:
     """A model's mean sample, with a (size, rank) basis and its variances per projected mode."""
 
-    mean: NDArray[np.float32]
-    bases: tuple[NDArray[np.float32], ...]
-    spectra: tuple[NDArray[np.float32], ...]
+    mean: FloatArray
+    bases: tuple[FloatArray, ...]
+    spectra: tuple[FloatArray, ...]
 
     def __repr__(self) -> str:
         return f"<Basis mean={self.mean.shape}, bases={[basis.shape for basis in self.bases]}>"
 
 
-class RunState(Word):
-    """Where a run stands."""
+class RunState(PlainStrEnum):
+    """Whether a run is under way, or how it ended."""
 
     RUNNING = "running"
     SUCCEEDED = "succeeded"

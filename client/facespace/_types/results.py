@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from facespace.errors import FacespaceError, InvalidInputError
 
@@ -13,15 +13,21 @@ if TYPE_CHECKING:
     import PIL.Image
     from numpy.typing import NDArray
 
+    AnyArray: TypeAlias = NDArray[Any]
+    FloatArray: TypeAlias = NDArray[np.float32]
+else:
+    # Replies are decoded by their annotations, and reading those must not import NumPy.
+    AnyArray = FloatArray = Any
 
-class Word(StrEnum):
-    """An enumeration whose members are, and print as, plain words."""
+
+class PlainStrEnum(StrEnum):
+    """A StrEnum whose repr is that of its string: 'match', not <Outcome.MATCH: 'match'>."""
 
     def __repr__(self) -> str:
         return repr(self.value)
 
 
-class Framing(Word):
+class Framing(PlainStrEnum):
     """How a gallery reads its images."""
 
     PHOTO = "photo"
@@ -29,7 +35,7 @@ class Framing(Word):
     TENSOR = "tensor"
 
 
-class Outcome(Word):
+class Outcome(PlainStrEnum):
     """The answer to "who is this?"."""
 
     MATCH = "match"
@@ -147,7 +153,7 @@ class Verification:
 
 @dataclass(frozen=True, slots=True)
 class IdentifiedItem:
-    """What became of one image of `identify_many`: its `faces`, or an `error`."""
+    """The result for one image of `identify_many`: its `faces`, or an `error`."""
 
     label: str
     faces: tuple[Identification, ...] = ()
@@ -156,7 +162,7 @@ class IdentifiedItem:
 
 @dataclass(frozen=True, slots=True)
 class EnrolledSample:
-    """Where one image went. A `duplicate` was there already, and nothing was stored."""
+    """The sample that holds one image. A `duplicate` was there already: nothing was stored."""
 
     sample_id: int
     duplicate: bool
@@ -166,8 +172,9 @@ class EnrolledSample:
 
 @dataclass(frozen=True, slots=True)
 class EnrollmentWarning:
-    """A doubt about an enrolment: "matches_other", "far_from_own", "poor_quality" or "no_network".
+    """A possible problem with an enrolment that was made.
 
+    `kind` is "matches_other", "far_from_own", "poor_quality" or "no_network".
     `sample_id` is the sample that it is about, and `subject` the other person that it matches.
     """
 
@@ -189,9 +196,9 @@ class Enrollment:
 
 @dataclass(frozen=True, slots=True)
 class EnrolledItem:
-    """What became of one item of `enroll_many`: its `sample`, or an `error`.
+    """The result for one item of `enroll_many`: its `sample`, or an `error`.
 
-    `warnings` are about this item, but for "no_network", which goes to all of the first batch.
+    `warnings` are about this item, except "no_network", which every item of the first batch gets.
     """
 
     subject: str
@@ -206,8 +213,8 @@ class EnrolledItem:
 class Reconstruction:
     """A face as the model sees it. `error` is its distance from face space."""
 
-    array: NDArray[np.float32] = field(repr=False)
-    residual: NDArray[np.float32] = field(repr=False)
+    array: FloatArray = field(repr=False)
+    residual: FloatArray = field(repr=False)
     error: float
     rank: tuple[int, ...]
     model_version: int

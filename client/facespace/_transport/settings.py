@@ -14,7 +14,7 @@ from typing import TypeAlias
 import grpc
 
 from facespace import limits
-from facespace._requests import cause
+from facespace._messages.requests import file_problem
 from facespace.errors import InvalidInputError, UnavailableError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -27,11 +27,11 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.enable_channelz", 0),
-    # Otherwise http_proxy captures even loopback.
+    # Otherwise the http_proxy variable would apply, even to loopback addresses.
     ("grpc.enable_http_proxy", 0),
-    # gRPC's own retries pass over large requests, so the SDK makes them all.
+    # gRPC does not retry large requests, so the SDK makes all retries itself.
     ("grpc.enable_retries", 0),
-    # The pause between connections would grow to two minutes, and be shared with other clients.
+    # By default the pause before reconnecting grows to two minutes, and all clients share it.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),
@@ -41,7 +41,7 @@ _CHANNEL_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class ChannelSettings:
     """All that a transport needs to open a channel and make calls on it."""
 
     address: str
@@ -56,7 +56,7 @@ class Settings:
         return (("authorization", f"Bearer {self.key}"),) if self.key else ()
 
 
-def settle(
+def read_settings(
     address: str | Sequence[str] | None,
     key: str | None,
     timeout: float | None,
@@ -66,7 +66,7 @@ def settle(
     client_key: PemFile,
     server_name: str | None,
     allow_plaintext: bool | None,
-) -> Settings:
+) -> ChannelSettings:
     """Fill in what was left out from the environment, and refuse what is unsafe."""
     address = address or _variable("ADDRESS") or DEFAULT_ADDRESS
     if isinstance(address, list | tuple):
@@ -92,12 +92,14 @@ def settle(
         )
 
     options: tuple[tuple[str, int | str], ...] = _CHANNEL_OPTIONS
-    # A list of addresses is numeric by the time that gRPC sees it, and has no name to check.
+    # gRPC gets a list as IP addresses, so it must be told which name the certificate has.
     name = server_name or _variable("SERVER_NAME") or (len(endpoints) > 1 and endpoints[0][0])
     if tls and name:
         options += (("grpc.ssl_target_name_override", str(name)),)
     credentials = _tls(*files) if tls else None
-    return Settings(address, key, _timeout(timeout), _target(endpoints), credentials, options)
+    return ChannelSettings(
+        address, key, _timeout(timeout), _target(endpoints), credentials, options
+    )
 
 
 def is_loopback(address: str) -> bool:
@@ -142,7 +144,7 @@ def _resolve(host: str) -> list[str]:
     try:
         answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        # A replica that is down may have lost its name too.
+        # A replica that is down may have no DNS record. The others can still serve.
         return []
     return [str(answer[4][0]) for answer in answers]
 
@@ -162,7 +164,7 @@ def _pem(path: PemFile) -> bytes | None:
         data = Path(path).read_bytes()
     except (OSError, TypeError, ValueError) as error:
         raise InvalidInputError(
-            f"{path} cannot be read: {cause(error)}. Name a PEM file."
+            f"{path} cannot be read: {file_problem(error)}. Name a PEM file."
         ) from error
     if b"-----BEGIN" not in data:
         raise InvalidInputError(f"{path} holds no certificate or key. Name a PEM file.")

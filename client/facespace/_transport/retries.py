@@ -8,17 +8,22 @@ from typing import Any
 import grpc
 
 from facespace import errors, limits
-from facespace._settings import Settings
+from facespace._transport.settings import ChannelSettings
 
 _BY_STATUS = {kind.status: kind for kind in errors.FacespaceError.__subclasses__()}
 
-# How long to go on trying, in seconds: a typing mistake should show at once, a restart not at all.
-_PATIENCE_UNREACHED = 1.0
-_PATIENCE = 30.0
+# Default deadlines, in seconds.
+QUICK = 60.0
+SLOW = 30 * 60.0  # for calls that may have to train first, or that read a whole gallery
+TRANSFER = 24 * 60 * 60.0
+
+# Retry long enough for a server to restart, but fail fast on an address that has never answered.
+_RETRY_SECONDS = 30.0
+_RETRY_SECONDS_UNREACHED = 1.0
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 0.5
 
-# gRPC tells the causes of UNAVAILABLE apart only in its words.
+# gRPC tells the causes of UNAVAILABLE apart only in its error text.
 _UNKNOWN_HOST = re.compile("(?i)errors? resolving|resolution|resolver")
 _NOT_CONNECTED = re.compile(f"{_UNKNOWN_HOST.pattern}|failed to connect|all backends")
 _NO_ANSWER = re.compile("(?i)refused|timed out|timeout|unreachable|no route|cannot assign")
@@ -26,10 +31,10 @@ _NO_ANSWER = re.compile("(?i)refused|timed out|timeout|unreachable|no route|cann
 _STATUS_LOST = "Internal error from Core"
 
 
-class Link:
-    """What a client knows about its server."""
+class ChannelState:
+    """What a client's calls share: its settings, and whether the server has ever answered."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ChannelSettings) -> None:
         self.settings = settings
         self.reached = False
         self.closed = False
@@ -42,11 +47,9 @@ class Link:
 class Attempts:
     """The attempts at one call, which share its deadline."""
 
-    __slots__ = ("_deadline", "_details", "_failing_since", "_link", "_pause", "_timeout")
-
-    def __init__(self, link: Link, default_timeout: float) -> None:
-        self._link = link
-        self._timeout = link.settings.timeout or default_timeout
+    def __init__(self, state: ChannelState, default_timeout: float) -> None:
+        self._state = state
+        self._timeout = state.settings.timeout or default_timeout
         self._deadline = time.monotonic() + self._timeout
         self._failing_since: float | None = None
         self._pause = _FIRST_PAUSE
@@ -54,25 +57,25 @@ class Attempts:
 
     def remaining(self) -> float:
         """The time that the next attempt has."""
-        self._link.check_open()
+        self._state.check_open()
         return self._deadline - time.monotonic()
 
     def pause_after(self, failure: grpc.RpcError, *, repeatable: bool = True) -> float:
         """Say how long to wait before the next attempt, or raise the error to give up with."""
-        self._link.check_open()
-        error = self._explain(failure)
+        self._state.check_open()
+        error = self._error_for(failure)
         now = time.monotonic()
         self._failing_since = self._failing_since or now
-        patience = _PATIENCE if self._link.reached else _PATIENCE_UNREACHED
-        give_up = min(self._failing_since + patience, self._deadline - self._pause - 0.05)
+        seconds = _RETRY_SECONDS if self._state.reached else _RETRY_SECONDS_UNREACHED
+        give_up = min(self._failing_since + seconds, self._deadline - self._pause - 0.05)
         if not (repeatable and isinstance(error, errors.UnavailableError) and now < give_up):
             raise error from None
         pause = min(self._pause * random.uniform(0.5, 1), give_up - now)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         return pause
 
-    def _explain(self, failure: grpc.RpcError) -> errors.FacespaceError:
-        settings = self._link.settings
+    def _error_for(self, failure: grpc.RpcError) -> errors.FacespaceError:
+        settings = self._state.settings
         status, details = failure.code().name, failure.details() or ""
         if status == "UNAUTHENTICATED" and not settings.key:
             return errors.AuthenticationError(
@@ -82,7 +85,7 @@ class Attempts:
         pairs: Any = failure.trailing_metadata()
         trailers = dict(tuple(pairs or ()))
         if reason := trailers.get(errors.REASON_HEADER):
-            self._link.reached = True
+            self._state.reached = True
             return errors.error_for(reason, details, trailers.get(errors.SUBREASON_HEADER, ""))
         if status == "DEADLINE_EXCEEDED":
             return errors.DeadlineError(
@@ -94,15 +97,16 @@ class Attempts:
                 f"{details}. A message holds {limits.MESSAGE_BYTES:,} bytes: send or ask for less."
             )
         if status == "RESOURCE_EXHAUSTED":
-            self._link.reached = True
+            self._state.reached = True
             return errors.UnavailableError(f"{settings.address} is overloaded. Try again soon.")
         # A server that is stopping cancels the calls that it has not begun.
         if status in ("UNAVAILABLE", "CANCELLED") or details == _STATUS_LOST:
-            self._link.reached |= not _NOT_CONNECTED.search(details)
-            # Of a name's several addresses, one that refuses says less than one that fails at TLS.
+            self._state.reached |= not _NOT_CONNECTED.search(details)
+            # A host may have several addresses. A TLS failure at one explains more than a refused
+            # connection at another, so keep the earlier details.
             if not (self._details and _NO_ANSWER.search(details)):
                 self._details = details
-            return errors.UnavailableError(self._unreachable(self._details))
+            return errors.UnavailableError(self._connection_advice(self._details))
         if status == "UNIMPLEMENTED":
             return errors.FacespaceError(
                 f"{settings.address} does not know this call. "
@@ -110,10 +114,10 @@ class Attempts:
             )
         return _BY_STATUS.get(status, errors.FacespaceError)(details or f"The call was {status}.")
 
-    def _unreachable(self, details: str) -> str:
-        settings = self._link.settings
+    def _connection_advice(self, details: str) -> str:
+        settings = self._state.settings
         address, details = settings.address, details.lower()
-        if self._link.reached:
+        if self._state.reached:
             return f"The server at {address} has stopped answering. Check that it is running."
         if _UNKNOWN_HOST.search(details):
             return f"The host of {address} is not known. Check the address."

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
 
-from facespace._results import Framing, Quality, Word
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from facespace._types.results import AnyArray, Framing, PlainStrEnum, Quality
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +44,12 @@ class Sample:
     subject: str
     label: str
     create_time: datetime
-    pixels: NDArray[Any] | None = field(repr=False, compare=False)
+    pixels: AnyArray | None = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Erasure:
-    """A deletion. The samples are unsearchable; while `pending`, a trace of them remains."""
+    """A deletion. No search finds the samples; while `pending`, a model or file has traces."""
 
     samples: int
     pending: bool
@@ -63,8 +59,8 @@ class Erasure:
 class Finding:
     """A likely mistake in a gallery: "mislabel", "same_person" (under two names) or "poor_sample".
 
-    A poor sample has no `other_subject` or `distance`. It alone has a `quality`, and the number of
-    `usable_samples` that its subject has.
+    A poor sample has no `other_subject` or `distance`. Instead it has a `quality`, and the number
+    of `usable_samples` that its subject has.
     """
 
     kind: str
@@ -77,7 +73,7 @@ class Finding:
     usable_samples: int | None = None
 
 
-class Scope(Word):
+class Scope(PlainStrEnum):
     """What a key may do."""
 
     IDENTIFY = "identify"
@@ -96,7 +92,7 @@ class Key:
     galleries: tuple[str, ...]
     create_time: datetime
     revoke_time: datetime | None
-    secret: str = field(repr=False, compare=False)
+    secret: str = field(default="", repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,72 +1,80 @@
-"""Makes calls on an asyncio channel, and retries them as the blocking transport does."""
+"""Makes calls on an asyncio channel. blocking.py has the same methods, and explains them."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing
 from functools import cached_property
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import grpc
 from google.protobuf.message import Message
 
-from facespace import _replies as replies
-from facespace._archives import Download, Upload
-from facespace._bulk import Bulk
-from facespace._failures import Attempts, Link
-from facespace._records import Restoration
-from facespace._requests import SLOW, TRANSFER, Call, Page
-from facespace._settings import Settings
+from facespace._messages.archives import BackupDownload, RestoreUpload
+from facespace._messages.bulk import BulkCall
+from facespace._messages.replies import decode
+from facespace._transport.retries import QUICK, SLOW, TRANSFER, Attempts, ChannelState
+from facespace._transport.settings import ChannelSettings
 from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
+
+if TYPE_CHECKING:
+    from facespace.v1.admin_pb2_grpc import AdminAsyncStub
+    from facespace.v1.recognition_pb2_grpc import RecognitionAsyncStub
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class AsyncTransport:
-    def __init__(self, settings: Settings) -> None:
-        self._link = Link(settings)
+    def __init__(self, settings: ChannelSettings) -> None:
+        self._state = ChannelState(settings)
 
     @cached_property
     def channel(self) -> grpc.aio.Channel:
         """Opened on first use, because a channel belongs to the loop that it was made in."""
-        settings = self._link.settings
+        settings = self._state.settings
         if settings.credentials:
             return grpc.aio.secure_channel(settings.target, settings.credentials, settings.options)
         return grpc.aio.insecure_channel(settings.target, settings.options)
 
+    @cached_property
+    def recognition(self) -> "RecognitionAsyncStub":
+        return cast("RecognitionAsyncStub", RecognitionStub(self.channel))
+
+    @cached_property
+    def admin(self) -> "AdminAsyncStub":
+        return cast("AdminAsyncStub", AdminStub(self.channel))
+
     async def close(self) -> None:
-        self._link.closed = True
+        self._state.closed = True
         await self.channel.close(None)
 
-    async def call(self, call: Call[T]) -> T:
-        attempts = Attempts(self._link, call.timeout)
+    async def read(self, reader: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(reader, *args, **kwargs)
+
+    async def call(self, method: str, request: Message, timeout: float = QUICK) -> Any:
+        attempts = Attempts(self._state, timeout)
         while True:
             try:
-                reply = await self._start(call.method, call.request, attempts)
+                reply = await self._start(method, request, attempts)
             except grpc.RpcError as failure:
                 await asyncio.sleep(attempts.pause_after(failure))
             else:
-                self._link.reached = True
-                return call.read(reply)
+                self._state.reached = True
+                return reply
 
-    async def read_and_call(
-        self, make: Callable[P, Call[T]], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        """Make a call whose images have to be read first, which must not block the loop."""
-        return await self.call(await asyncio.to_thread(make, *args, **kwargs))
-
-    async def pages(self, call: Call[Page[T]]) -> AsyncIterator[T]:
+    async def pages(self, method: str, request: Any, field: str, kind: type[T]) -> AsyncIterator[T]:
         while True:
-            items, call.request.page_token = await self.call(call)
-            for item in items:
-                yield item
-            if not call.request.page_token:
+            reply = await self.call(method, request)
+            for item in getattr(reply, field):
+                yield decode(kind, item)
+            if not reply.next_page_token:
                 return
+            request.page_token = reply.next_page_token
 
-    async def bulk(self, bulk: Bulk[T]) -> AsyncIterator[T]:
+    async def bulk(self, bulk: BulkCall[T]) -> AsyncIterator[T]:
         while await asyncio.to_thread(bulk.read_ahead):
-            attempts, answered = Attempts(self._link, SLOW), False
+            attempts, answered = Attempts(self._state, SLOW), False
             while not answered:
                 try:
                     async with aclosing(self._stream(bulk, attempts)) as stream:
@@ -78,13 +86,13 @@ class AsyncTransport:
                     if not answered:
                         await asyncio.sleep(attempts.pause_after(failure))
 
-    async def backup(self, download: Download) -> int:
-        attempts = Attempts(self._link, TRANSFER)
+    async def backup(self, download: BackupDownload) -> int:
+        attempts = Attempts(self._state, TRANSFER)
         while True:
             stream = self._start("Backup", download.request, attempts)
             try:
                 async for chunk in stream:
-                    self._link.reached = True
+                    self._state.reached = True
                     await asyncio.to_thread(download.write, chunk.data)
                 return download.size
             except grpc.RpcError as failure:
@@ -92,17 +100,16 @@ class AsyncTransport:
             finally:
                 stream.cancel()
 
-    async def restore(self, upload: Upload) -> Restoration:
-        attempts = Attempts(self._link, TRANSFER)
+    async def restore(self, upload: RestoreUpload) -> Any:
+        attempts = Attempts(self._state, TRANSFER)
         while True:
             try:
-                reply = await self._start("Restore", _in_thread(upload.requests()), attempts)
-                return replies.restoration(reply)
+                return await self._start("Restore", _in_thread(upload.requests()), attempts)
             except grpc.RpcError as failure:
-                upload.check()
+                upload.raise_read_error()
                 await asyncio.sleep(attempts.pause_after(failure, repeatable=upload.repeatable))
 
-    async def _stream(self, bulk: Bulk[T], attempts: Attempts) -> AsyncGenerator[list[T], None]:
+    async def _stream(self, bulk: BulkCall[T], attempts: Attempts) -> AsyncGenerator[list[T], None]:
         outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         bulk.start_again()
         stream = self._start(bulk.method, _drain(outbox), attempts)
@@ -111,7 +118,7 @@ class AsyncTransport:
                 for request in bulk.unsent():
                     outbox.put_nowait(request)
                 reply = await stream.read() if bulk.awaits_reply else None
-                self._link.reached |= reply is not None
+                self._state.reached |= reply is not None
                 yield bulk.answer(reply)
             outbox.put_nowait(None)
             await stream.read()
@@ -121,10 +128,10 @@ class AsyncTransport:
 
     @cached_property
     def _methods(self) -> dict[str, Any]:
-        return vars(RecognitionStub(self.channel)) | vars(AdminStub(self.channel))
+        return vars(self.recognition) | vars(self.admin)
 
     def _start(self, method: str, request: object, attempts: Attempts) -> Any:
-        timeout, metadata = attempts.remaining(), self._link.settings.metadata
+        timeout, metadata = attempts.remaining(), self._state.settings.metadata
         return self._methods[method](request, timeout=timeout, metadata=metadata)
 
 

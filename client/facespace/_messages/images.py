@@ -11,11 +11,12 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote_to_bytes
 
 from facespace import limits
-from facespace._requests import build, cause
+from facespace._messages.requests import build, file_problem
 from facespace.errors import InvalidInputError
 from facespace.v1.media_pb2 import Array, Box, Image
 
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     import PIL.Image
     from numpy.typing import ArrayLike
 
-Content: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | ArrayLike"
-ImageInput: TypeAlias = "Content | Picture"
+ImageContent: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | ArrayLike"
+ImageInput: TypeAlias = "ImageContent | Picture"
 Images: TypeAlias = "ImageInput | Iterable[ImageInput]"
 
 _BYTES = (bytes, bytearray, memoryview)
@@ -40,12 +41,12 @@ _LONGEST_NAME = 200
 class Picture:
     """An image with the `box` (x, y, width, height) of its face, or a `label` to know it by."""
 
-    image: Content = field(repr=False)
+    image: ImageContent = field(repr=False)
     box: Sequence[int] | None = None
     label: str | None = None
 
 
-def message(image: ImageInput, box: Sequence[int] | None = None) -> Image:
+def read_image(image: ImageInput, box: Sequence[int] | None = None) -> Image:
     """Read an image and check its size. Files are sent as they are, never decoded."""
     label = label_of(image)
     if isinstance(image, Picture):
@@ -53,29 +54,33 @@ def message(image: ImageInput, box: Sequence[int] | None = None) -> Image:
         image = image.image
     name = _shortened(label) or "The image"
     content = _content(image, name)
-    corners = None if box is None else _box(box)
+    face_box = None if box is None else _box(box)
     if isinstance(content, bytes):
         _check_bytes(name, len(content))
-        return Image(encoded=content, label=label, box=corners)
+        return Image(encoded=content, label=label, box=face_box)
     _check_bytes(name, len(content.data))
-    return Image(array=content, label=label, box=corners)
+    return Image(array=content, label=label, box=face_box)
 
 
-def messages(images: Iterable[ImageInput], box: Sequence[int] | None = None) -> list[Image]:
+def read_images(images: Images, box: Sequence[int] | None = None, *, stacked: bool) -> list[Image]:
     """Read the images of one call, stopping as soon as they are too many or too large."""
     remedy = "Send them in several calls, or with enroll_many."
     read: list[Image] = []
     size = 0
-    for image in images:
+    for image in each(images, stacked=stacked):
         limits.check("The call", len(read) + 1, limits.IMAGES_PER_MESSAGE, "images or more", remedy)
-        read.append(message(image, box))
+        read.append(read_image(image, box))
         size += read[-1].ByteSize()
         limits.check("The call", size, limits.MESSAGE_BYTES, "bytes of images or more", remedy)
     return read
 
 
 def each(images: Any, *, stacked: bool) -> Iterator[ImageInput]:
-    """Go through one image or several. A list of numbers is one; an array too, unless `stacked`."""
+    """Iterate over one image or several.
+
+    A list of numbers is one image. An array is one image too, unless `stacked` says that its first
+    axis runs over images.
+    """
     if hasattr(images, "__array__"):
         several = stacked and getattr(images, "ndim", 0) > 1
     elif isinstance(images, list | tuple):
@@ -87,7 +92,7 @@ def each(images: Any, *, stacked: bool) -> Iterator[ImageInput]:
 
 
 def label_of(image: object) -> str:
-    """The label given, or else the file's name, made fit to send."""
+    """The label given, or else the file's name, cut to the length that the server accepts."""
     if isinstance(image, Picture):
         return label_of(image.image if image.label is None else str(image.label))
     if isinstance(image, str) and _DATA_URL.match(image):
@@ -101,7 +106,7 @@ def label_of(image: object) -> str:
 
 
 def _shortened(label: str) -> str:
-    """What a message shows of a label, which may be a whole image mistaken for a path."""
+    """Shorten a label for an error message. It may be a whole image that was passed as a path."""
     return label if len(label) <= _LONGEST_NAME else f"...{label[-_LONGEST_NAME // 4 :]}"
 
 
@@ -113,14 +118,15 @@ def _content(image: Any, name: str) -> bytes | Array:
             return _read_path(image, name)
         if isinstance(image, _BYTES):
             return bytes(image)
-        # Whoever holds a PIL image has imported Pillow, so nobody else has to.
+        # Avoids importing Pillow: a caller who has a PIL image has imported it already.
         if "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image):
             return _from_pillow(image, name)
         if hasattr(image, "read"):
             return _read_file(image, name)
     except (OSError, ValueError, SyntaxError) as error:
         raise InvalidInputError(
-            f"{name} cannot be read: {cause(error)}. Pass an image file, its bytes or a data URL."
+            f"{name} cannot be read: {file_problem(error)}. "
+            "Pass an image file, its bytes or a data URL."
         ) from error
     if isinstance(image, list | tuple) and any(isinstance(i, _FILES) for i in image[:1]):
         raise InvalidInputError(
@@ -152,18 +158,11 @@ def _read_data_url(header: re.Match[str], name: str) -> bytes:
 
 
 def _read_path(path: str | os.PathLike[str], name: str) -> bytes:
-    # A file object would double the system calls, on the path that every Identify takes.
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        size = os.fstat(descriptor).st_size
+    with Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
         _check_bytes(name, size)
-        data = os.read(descriptor, size)
-        if size and len(data) == size:
-            return data
-        with open(descriptor, "rb", closefd=False) as pipe:
-            return data + pipe.read(limits.IMAGE_BYTES + 1)
-    finally:
-        os.close(descriptor)
+        # A pipe or a device has size 0, and may never end.
+        return file.read(size or limits.IMAGE_BYTES + 1)
 
 
 def _read_file(file: IO[bytes], name: str) -> bytes:
@@ -189,7 +188,7 @@ def _from_pillow(image: PIL.Image.Image, name: str) -> bytes | Array:
     elif image.has_transparency_data and not image.mode.startswith(("I", "LA")):
         image = image.convert("RGBA")
     if image.mode in _TIFF_MODES:
-        # As a file, so that the server alone decides how depth, ink and alpha become grey levels.
+        # Sent as a file, so that the server converts bit depth, CMYK and alpha as for any file.
         file = io.BytesIO()
         image.save(file, "TIFF", compression="raw")
         return file.getvalue()

@@ -10,16 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from facespace._requests import build, cause, request_id
+from facespace._messages.requests import build, file_problem
 from facespace.errors import InvalidInputError
 from facespace.v1.admin_pb2 import BackupRequest, RestoreRequest
 
-Archive: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
+ArchiveFile: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 
 _CHUNK_BYTES = 1 << 20
 
 
-class Download:
+class BackupDownload:
     """A backup on its way into a file."""
 
     def __init__(self, file: IO[bytes], gallery: str | None) -> None:
@@ -32,7 +32,7 @@ class Download:
         self.size += len(data)
 
     def rewind(self) -> bool:
-        """Take back what a broken stream wrote, if the file allows it."""
+        """Remove what a broken stream wrote. Return False if the file does not allow it."""
         if self.size and self._file.seekable():
             self._file.seek(-self.size, os.SEEK_CUR)
             self._file.truncate()
@@ -40,14 +40,14 @@ class Download:
         return not self.size
 
 
-class Upload:
+class RestoreUpload:
     """An archive on its way to the server."""
 
     def __init__(self, file: IO[bytes], replace: bool, keys: bool) -> None:
         self.repeatable = file.seekable()
         self._file = file
         self._start = file.tell() if self.repeatable else 0
-        self._options = build(RestoreRequest, replace=replace, keys=keys, request_id=request_id())
+        self._options = build(RestoreRequest, replace=replace, keys=keys)
         self._lock = threading.Lock()
         self._error: Exception | None = None
 
@@ -59,13 +59,13 @@ class Upload:
             offset += len(data)
             yield RestoreRequest(data=data)
 
-    def check(self) -> None:
-        """Raise what went wrong in reading: the server saw only an archive that ended early."""
+    def raise_read_error(self) -> None:
+        """Raise the error from reading the file, if any. The server sees only a short archive."""
         if self._error:
             raise self._error
 
     def _read(self, offset: int) -> bytes:
-        # gRPC reads in a thread of its own, and that of a failed attempt may still be running.
+        # gRPC reads in its own thread, and the thread of a failed attempt may still be running.
         with self._lock:
             try:
                 if self.repeatable:
@@ -77,40 +77,40 @@ class Upload:
 
 
 @contextmanager
-def downloading(target: Archive, gallery: str | None) -> Iterator[Download]:
-    """A path is private to its owner, and gets its name only once the archive is whole."""
-    with _explained(target, "written"):
+def downloading(target: ArchiveFile, gallery: str | None) -> Iterator[BackupDownload]:
+    """Open the target. A path is written under a temporary name with mode 0600, then renamed."""
+    with _file_errors(target, "written"):
         if not isinstance(target, str | os.PathLike):
-            yield Download(target, gallery)
+            yield BackupDownload(target, gallery)
             return
         path = Path(target)
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             with path.open("wb") as device:
-                yield Download(device, gallery)
+                yield BackupDownload(device, gallery)
             return
         path = path.resolve()
         with tempfile.TemporaryDirectory(prefix=".facespace-", dir=path.parent) as folder:
             partial = Path(folder, "partial")
             partial.touch(0o600)
             with partial.open("wb") as file:
-                yield Download(file, gallery)
+                yield BackupDownload(file, gallery)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
 
 
 @contextmanager
-def uploading(source: Archive, replace: bool, keys: bool) -> Iterator[Upload]:
-    with _explained(source, "read"):
+def uploading(source: ArchiveFile, replace: bool, keys: bool) -> Iterator[RestoreUpload]:
+    with _file_errors(source, "read"):
         if isinstance(source, str | os.PathLike):
             with Path(source).open("rb") as file:
-                yield Upload(file, replace, keys)
+                yield RestoreUpload(file, replace, keys)
         else:
-            yield Upload(source, replace, keys)
+            yield RestoreUpload(source, replace, keys)
 
 
 @contextmanager
-def _explained(archive: Archive, verb: str) -> Iterator[None]:
+def _file_errors(archive: ArchiveFile, verb: str) -> Iterator[None]:
     is_path = isinstance(archive, str | os.PathLike)
     if not is_path and (isinstance(archive, io.TextIOBase) or not hasattr(archive, "seekable")):
         raise InvalidInputError(
@@ -121,5 +121,5 @@ def _explained(archive: Archive, verb: str) -> Iterator[None]:
     except (OSError, ValueError) as error:
         name = archive if is_path else "The archive"
         raise InvalidInputError(
-            f"{name} cannot be {verb}: {cause(error)}. Check the path."
+            f"{name} cannot be {verb}: {file_problem(error)}. Check the path."
         ) from error

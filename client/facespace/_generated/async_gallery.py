@@ -1,0 +1,347 @@
+"""Generated from _gallery.py by `make stubs`. Do not edit."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Unpack
+
+from google.protobuf.message import Message
+
+from facespace._generated.recipe_options import RecipeOptions
+from facespace._messages import bulk
+from facespace._messages.images import ImageInput, Images, read_image, read_images
+from facespace._messages.replies import decode, decode_array
+from facespace._messages.requests import build, framing_number, sizes
+from facespace._transport.aio import AsyncTransport
+from facespace._transport.retries import SLOW
+from facespace._types.models import Basis, Model, Progress, Rank, Run
+from facespace._types.records import Erasure, Finding, GalleryInfo, Sample, Subject
+from facespace._types.results import (
+    EnrolledItem,
+    Enrollment,
+    FloatArray,
+    Identification,
+    IdentifiedItem,
+    Reconstruction,
+    Verification,
+)
+from facespace.errors import FacespaceError
+from facespace.v1 import admin_pb2 as admin
+from facespace.v1 import model_pb2
+from facespace.v1 import recognition_pb2 as pb
+
+if TYPE_CHECKING:
+    import PIL.Image
+_POLL_SECONDS = 0.2
+
+
+class AsyncGallery:
+    """A named set of subjects.
+
+    An image is a path, bytes, an open file, a PIL image, an array (colour is RGB) or a `Picture`.
+    A `box` is (x, y, width, height). A `version` of None means the active model.
+    """
+
+    def __init__(self, transport: AsyncTransport, name: str) -> None:
+        self.name = name
+        self._transport = transport
+
+    def __repr__(self) -> str:
+        return f"<AsyncGallery {self.name!r}>"
+
+    async def info(self) -> GalleryInfo:
+        """Describe the gallery as it is now."""
+        request = build(admin.GetGalleryRequest, gallery=self.name)
+        return decode(GalleryInfo, await self._transport.call("GetGallery", request))
+
+    async def enroll(
+        self,
+        subject: str,
+        images: Images,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        new: bool = False,
+        framing: str | None = None,
+        box: Sequence[int] | None = None,
+    ) -> Enrollment:
+        """Add one image of a person, or several, all or nothing. `new` refuses a known name."""
+        faces = await self._transport.read(read_images, images, box, stacked=False)
+        request = build(
+            pb.EnrollRequest,
+            gallery=self.name,
+            subject=subject,
+            images=faces,
+            metadata=metadata,
+            new=new,
+            framing=framing_number(framing),
+        )
+        return decode(Enrollment, await self._transport.call("Enroll", request, SLOW))
+
+    def enroll_many(
+        self, items: Iterable[bulk.EnrollItem], *, framing: str | None = None
+    ) -> AsyncIterator[EnrolledItem]:
+        """Enrol (name, image[, metadata]) items as the results are read. A bad one fails alone."""
+        return self._transport.bulk(bulk.enroll_many(self.name, items, framing))
+
+    async def identify(
+        self,
+        image: ImageInput,
+        *,
+        top_k: int = 5,
+        false_match_rate: float | None = None,
+        box: Sequence[int] | None = None,
+    ) -> Identification:
+        """Say who the main face is. A stranger, or no face, is an outcome and not an error."""
+        face = await self._transport.read(read_image, image, box)
+        request = build(
+            pb.IdentifyRequest,
+            gallery=self.name,
+            image=face,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+        )
+        return decode(Identification, await self._transport.call("Identify", request, SLOW))
+
+    async def identify_faces(
+        self, image: ImageInput, *, top_k: int = 5, false_match_rate: float | None = None
+    ) -> list[Identification]:
+        """Say who each face in a photo is, giving a subject to at most one of them."""
+        photo = await self._transport.read(read_image, image)
+        request = build(
+            pb.IdentifyRequest,
+            gallery=self.name,
+            image=photo,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+        )
+        reply = await self._transport.call("IdentifyFaces", request, SLOW)
+        return [decode(Identification, face) for face in reply.faces]
+
+    async def identify_sequence(
+        self, frames: Images, *, top_k: int = 5, false_match_rate: float | None = None
+    ) -> Identification:
+        """Give one answer for several views of one person."""
+        faces = await self._transport.read(read_images, frames, stacked=True)
+        request = build(
+            pb.IdentifySequenceRequest,
+            gallery=self.name,
+            images=faces,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+        )
+        return decode(Identification, await self._transport.call("IdentifySequence", request, SLOW))
+
+    def identify_many(
+        self,
+        images: Images,
+        *,
+        top_k: int = 5,
+        false_match_rate: float | None = None,
+        all_faces: bool = False,
+    ) -> AsyncIterator[IdentifiedItem]:
+        """Identify independent images as the results are read. A bad one fails alone."""
+        options = build(
+            pb.BulkIdentifyRequest,
+            gallery=self.name,
+            top_k=top_k,
+            false_match_rate=false_match_rate,
+            all_faces=all_faces,
+        )
+        return self._transport.bulk(bulk.identify_many(options, images))
+
+    async def verify(
+        self,
+        subject: str,
+        image: ImageInput,
+        *,
+        false_match_rate: float | None = None,
+        box: Sequence[int] | None = None,
+    ) -> Verification:
+        """Say whether the main face is this subject."""
+        face = await self._transport.read(read_image, image, box)
+        request = build(
+            pb.VerifyRequest,
+            gallery=self.name,
+            subject=subject,
+            image=face,
+            false_match_rate=false_match_rate,
+        )
+        return decode(Verification, await self._transport.call("Verify", request, SLOW))
+
+    async def reconstruct(
+        self, image: ImageInput, *, rank: Rank | None = None, box: Sequence[int] | None = None
+    ) -> Reconstruction:
+        """Project a face on the model's pixel basis and back, at its rank or a lower one."""
+        face = await self._transport.read(read_image, image, box)
+        request = build(pb.ReconstructRequest, gallery=self.name, image=face, rank=sizes(rank))
+        return decode(Reconstruction, await self._transport.call("Reconstruct", request, SLOW))
+
+    async def project(self, image: ImageInput, *, box: Sequence[int] | None = None) -> FloatArray:
+        """Return the features that a face is searched by, in the model's `feature_shape`."""
+        face = await self._transport.read(read_image, image, box)
+        request = build(pb.ProjectRequest, gallery=self.name, image=face)
+        return decode_array((await self._transport.call("Project", request, SLOW)).features)
+
+    def subjects(self) -> AsyncIterator[Subject]:
+        """Go through the subjects, in the order of their first enrolment."""
+        request = build(pb.ListSubjectsRequest, gallery=self.name)
+        return self._transport.pages("ListSubjects", request, "subjects", Subject)
+
+    async def subject(self, name: str) -> Subject:
+        """Describe one subject."""
+        request = build(pb.GetSubjectRequest, gallery=self.name, subject=name)
+        return decode(Subject, await self._transport.call("GetSubject", request))
+
+    async def rename_subject(self, name: str, new_name: str) -> Subject:
+        """Give a subject a name that no other has."""
+        request = build(pb.UpdateSubjectRequest, gallery=self.name, subject=name, name=new_name)
+        return decode(Subject, await self._transport.call("UpdateSubject", request))
+
+    async def set_metadata(self, name: str, metadata: Mapping[str, str]) -> Subject:
+        """Replace all of a subject's metadata."""
+        entries = None if metadata is None else build(pb.Metadata, entries=metadata)
+        request = build(pb.UpdateSubjectRequest, gallery=self.name, subject=name, metadata=entries)
+        return decode(Subject, await self._transport.call("UpdateSubject", request))
+
+    async def merge_subjects(self, name: str, into: str) -> Subject:
+        """Move one subject's samples to another, and return the one that remains."""
+        request = build(pb.MergeSubjectsRequest, gallery=self.name, subject=name, into=into)
+        return decode(Subject, await self._transport.call("MergeSubjects", request, SLOW))
+
+    async def delete_subject(self, name: str) -> Erasure:
+        """Erase a subject, its samples, and the models that were fitted on them."""
+        request = build(pb.DeleteSubjectRequest, gallery=self.name, subject=name)
+        return decode(Erasure, await self._transport.call("DeleteSubject", request, SLOW))
+
+    def samples(self, subject: str | None = None) -> AsyncIterator[Sample]:
+        """Go through everyone's samples, or one subject's, in the order of their enrolment."""
+        request = build(pb.ListSamplesRequest, gallery=self.name, subject=subject or "")
+        return self._transport.pages("ListSamples", request, "samples", Sample)
+
+    async def sample(self, sample_id: int) -> Sample:
+        """Return one sample with its pixels."""
+        request = build(pb.GetSampleRequest, gallery=self.name, sample_id=sample_id)
+        return decode(Sample, await self._transport.call("GetSample", request))
+
+    async def delete_sample(self, sample_id: int) -> Erasure:
+        """Erase a sample. Erasing a subject's last sample erases the subject."""
+        request = build(pb.DeleteSampleRequest, gallery=self.name, sample_id=sample_id)
+        return decode(Erasure, await self._transport.call("DeleteSample", request, SLOW))
+
+    async def audit(self) -> list[Finding]:
+        """Look for mislabelled samples, one person under two names, and poor samples."""
+        request = build(admin.AuditGalleryRequest, gallery=self.name)
+        reply = await self._transport.call("AuditGallery", request, SLOW)
+        return [
+            decode(Finding, finding, distance=finding.distance if finding.other_subject else None)
+            for finding in reply.findings
+        ]
+
+    async def convert(self) -> GalleryInfo:
+        """Turn a cropped gallery into a photo one. This keeps its samples and erases its models."""
+        request = build(admin.ConvertGalleryRequest, gallery=self.name)
+        return decode(GalleryInfo, await self._transport.call("ConvertGallery", request, SLOW))
+
+    async def train(
+        self, *, activate: bool = True, progress: Progress = None, **recipe: Unpack[RecipeOptions]
+    ) -> Model:
+        """Train a model and wait for it. Interrupting the wait cancels the run."""
+        return await self._start_and_wait("Train", self._train_request(activate, recipe), progress)
+
+    async def start_training(
+        self, *, activate: bool = True, **recipe: Unpack[RecipeOptions]
+    ) -> Run:
+        """Start what `train` does, and return at once."""
+        return decode(
+            Run, await self._transport.call("Train", self._train_request(activate, recipe))
+        )
+
+    async def rollback(self, version: int | None = None, *, progress: Progress = None) -> Model:
+        """Put a stored model in service, by default the previous one, for everyone now enrolled."""
+        request = build(admin.ActivateModelRequest, gallery=self.name, version=version or 0)
+        return await self._start_and_wait("ActivateModel", request, progress)
+
+    async def wait(self, run_id: int, *, progress: Progress = None) -> Model:
+        """Return a run's model, or raise its error. `progress` is called with each update."""
+        request = build(
+            admin.GetRunRequest, gallery=self.name, run_id=run_id, wait_seconds=_POLL_SECONDS
+        )
+        while True:
+            run = decode(Run, await self._transport.call("GetRun", request))
+            if progress:
+                progress(run)
+            if run.done:
+                break
+        if run.model_version is None:
+            raise run.error or FacespaceError(f"Run {run.id} ended as {run.state}. Train again.")
+        return await self.model(run.model_version)
+
+    async def runs(self) -> list[Run]:
+        """List the latest runs, newest first."""
+        request = build(admin.ListRunsRequest, gallery=self.name)
+        reply = await self._transport.call("ListRuns", request)
+        return [decode(Run, run) for run in reply.runs]
+
+    async def run(self, run_id: int) -> Run:
+        """Describe one run."""
+        request = build(admin.GetRunRequest, gallery=self.name, run_id=run_id)
+        return decode(Run, await self._transport.call("GetRun", request))
+
+    async def cancel_run(self, run_id: int | None = None) -> Run:
+        """Stop a run, by default the one under way. The old model goes on serving."""
+        request = build(admin.CancelRunRequest, gallery=self.name, run_id=run_id or 0)
+        return decode(Run, await self._transport.call("CancelRun", request))
+
+    async def models(self) -> list[Model]:
+        """List the stored models, newest first."""
+        request = build(admin.ListModelsRequest, gallery=self.name)
+        reply = await self._transport.call("ListModels", request)
+        return [decode(Model, model) for model in reply.models]
+
+    async def model(self, version: int | None = None) -> Model:
+        """Describe one model."""
+        request = build(admin.GetModelRequest, gallery=self.name, version=version or 0)
+        return decode(Model, await self._transport.call("GetModel", request))
+
+    async def basis(self, version: int | None = None, *, rank: Rank | None = None) -> Basis:
+        """Return a model's mean, pixel bases and spectra, at its rank or a lower one."""
+        request = build(
+            admin.GetBasisRequest, gallery=self.name, version=version or 0, rank=sizes(rank)
+        )
+        return decode(Basis, await self._transport.call("GetBasis", request, SLOW))
+
+    async def eigenfaces(self, version: int | None = None, *, count: int = 15) -> PIL.Image.Image:
+        """Draw a model's mean face and its leading eigenfaces on one sheet."""
+        import PIL.Image
+
+        request = build(
+            admin.DrawEigenfacesRequest, gallery=self.name, version=version or 0, count=count
+        )
+        reply = await self._transport.call("DrawEigenfaces", request, SLOW)
+        return PIL.Image.fromarray(decode_array(reply.array))
+
+    async def report(self, version: int | None = None) -> str:
+        """Return a model's report as one HTML page. It shows enrolled faces and names."""
+        request = build(admin.RenderReportRequest, gallery=self.name, version=version or 0)
+        return str((await self._transport.call("RenderReport", request, SLOW)).html)
+
+    def _train_request(self, activate: bool, options: RecipeOptions) -> Message:
+        fields: dict[str, Any] = {**options, "rank": sizes(options.get("rank"))}
+        recipe = build(model_pb2.Recipe, **fields)
+        return build(admin.TrainRequest, gallery=self.name, recipe=recipe, activate=activate)
+
+    async def _start_and_wait(self, method: str, request: Message, progress: Progress) -> Model:
+        """Start a run and return its model. Cancel the run if the caller is interrupted."""
+        run = None
+        try:
+            run = await self._transport.call(method, request)
+            return await self.wait(run.id, progress=progress)
+        except FacespaceError:
+            raise
+        except BaseException:
+            with suppress(FacespaceError):
+                if run is None:
+                    run = await self._transport.call(method, request)
+                await self.cancel_run(run.id)
+            raise

@@ -1,0 +1,1 @@
+"""From arguments to requests, and from replies to results. Nothing here uses the network."""

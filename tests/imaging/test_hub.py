@@ -2,6 +2,7 @@ import hashlib
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 import pytest
 
@@ -58,7 +59,13 @@ def mirror():
 
 
 def pull(folder, endpoint):
-    return hub.pull(folder, endpoint=endpoint, networks=NETWORKS)
+    """As under HF_ENDPOINT, which the hub's library reads only on import."""
+    template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+    with (
+        patch.multiple(hub.constants, ENDPOINT=endpoint, HUGGINGFACE_CO_URL_TEMPLATE=template),
+        patch.multiple(hub, YUNET=NETWORKS[0], SFACE=NETWORKS[1]),
+    ):
+        return hub.pull(folder)
 
 
 def held(folder):

@@ -35,7 +35,7 @@ def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str 
 def second_view(
     sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
 ) -> Array:
-    """The face aligned afresh by a slower look, and mirrored: its errors are not the first's."""
+    """The face aligned again more carefully, and mirrored, so its errors differ from `align`'s."""
     face = align(sample, layout, networks, detector)
     if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
         first = replace(_expected_face(sample), landmarks=landmarks)

@@ -83,13 +83,13 @@ def _white(array: Array, name: str) -> int:
     if array.dtype.kind == "f":
         if low >= -ROUNDING and high <= 1 + ROUNDING:
             return 1
-        # A peak just above 1 is 0-1 overshot or 0-255 nearly black: only whole numbers tell.
+        # A peak of 1 to 4 is ambiguous. Only whole numbers show it to be a dark 0-255 picture.
         if low >= -ROUNDING and high <= 255 + ROUNDING and (high > 4 or not (array % 1).any()):
             return 255
         scales = "Floats must run from 0 to 1, or from 0 to 255"
     elif low >= 0 and high <= 65535:
         # Sensors put 8, 10 or 12 bits in the low end of 16, which would read as black. A dark
-        # picture that was widened from 8 bits is told from those by its steps.
+        # picture that was scaled up from 8 bits differs from those: it has only multiples of 257.
         if high < 4096 and (array.astype(np.uint16) % 257).any():
             return next(white for white in (255, 1023, 4095) if high <= white)
         return 65535

@@ -19,11 +19,19 @@ from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import cut, resize, shrink
 from facespace_server.imaging.samples import Array, Capture, FaceSample, Layout, Source
 
+# The long sides at which a photo is decoded. That is most of its cost, so the first is small.
+FIRST_DECODING, SECOND_DECODING, CROWD_DECODING = 480, 1280, 4000
+DETAILED_FACE = 96  # pixels across, from which a larger decoding adds nothing
+CROWD_FACES = 1_000
+# A stored sample covers this many times the face's size, in at most so many pixels a side.
+SAMPLE_SPAN, SAMPLE_SIDE = 1.8, 192
+SMALLEST_ENROLLED, SMALLEST_PROBE = 32, 12  # pixels across the face
+
 
 def capture(source: Source, layout: Layout, networks: Networks, *, enrolling: bool) -> Capture:
-    """The main face. An enrolment needs it to be larger, and to have no rival."""
+    """The main face. To be enrolled it must be larger, and clearly the most prominent."""
     if layout.framing is Framing.PHOTO:
-        return capture_main(source, networks, enrolling=enrolling)
+        return _capture_main(source, networks, enrolling=enrolling)
     if layout.framing is Framing.CROPPED:
         return Capture(FaceSample(_cropped(source, layout.shape, networks)), None)
     return Capture(FaceSample(to_tensor(source, layout.shape)), None)
@@ -33,7 +41,7 @@ def capture_all(source: Source, layout: Layout, networks: Networks) -> list[Capt
     """Every face, most prominent first; none if there is none."""
     try:
         if layout.framing is Framing.PHOTO and source.box is None:
-            return capture_crowd(source, networks)
+            return _capture_crowd(source, networks)
         return [capture(source, layout, networks, enrolling=False)]
     except NoFaceError:
         return []
@@ -43,59 +51,56 @@ def _cropped(source: Source, shape: tuple[int, ...], networks: Networks) -> Arra
     with opened(source, None if source.box else 4 * max(shape)) as image:
         pixels = image.pixels
         if source.box is not None:
-            pixels = cut(pixels, checked_box(source, image))
+            pixels = cut(pixels, _checked_box(source, image))
         check_structure(pixels, source.name)
         if source.box is None and pixels.shape[:2] != shape:
             refuse_scene(image, shape, networks, source.name)
         return resize(pixels, *shape).copy()
 
 
-# Decoding is most of a large photo's cost, so it starts coarse and goes on only for a small face.
-FIRST_DECODING, SECOND_DECODING, CROWD_DECODING = 480, 1280, 4000
-DETAILED = 96
-# A probe that is slow to decode again makes do with less.
-LARGE_PHOTO, ADEQUATE = 4_000_000, 40
-CROWD_FACES = 1_000
+def _capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Capture:
+    """The face in the caller's box, or else the main one.
 
-SAMPLE_SPAN = 1.8
-SAMPLE_SIDE = 192
-SMALLEST_ENROLLED = 32
-SMALLEST_PROBE = 12
-
-
-def capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Capture:
-    """The face in the caller's box, or else the main one."""
-    detector = networks.face_detector()
-    side, search = FIRST_DECODING, main_faces
+    The photo is decoded again at a larger size while its face is too coarse, or none is found.
+    """
+    detector, name = networks.face_detector(), source.name
+    side = FIRST_DECODING
+    search: FaceSearch = main_faces
     while True:
         with opened(source, side) as image:
-            if source.box is None:
-                box, face = None, _main_face(image, search, detector, source.name, enrolling)
+            box = None if source.box is None else _checked_box(source, image)
+            if box is None:
+                face = found = _main_face(image, search, detector, name, enrolling)
             else:
-                box = checked_box(source, image)
-                face = _face_in_box(image, box, detector)
-            if meant := face or (box and Detection(*box)):
-                side = _side_for_detail(image, meant, enrolling)
-                if side <= image.side:
-                    if box and not face:
-                        _check_box_content(image, box, detector, source.name)
-                    _check_size(meant, source.name, enrolling)
-                    box = box or meant.box(image.width, image.height)
-                    return Capture(_sample(image, meant, detector), box)
-            elif image.scale < 1 and image.side < SECOND_DECODING:
-                side = SECOND_DECODING
-            elif (
-                search is main_faces and max(image.width, image.height) > detector.search_sides[-1]
-            ):
-                side, search = CROWD_DECODING, all_faces
-            else:
-                raise NoFaceError(
-                    f"{source.name} shows no face that could be found. Use a clear photo from "
-                    "the front, or give a box (x, y, width, height)."
-                )
+                found = _face_in_box(image, box, detector)
+                face = found or Detection(*box)
+            if face is None:
+                side, search = _wider_search(image, search, detector, name)
+                continue
+            side = _side_for_detail(image, face)
+            if side <= image.side:
+                if box and not found:
+                    _check_box_content(image, box, detector, name)
+                _check_size(face, name, enrolling)
+                box = box or face.box(image.width, image.height)
+                return Capture(_sample(image, face, detector), box)
 
 
-def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
+def _wider_search(
+    image: DecodedImage, search: FaceSearch, detector: Detector, name: str
+) -> tuple[int, FaceSearch]:
+    """The size to decode at and the search to run, after `search` found no face in `image`."""
+    if image.scale < 1 and image.side < SECOND_DECODING:
+        return SECOND_DECODING, search
+    if search is main_faces and max(image.width, image.height) > detector.search_sides[-1]:
+        return CROWD_DECODING, all_faces
+    raise NoFaceError(
+        f"{name} shows no face that could be found. Use a clear photo from the front, or give a "
+        "box (x, y, width, height)."
+    )
+
+
+def _capture_crowd(source: Source, networks: Networks) -> list[Capture]:
     """Every face, most prominent first."""
     detector = networks.face_detector()
     with opened(source, CROWD_DECODING) as image:
@@ -108,7 +113,7 @@ def capture_crowd(source: Source, networks: Networks) -> list[Capture]:
         ]
 
 
-def checked_box(source: Source, image: DecodedImage) -> Box:
+def _checked_box(source: Source, image: DecodedImage) -> Box:
     """The part of the caller's box that lies in the picture."""
     assert source.box is not None
     x, y, width, height = source.box
@@ -141,19 +146,18 @@ def _face_in_box(image: DecodedImage, box: Box, detector: Detector) -> Detection
     region = given.surroundings(1.5).box(width, height)
     for found in main_faces(cut(image.pixels, region), detector):
         face = found.moved(1, region.x, region.y)
-        if _fits(face, given):
+        if _is_in_box(face, given):
             return face.moved(1 / image.scale)
     return None
 
 
-def _fits(face: Detection, given: Detection) -> bool:
+def _is_in_box(face: Detection, given: Detection) -> bool:
     return face.overlap(given) > 0.6 and face.size < 2 * given.size
 
 
-def _side_for_detail(image: DecodedImage, face: Detection, enrolling: bool) -> int:
+def _side_for_detail(image: DecodedImage, face: Detection) -> int:
     """The long side at which to decode the photo, for enough pixels across `face`."""
-    hurried = not enrolling and image.width * image.height >= LARGE_PHOTO
-    shortfall = (ADEQUATE if hurried else DETAILED) / (face.size * image.scale)
+    shortfall = DETAILED_FACE / (face.size * image.scale)
     return int(image.side * shortfall) + 1 if image.scale < 1 and shortfall > 1 else image.side
 
 
@@ -168,7 +172,7 @@ def _check_box_content(image: DecodedImage, box: Box, detector: Detector, name: 
     except NoFaceError:
         # A soft face in glare is as smooth as a wall, and may show only in the whole picture.
         searches = (search(image.pixels, detector) for search in (main_faces, all_faces))
-        if not any(_fits(face, given) for faces in searches for face in faces):
+        if not any(_is_in_box(face, given) for faces in searches for face in faces):
             raise
 
 
@@ -187,7 +191,7 @@ def _sample(image: DecodedImage, face: Detection, detector: Detector) -> FaceSam
     upright = np.rot90(image.pixels, face.turns)
     face = face.moved(image.scale).turned(face.turns, width, height)
     if detector.sees_landmarks:
-        # A look at one fixed scale gives the same points however large the photo was.
+        # A close-up at one fixed scale gives the same landmarks however large the photo was.
         face = detector.inspect(upright, face) or face
     region = face.surroundings(SAMPLE_SPAN).box(upright.shape[1], upright.shape[0])
     pixels = shrink(cut(upright, region), SAMPLE_SIDE).copy()

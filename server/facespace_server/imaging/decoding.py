@@ -20,7 +20,7 @@ from facespace_server.imaging import jpeg
 from facespace_server.imaging.arrays import check_array, to_pixels
 from facespace_server.imaging.samples import Array, Source
 
-# Named, because Pillow's own list has formats that run other programs. PPM covers PGM; JPEG, MPO.
+# Pillow's own list has formats that run other programs. "PPM" includes PGM, and "JPEG" MPO.
 FORMATS = ("JPEG", "PPM", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 EXIF_ORIENTATIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -31,18 +31,18 @@ EXIF_ORIENTATIONS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-# The number of threads already bounds what pictures this small can hold, so they never queue.
-UNMETERED_PIXELS = 1 << 20
-# Other formats than JPEG cost the same at any scale, so they are reduced only to save memory.
+# Pictures this small skip the budget: the number of threads already bounds their memory.
+UNBUDGETED_PIXELS = 1 << 20
+# Only JPEG decodes faster at a smaller size. Others are reduced to this, just to save memory.
 KEPT_SIDE = 4000
-# Each scan of a JPEG is a pass over the picture, and can be written in ten bytes. Cameras use ten.
+# Each scan of a JPEG costs a pass over the picture, and may be ten bytes long. Cameras write ten.
 JPEG_SCANS = 100
 # Pillow reads these pixel by pixel in Python: text PPM, PPM of odd depth, and run-length BMP.
 SLOW_CODECS, SLOW_VALUES = ("ppm", "ppm_plain", "bmp_rle"), 16_000_000
-SMALL_PGM = re.compile(rb"P5\s([1-9]\d?\d?) ([1-9]\d?\d?)\s255\s")
+
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-# Callers' files are judged here, so the decoders must not also complain of them in the log.
+# A bad file is reported to its sender, so the decoders must not also write about it in the log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 logging.getLogger("PIL").setLevel(logging.CRITICAL)
 with suppress(AttributeError):  # Not every build of Pillow exposes its libtiff.
@@ -50,12 +50,12 @@ with suppress(AttributeError):  # Not every build of Pillow exposes its libtiff.
 
 
 class PixelBudget:
-    """A ceiling on the pixels that all threads hold decoded. Asking for more takes them all."""
+    """Limits the decoded pixels of all threads. A picture above the limit is decoded alone."""
 
     def __init__(self, total: int) -> None:
         self._total = self._free = total
         self._returned = threading.Condition()
-        # Whoever waits holds the turn, so that many small requests cannot starve a large one.
+        # One thread waits at a time, so that many small requests cannot starve a large one.
         self._turn = threading.Lock()
 
     @contextmanager
@@ -98,31 +98,20 @@ def decode(data: bytes | Array) -> Array:
         return image.pixels
 
 
-def opened(source: Source, side: int | None = None) -> AbstractContextManager[DecodedImage]:
+@contextmanager
+def opened(source: Source, side: int | None = None) -> Iterator[DecodedImage]:
     """The picture, counted against the process's budget until the block ends. Do not nest.
 
     With `side`, it may come reduced, though never to a long side shorter than that.
     """
-    data = source.data
-    # Such a file is its pixels already, and Pillow would be a fifth of a small gallery's Identify.
-    if isinstance(data, bytes) and (header := SMALL_PGM.match(data)):
-        width, height = int(header[1]), int(header[2])
-        if len(data) - header.end() == width * height:
-            pixels = np.ndarray((height, width), np.uint8, data, header.end())
-            return nullcontext(DecodedImage(pixels, width, height))
-    return _decoded(source, side)
-
-
-@contextmanager
-def _decoded(source: Source, side: int | None) -> Iterator[DecodedImage]:
     if isinstance(source.data, np.ndarray):
         check_array(source.data, source.name)
-        with _room_for(source.data.size):
+        with _hold_budget(source.data.size):
             pixels = to_pixels(source.data, source.name)
             yield DecodedImage(pixels, pixels.shape[1], pixels.shape[0])
     else:
         image = _read_header(source.data, source.name)
-        with _room_for(image.width * image.height):
+        with _hold_budget(image.width * image.height):
             try:
                 decoded = _read_pixels(image, side, source.name)
             except InvalidInputError:
@@ -133,24 +122,22 @@ def _decoded(source: Source, side: int | None) -> Iterator[DecodedImage]:
             yield decoded
 
 
-def _room_for(pixels: int) -> AbstractContextManager[None]:
-    return BUDGET.hold(pixels) if pixels > UNMETERED_PIXELS else nullcontext()
+def _hold_budget(pixels: int) -> AbstractContextManager[None]:
+    return BUDGET.hold(pixels) if pixels > UNBUDGETED_PIXELS else nullcontext()
 
 
 def _read_header(data: bytes, name: str) -> Image.Image:
     limits.check(name, len(data), limits.IMAGE_BYTES, "bytes", "Send a smaller file.")
     if not data:
         raise InvalidInputError(f"{name} is empty. Send the bytes of an image file.")
-    stream = io.BytesIO(data)
     try:
-        image = Image.open(stream, formats=FORMATS)
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
     except Exception as error:
         raise _refusal(error, name) from error
     pixels = image.width * image.height
     _check_pixels(pixels, name)
     if image.format in ("JPEG", "MPO"):
-        scans = jpeg.count_scans(image, data, stream.tell())
-        limits.check(name, scans, JPEG_SCANS, "scans", "Save it again.")
+        limits.check(name, jpeg.count_scans(data), JPEG_SCANS, "scans", "Save it again.")
     elif image.tile and image.tile[0].codec_name in SLOW_CODECS:
         remedy = "This kind of file is slow to read: send it as PNG."
         limits.check(name, pixels * len(image.getbands()), SLOW_VALUES, "values", remedy)
@@ -162,7 +149,7 @@ def _check_pixels(count: int, name: str) -> None:
 
 
 def _refusal(error: Exception, name: str) -> FacespaceError:
-    """Our error for whatever a decoder raised: between them, they raise every kind."""
+    """Our error for whatever a decoder raised. Decoders raise exceptions of every type."""
     if isinstance(error, FacespaceError):
         return error
     if isinstance(error, UnidentifiedImageError):
@@ -185,7 +172,7 @@ def _read_pixels(image: Image.Image, side: int | None, name: str) -> DecodedImag
         image.load()
         width, height = whole if drafted else image.size
         orientation = _orientation(image)
-        upright = _plain(image)
+        upright = _grey_or_rgb(image)
         if side and upright.mode in ("L", "RGB"):
             reduction = max(upright.size) // max(side, KEPT_SIDE)
             upright = upright.reduce(reduction) if reduction > 1 else upright
@@ -204,10 +191,10 @@ def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:
-        return 1  # Viewers show a picture whose EXIF is broken, so its owner thinks it sound.
+        return 1  # Image viewers ignore broken EXIF, so users expect such a file to work.
 
 
-def _plain(image: Image.Image) -> Image.Image:
+def _grey_or_rgb(image: Image.Image) -> Image.Image:
     """The image as RGB, or as grey of its own depth, with white behind whatever is transparent."""
     if image.mode.startswith(("I", "F")):
         return image  # Pillow's conversion would clip these rather than scale them.

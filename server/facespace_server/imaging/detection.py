@@ -1,4 +1,4 @@
-"""A face that a detector found, and what a detector offers."""
+"""Detected faces, the template that they are aligned on, and searching a picture for them."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 from facespace import Box
 from facespace_server.imaging.samples import Array, Floats
 
-# A face with this share of the main one's prominence leaves it unclear who is meant.
+# A rival has this share of the main face's prominence, which leaves it unclear who is meant.
 RIVAL = 0.7
 # A face under this share of the largest one's size is a bystander, or an ID card's second portrait.
 MINOR = 0.55
@@ -85,18 +85,18 @@ class Detection:
 
 class Detector(Protocol):
     search_sides: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
-    sees_landmarks: bool  # or infers them from its box
-    smallest: int  # the size of the least face that it finds
+    sees_landmarks: bool  # False if it only estimates them from its box
+    smallest: int  # the size of the smallest face that it finds
     surely_upright: float  # a confidence that it does not give to a face on its side or upside down
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         """The faces that show when the picture's long side is scaled to `side`."""
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
-        """A close look for the face that is about where `near` is, with its landmarks."""
+        """The face that is about where `near` is, with its landmarks, from a close-up."""
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
-        """A slower look at a `face` that has landmarks, if that can place them better."""
+        """The `face` with more exact landmarks, if a slower pass can give those."""
 
     def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
         """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.
@@ -131,8 +131,10 @@ def ranked(faces: list[Detection], width: int, height: int) -> list[Detection]:
 def rivals(faces: list[Detection], width: int, height: int) -> list[Detection]:
     """Those of the ranked `faces` that could be meant as well as the first."""
     main, *others = faces
-    least, bar = _least_major(faces), RIVAL * prominence(main, width, height)
-    return [f for f in others if _weight(f) >= least and prominence(f, width, height) >= bar]
+    least_weight = _least_major(faces)
+    least_prominence = RIVAL * prominence(main, width, height)
+    major = [face for face in others if _weight(face) >= least_weight]
+    return [face for face in major if prominence(face, width, height) >= least_prominence]
 
 
 def _least_major(faces: list[Detection]) -> float:
@@ -140,21 +142,15 @@ def _least_major(faces: list[Detection]) -> float:
 
 
 def _weight(face: Detection) -> float:
-    """The face's size, discounted by doubt, so that a large false alarm outweighs no one."""
+    """Size times confidence, so that a large false detection does not outrank a real face."""
     return face.size * face.confidence
 
 
-# In a face of 112 x 112, as embedding networks expect them (Deng et al. 2019).
-TEMPLATE: Floats = np.array(
-    [
-        [38.2946, 51.6963],
-        [73.5318, 51.5014],
-        [56.0252, 71.7366],
-        [41.5493, 92.3655],
-        [70.7299, 92.2041],
-    ],
-    np.float32,
-)
+# The eyes, the nose and the corners of the mouth in a face of 112 x 112, where embedding networks
+# expect them (Deng et al. 2019).
+_TEMPLATE_X = 38.2946, 73.5318, 56.0252, 41.5493, 70.7299
+_TEMPLATE_Y = 51.6963, 51.5014, 71.7366, 92.3655, 92.2041
+TEMPLATE: Floats = np.column_stack([_TEMPLATE_X, _TEMPLATE_Y]).astype(np.float32)
 # Where a detector's box lies in an aligned face.
 TEMPLATE_BOX = Detection(8, 16, 96, 96)
 
@@ -168,6 +164,7 @@ def typical_landmarks(face: Detection, tilt: float = 0) -> Floats:
 
 def onto_template(landmarks: Floats) -> Array:
     """The (2, 3) rotation, scaling and shift that brings the points nearest to the template."""
+    # With points as complex numbers, a rotation and a scaling are one multiplication.
     source, target = landmarks @ [1, 1j], TEMPLATE @ [1, 1j]
     centred = source - source.mean()
     turn = np.vdot(centred, target) / max(np.vdot(centred, centred).real, 1e-9)
@@ -175,7 +172,7 @@ def onto_template(landmarks: Floats) -> Array:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
-CROWD_LOOK = 2560
+CROWD_SIDE = 2560
 # Turned copies are searched at a third of the size, so three of them cost a third of one search.
 TURNED_REDUCTION = 3
 
@@ -184,12 +181,12 @@ FaceSearch = Callable[[Array, Detector], list[Detection]]
 
 def main_faces(pixels: Array, detector: Detector) -> list[Detection]:
     """The main face and any that rival it, most prominent first. Lesser faces may be left out."""
-    return _any_way_up(_leading, pixels, detector, detector.search_sides[-1])
+    return _any_way_up(_find_main, pixels, detector, detector.search_sides[-1])
 
 
 def all_faces(pixels: Array, detector: Detector) -> list[Detection]:
     """Every face, most prominent first."""
-    return _any_way_up(_all, pixels, detector, CROWD_LOOK)
+    return _any_way_up(_find_all, pixels, detector, CROWD_SIDE)
 
 
 def _any_way_up(
@@ -211,7 +208,7 @@ def _any_way_up(
     return [face.turned(-turns, width, height) for face in search(upright, detector)] or faces
 
 
-def _leading(pixels: Array, detector: Detector) -> list[Detection]:
+def _find_main(pixels: Array, detector: Detector) -> list[Detection]:
     height, width = pixels.shape[:2]
     faces: list[Detection] = []
     for side in detector.search_sides:
@@ -219,14 +216,14 @@ def _leading(pixels: Array, detector: Detector) -> list[Detection]:
         scale = side / max(height, width)
         if scale >= 1:
             break
-        # A closer look is needed only while a face too small for this one could be a rival.
+        # A larger search is needed only if a face that is too small for this one could be a rival.
         if faces and RIVAL * prominence(faces[0], width, height) * scale >= detector.smallest:
             break
     return faces
 
 
-def _all(pixels: Array, detector: Detector) -> list[Detection]:
+def _find_all(pixels: Array, detector: Detector) -> list[Detection]:
     height, width = pixels.shape[:2]
-    # A face that fills the picture may show only from afar.
-    faces = detector.find(pixels, CROWD_LOOK) + detector.find(pixels, detector.search_sides[0])
+    # A face that fills the picture may be found only in a small copy.
+    faces = detector.find(pixels, CROWD_SIDE) + detector.find(pixels, detector.search_sides[0])
     return ranked(distinct(faces), width, height)

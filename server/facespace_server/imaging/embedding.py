@@ -40,7 +40,7 @@ def is_small(sample: FaceSample) -> bool:
 
 
 def _softened(face: Array) -> Array:
-    """A small face from a little farther off, without the faint steps between a JPEG's blocks."""
+    """The face zoomed out a little, and smoothed to hide the edges of a JPEG's blocks."""
     centre = (FACE_SIDE / 2, FACE_SIDE / 2)
     farther = warp(
         face, cv2.getRotationMatrix2D(centre, 0, 0.92), FACE_SIDE, interpolation=cv2.INTER_CUBIC

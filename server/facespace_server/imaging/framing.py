@@ -1,4 +1,4 @@
-"""Deciding whether images are photos, cropped faces or tensors."""
+"""Deciding whether images are photos, cropped faces or tensors, or show nothing at all."""
 
 import math
 from collections import Counter
@@ -25,12 +25,12 @@ TENSOR_VALUES = 1 << 22
 VOTING_IMAGES, VOTING_SIDE = 9, 960
 # The share of a picture that the face covers, below which the picture is a scene.
 CROPPED_FILL = 0.38
-# A passport's face may cover as much as ORL's, 0.47 and up, so only size and colour tell the two
-# apart. A larger crop must be tighter: Yale B's faces cover 0.62 and up.
+# In a passport photo the face may cover as much as in ORL's crops, 0.47 and up, so only size and
+# colour tell the two apart. A larger crop must be tighter: Yale B's faces cover 0.62 and up.
 SMALL_CROP_SIDE, SMALL_CROP_FILL, LARGE_CROP_FILL = 128, 0.45, 0.6
-# The mean spread of a pixel's channels, up to which a picture is grey but for compression.
+# A picture is grey if a pixel's channels differ by at most this on average, as compression allows.
 GREY_SPREAD = 3
-# A shadow in a cropped face can pass for a small face, so a scene takes a confident one.
+# A shadow in a cropped face can look like a small face, so a scene needs a confident detection.
 SCENE_CONFIDENCE = 0.75
 CAMERA_SIDE = 640
 THUMBNAIL_SIDE = 64
@@ -38,7 +38,7 @@ LANDSCAPE = 1.25
 
 
 class _ImageType(Enum):
-    """What a picture looks like, as a witness to its gallery's framing."""
+    """What a picture looks like, which decides its vote on the gallery's framing."""
 
     SCENE = auto()
     PORTRAIT = auto()  # such as a badge: either framing could hold it
@@ -47,7 +47,7 @@ class _ImageType(Enum):
 
 
 def check_layout(framing: Framing | None, shape: tuple[int, ...] | None) -> Layout | None:
-    """The layout that a creator gave, or None while the first images have something to settle."""
+    """The layout that a creator gave, or None if the first images must still decide part of it."""
     if framing is Framing.PHOTO:
         if shape and shape != PHOTO.shape:
             raise InvalidInputError(
@@ -101,7 +101,7 @@ def refuse_scene(
         "Crop it or give a box (x, y, width, height). To take photos, use a gallery with "
         'framing="photo": `facespace galleries convert NAME` makes this one so.'
     )
-    fill = _fill(image, networks)
+    fill = _face_coverage(image, networks)
     if fill is not None and fill < CROPPED_FILL:
         raise InvalidInputError(
             f"{name} is a scene, of which the face covers {max(fill, 0.01):.0%}, but this gallery "
@@ -131,7 +131,7 @@ def _vote(
     sources: Sequence[Source], framing: Framing | None, networks: Networks
 ) -> tuple[Framing, tuple[int, ...]]:
     """The framing on which a few usable images agree, and the shape that most would take."""
-    kinds: Counter[_ImageType] = Counter()
+    votes: Counter[_ImageType] = Counter()
     sizes: Counter[tuple[int, int]] = Counter()
     refusals = []
     for source in _spread(sources):
@@ -141,9 +141,9 @@ def _vote(
                 box = source.box
                 sizes[(box.height, box.width) if box else (image.height, image.width)] += 1
                 if framing is None:
-                    kinds[_ImageType.SCENE if box else _kind(image, networks)] += 1
+                    votes[_ImageType.SCENE if box else _image_type(image, networks)] += 1
         except InvalidInputError as refusal:
-            refusals.append(refusal)  # Capturing it will say so again; the others can still tell.
+            refusals.append(refusal)  # Its capture will report this. The others can still vote.
         if sizes.total() == VOTING_IMAGES:
             break
     if not sizes:
@@ -151,15 +151,15 @@ def _vote(
     [(size, _)] = sizes.most_common(1)
     scale = min(1, CROPPED_SIDE / max(*size, 1))
     shape = tuple(max(1, round(side * scale)) for side in size)
-    return framing or _majority(kinds, next(_spread(sources)).name), shape
+    return framing or _majority(votes, next(_spread(sources)).name), shape
 
 
-def _majority(kinds: Counter[_ImageType], first_name: str) -> Framing:
+def _majority(votes: Counter[_ImageType], first_name: str) -> Framing:
     """The framing with over two votes to one. Portraits are photos, unless crops outnumber them."""
     scenes, portraits, crops = (
-        kinds[_ImageType.SCENE],
-        kinds[_ImageType.PORTRAIT],
-        kinds[_ImageType.CROP],
+        votes[_ImageType.SCENE],
+        votes[_ImageType.PORTRAIT],
+        votes[_ImageType.CROP],
     )
     if crops > scenes + portraits and crops + portraits > 2 * scenes:
         return Framing.CROPPED
@@ -177,20 +177,20 @@ def _majority(kinds: Counter[_ImageType], first_name: str) -> Framing:
 
 
 def _spread(sources: Sequence[Source]) -> Iterator[Source]:
-    """All that can be read, in long strides, so that one person's odd pictures do not decide."""
+    """The readable sources, from all over the batch first, so that no one person's decide."""
     stride = max(len(sources) // VOTING_IMAGES, 1)
     for start in range(stride):
         for index in range(start, len(sources), stride):
-            with suppress(InvalidInputError):  # Capturing it will say so again.
+            with suppress(InvalidInputError):  # Its capture will report this.
                 yield sources[index]
 
 
-def _kind(image: DecodedImage, networks: Networks) -> _ImageType:
+def _image_type(image: DecodedImage, networks: Networks) -> _ImageType:
     width, height = image.width, image.height
-    fill = _fill(image, networks)
+    fill = _face_coverage(image, networks)
     if fill is None:
         return _ImageType.CROP if _sized_like_a_crop(image) else _ImageType.UNCLEAR
-    # A face may fill one camera frame, but it will not fill the next.
+    # A face that fills a camera's frame is still a scene: the next frame will differ.
     if max(width, height) >= CAMERA_SIDE or width > LANDSCAPE * height or fill < CROPPED_FILL:
         return _ImageType.SCENE
     if max(width, height) <= THUMBNAIL_SIDE:
@@ -204,26 +204,26 @@ def _is_grey(pixels: Array) -> bool:
 
 
 def _sized_like_a_crop(image: DecodedImage) -> bool:
-    """All that tells a cropped face which is too dark or too small for a detector."""
+    """The only sign of a cropped face that is too dark or too small for a detector."""
     _, width, height = image
     return width < height <= CROPPED_SIDE or width == height <= THUMBNAIL_SIDE
 
 
-def _fill(image: DecodedImage, networks: Networks) -> float | None:
+def _face_coverage(image: DecodedImage, networks: Networks) -> float | None:
     """The share of the picture that its main face covers, if there is one to be sure of."""
     detector, area = networks.face_detector(), math.prod(image.pixels.shape[:2])
     faces = main_faces(image.pixels, detector)
     if not faces:
         return None
     fill = faces[0].size ** 2 / area
-    # A face counts as turned only after a close look, so it needs no other.
+    # A turned face was already confirmed in a close-up.
     if fill >= CROPPED_FILL or faces[0].turns or not _sized_like_a_crop(image):
         return fill
     face = detector.inspect(image.pixels, faces[0])
     return face.size**2 / area if face and face.confidence >= SCENE_CONFIDENCE else None
 
 
-# At this many cells across, a face's features outweigh its grain, even when it is nearly black.
+# At this many cells across, a face's features outweigh sensor noise, even when it is nearly black.
 CELLS = 32
 # The mean squared step between neighbouring cells, over twice their variance, is 1 for noise,
 # near 0 for a lit wall, and from 0.03 to 0.3 for faces.

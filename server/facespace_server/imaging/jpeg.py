@@ -14,11 +14,7 @@ COEFFICIENTS = 64  # in a block of 8 x 8
 JUNK = b"".join(bytes([*range(37, 255, 7), 0xFF, marker]) for marker in range(0xD0, 0xD8)) * 2
 
 
-def count_scans(image: Image.Image, data: bytes, header_size: int) -> int:
-    """`image` is the opened `data`, whose header ends where its first scan's values begin."""
-    all_channels = data[header_size - 14 : header_size - 9] == b"\xff\xda\x00\x0c\x03"
-    if image.mode == "RGB" and all_channels and not image.info.get("progressive"):
-        return 1  # The first scan is the whole picture, so there is no need to search.
+def count_scans(data: bytes) -> int:
     return sum(1 for _ in SCAN_HEADER.finditer(data))
 
 
@@ -31,7 +27,7 @@ def lacks_only_end_marker(data: bytes) -> bool:
     data = data.removesuffix(END_MARKER[:1])
     try:
         return _has_last_scan(data) and _checksum(data) == _checksum(data + JUNK)
-    except Exception:  # The decoder raises every kind.
+    except Exception:  # The decoder raises exceptions of every type.
         return False
 
 
@@ -39,7 +35,7 @@ def _has_last_scan(data: bytes) -> bool:
     """Whether the scans that have begun give every coefficient down to its lowest bit."""
     stream = io.BytesIO(data)
     channels = len(Image.open(stream, formats=["JPEG"]).getbands())
-    first_scan = data.rindex(b"\xff\xda", 0, stream.tell())  # A thumbnail's come before it.
+    first_scan = data.rindex(b"\xff\xda", 0, stream.tell())  # Skips the scans of any thumbnail.
     finished = 0
     for header in SCAN_HEADER.finditer(data, first_scan):
         in_scan = header[0][-1]

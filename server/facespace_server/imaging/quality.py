@@ -1,7 +1,7 @@
 """Whether a face is good enough to tell people apart.
 
-Each check gives a grade: 0 at its limit and 1 for a typical good face. The limits lie well beyond
-all but 3 in 1,000 ordinary faces; `make constants` prints where those fall.
+Each check gives a grade: 0 at its limit and 1 for a typical good face. Fewer than 3 in 1,000
+ordinary faces come near a limit; `make constants` prints where they fall.
 """
 
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ CHECKS = {
     "yaw": QualityCheck("turned", 0.5, 0.08),
     "likeness": QualityCheck("not a face", 0.25, 0.5),
 }
-# Below this mean grey value, want of light is the cause of whatever else is wrong.
+# Below this mean grey value, every problem is reported as "dark", which is its cause.
 _DIM = 25
 _THUMBNAIL = 48
 _EYES, _MOUTH = np.s_[6:22, 6:42], np.s_[30:43, 12:36]
@@ -69,7 +69,7 @@ def assess_with(
     """Each sample's quality, including whether `embedder` can read it. Tensors are not judged."""
     if layout.framing is Framing.TENSOR:
         return [None] * len(samples)
-    judge = partial(_judge, layout=layout, networks=networks, embedder=embedder)
+    judge = partial(_quality, layout=layout, networks=networks, embedder=embedder)
     key = "quality", networks.detector, embedder
     return [sample.derive(key, judge) for sample in samples]
 
@@ -83,7 +83,7 @@ def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str,
     detector = networks.detector if layout.framing is Framing.PHOTO else None
     thumbnail = _thumbnail(align(sample, layout, networks, detector))
     values = _measure_pixels(thumbnail)
-    # Alignment would turn large pixels off the rows and columns.
+    # Pixelation is measured before alignment, which would rotate the blocks.
     box = sample.box if detector else None
     values["evenness"] = _evenness(_thumbnail(cut(sample.pixels, box)) if box else thumbnail)
     if detector:
@@ -98,14 +98,14 @@ def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str,
 def nearest_unreadable(
     sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder
 ) -> tuple[str, float]:
-    """The kind of ruined picture whose embedding is nearest to the sample's, and the distance."""
-    problems, centres = _ruins(embedder)
+    """The kind of unreadable picture whose embedding is nearest to the sample's, and how near."""
+    problems, centres = _unreadable_embeddings(embedder)
     [embedding] = embed([sample], layout, networks, networks.aligner(layout), embedder)
     distances = 1 - centres @ embedding
     return problems[distances.argmin()], float(distances.min())
 
 
-def _judge(
+def _quality(
     sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder | None
 ) -> Quality:
     values = measure(sample, layout, networks)
@@ -117,9 +117,9 @@ def _judge(
     if embedder and (reference := embedder.reference):
         problem, distance = nearest_unreadable(sample, layout, networks, embedder)
         if problem == "dark" and values["brightness"] >= _DIM:
-            problem = "blurred"  # The network takes any noise or artefact for grain.
+            problem = "blurred"  # To the network, any noise or artefact looks like low light.
         if problem == "not a face" and "likeness" not in values:
-            problem = "blurred"  # A detector saw a face, or the gallery takes it for one.
+            problem = "blurred"  # It is a face: a detector found it, or the gallery is cropped.
         typical = (reference.unreadable + reference.median) / 2
         grades.append(
             (problem, QualityCheck(problem, reference.unreadable, typical).grade(distance))
@@ -131,7 +131,7 @@ def _judge(
 
 
 def _causes(problems: list[str], sample: FaceSample, brightness: float) -> tuple[str, ...]:
-    """The problems as the user can mend them."""
+    """The problems, reduced to the causes that a user can correct."""
     if problems and brightness < _DIM:
         return ("dark",)
     if "not a face" in problems:
@@ -158,21 +158,23 @@ def _measure_pixels(thumbnail: Floats) -> dict[str, float]:
         "brightness": cv2.mean(thumbnail)[0],
         "detail down": _detail(fine, coarse),
         "detail across": _detail(cv2.transpose(fine), cv2.transpose(coarse)),
-        "grain": _ratio(_gap(logs, fine), _gap(fine, coarse)),
+        "grain": _ratio(_mean_difference(logs, fine), _mean_difference(fine, coarse)),
         "mouth": _ratio(cv2.mean(features[_MOUTH])[0], cv2.mean(features[_EYES])[0]),
     }
 
 
 def _detail(fine: Array, coarse: Array) -> float:
-    """Down the rows: how sharply the fine picture bends, for the slope of the coarse one."""
+    """Down the rows: the fine picture's second derivative, relative to the coarse one's first."""
     slopes = fine[1:] - fine[:-1]
-    return _ratio(_gap(slopes[1:], slopes[:-1]), _gap(coarse[1:], coarse[:-1]))
+    return _ratio(
+        _mean_difference(slopes[1:], slopes[:-1]), _mean_difference(coarse[1:], coarse[:-1])
+    )
 
 
 def _evenness(thumbnail: Floats) -> float:
     """Of the steps from row to row or column to column, the lower quartile over the mean.
 
-    Between the edges of large pixels, whole rows and columns do not change.
+    It is low for a pixelated picture, in which most rows and columns equal the next.
     """
     ratios = []
     for lines in thumbnail, cv2.transpose(thumbnail):
@@ -206,14 +208,14 @@ def _usual_shading() -> Floats:
 
 
 @lru_cache(maxsize=2)
-def _ruins(embedder: Embedder) -> tuple[list[str], Floats]:
-    """Problems, and the mean embedding of pictures that each has ruined.
+def _unreadable_embeddings(embedder: Embedder) -> tuple[list[str], Floats]:
+    """Problems, and for each the mean embedding of faces that it has made unreadable.
 
     A network sends all the faces that it cannot read to a few places, where they match each other
     (Deng et al. 2023, "Harnessing Unrecognizable Faces"). Drawn faces go to the same places.
     """
     random, faces = np.random.default_rng(0), _drawn_faces()
-    ruined = [
+    degraded = [
         ("blurred", [cv2.GaussianBlur(face, (0, 0), 6) for face in faces]),
         ("blurred", [cv2.blur(face, (35, 1)) for face in faces]),
         ("blurred", [degradation.pixelated(face, 15) for face in faces]),
@@ -221,8 +223,8 @@ def _ruins(embedder: Embedder) -> tuple[list[str], Floats]:
         ("turned", [cv2.flip(face, 0) for face in faces]),
         ("not a face", [random.integers(0, 256, (8, 8), np.uint8) for _ in faces]),
     ]
-    centres = [embedder.embed(pictures).mean(axis=0) for _, pictures in ruined]
-    return [problem for problem, _ in ruined], unit(np.stack(centres))
+    centres = [embedder.embed(pictures).mean(axis=0) for _, pictures in degraded]
+    return [problem for problem, _ in degraded], unit(np.stack(centres))
 
 
 @cache
@@ -234,7 +236,7 @@ def _smoothed(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 
 
-def _gap(one: Array, other: Array) -> float:
+def _mean_difference(one: Array, other: Array) -> float:
     return cv2.norm(one, other, cv2.NORM_L1) / one.size
 
 

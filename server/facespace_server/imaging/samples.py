@@ -1,5 +1,6 @@
 """What a caller sends, and what a gallery keeps of it."""
 
+import hashlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -56,7 +57,7 @@ class FaceSample:
     )
 
     def derive(self, key: Hashable, compute: Callable[["FaceSample"], T]) -> T:
-        """What `compute` makes of this sample, worked out only once for each `key`."""
+        """`compute(self)`, cached in this sample under `key`."""
         if key not in self._derived:
             self._derived[key] = compute(self)
         derived: T = self._derived[key]
@@ -73,6 +74,14 @@ class FaceSample:
             for sample, derived in zip(missing, compute(missing), strict=True):
                 sample._derived[key] = derived
         return [sample._derived[key] for sample in samples]
+
+
+def sample_digest(source: Source, sample: FaceSample, encode: Callable[[Array], bytes]) -> bytes:
+    """Equal for duplicates. A photo counts as it was sent: its crop depends on the detector."""
+    if sample.box is None:
+        return hashlib.sha256(encode(sample.pixels)).digest()
+    data = source.data if isinstance(source.data, bytes) else encode(source.data)
+    return hashlib.sha256(f"{tuple(source.box or ())}".encode() + data).digest()
 
 
 @dataclass(frozen=True)

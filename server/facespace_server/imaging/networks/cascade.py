@@ -1,7 +1,7 @@
 """The Haar cascade that ships with OpenCV (Viola and Jones 2001), for when there is no YuNet.
 
-One box from a cascade is unsteady and has no tilt. But it fires many times around a face, most
-often when the face is upright, so the mean of its hits over turned copies gives both.
+One box from a cascade is imprecise and has no tilt. But many windows hit around a face, most of
+them when it is upright, so the mean of the hits on tilted copies gives a steady box and a tilt.
 """
 
 from dataclasses import replace
@@ -80,7 +80,7 @@ class Cascade:
         return 0
 
     def _confirmed(self, pixels: Array, candidates: list[Detection]) -> list[Detection]:
-        # On a face, a close look fires about a hundred times; on anything else, a few.
+        # A close-up of a face gets about a hundred hits, and one of anything else only a few.
         faces = [self.inspect(pixels, face) for face in distinct(candidates)]
         return distinct([face for face in faces if face])
 
@@ -112,11 +112,11 @@ class Cascade:
         ]
 
     def _hits(self, pixels: Array, near: Detection) -> Array:
-        """(n, 4): the centre, size and tilt of each window that fires around `near`."""
+        """(n, 4): the centre, size and tilt of each window that hits around `near`."""
         hits = []
         for turn, tilt in enumerate(TILTS):
             zoom = CLOSE_UP_FACE / near.size
-            # Every other copy is mirrored, which cancels the cascade's own lean to one side.
+            # Every other copy is mirrored, which cancels the cascade's bias to one side.
             view, back = close_up(pixels, near.centre, zoom, CLOSE_UP, tilt, mirror=turn % 2 == 1)
             with self._pool.borrow() as cascade:
                 windows = cascade.detectMultiScale(to_grey(view), FINE_STEP, 0, 0, *WINDOWS)

@@ -2,7 +2,6 @@
 
 import hashlib
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,22 +34,16 @@ SFACE = PublishedNetwork(
 )
 
 
-def pull(
-    folder: Path,
-    *,
-    endpoint: str | None = None,
-    networks: Sequence[PublishedNetwork] = (YUNET, SFACE),
-) -> list[Path]:
+def pull(folder: Path) -> list[Path]:
     """Fetch the networks that `folder` lacks, and return all that it then holds.
 
-    A detector or embedder of the user's own is kept in place of ours. `endpoint` names a mirror
-    of the hub, and defaults to HF_ENDPOINT.
+    A detector or embedder of the user's own is kept in place of ours. HF_ENDPOINT names a mirror.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for network in networks:
+        for network in YUNET, SFACE:
             if _lacks(folder, network):
-                _fetch(network, folder, endpoint)
+                _fetch(network, folder)
     except OSError as error:
         raise NotReadyError(
             f"The networks folder {folder} cannot be written: {error.strerror}. Name another."
@@ -65,17 +58,15 @@ def _lacks(folder: Path, network: PublishedNetwork) -> bool:
     return all(is_detector(path) != is_detector(target) for path in network_files(folder))
 
 
-def _fetch(network: PublishedNetwork, folder: Path, endpoint: str | None) -> None:
+def _fetch(network: PublishedNetwork, folder: Path) -> None:
     repository, file, expected = network
-    url = hf_hub_url(repository, file, endpoint=endpoint)
+    url = hf_hub_url(repository, file)
     # In the same folder, so that one rename shows a running server the whole file or none of it.
     with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder) as staging:
         try:
             # Asked first because it does not retry, whereas a download tries for minutes.
-            get_hf_file_metadata(url, token=False, timeout=PATIENCE_SECONDS, endpoint=endpoint)
-            fetched = Path(
-                hf_hub_download(repository, file, local_dir=staging, token=False, endpoint=endpoint)
-            )
+            get_hf_file_metadata(url, token=False, timeout=PATIENCE_SECONDS)
+            fetched = Path(hf_hub_download(repository, file, local_dir=staging, token=False))
         except Exception as error:  # The library lets its HTTP client's own errors through.
             cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise UnavailableError(

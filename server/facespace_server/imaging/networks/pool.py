@@ -25,5 +25,5 @@ class Pool(Generic[T]):
             except IndexError:
                 instance = self._make()
             yield instance
-            # An instance that raised is not reached here, and so is never lent again.
+            # After an exception the instance may be broken, so it is not put back.
             self._idle.append(instance)

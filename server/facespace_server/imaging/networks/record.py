@@ -23,7 +23,7 @@ class Reference:
     """Cosine distances that were measured on people at large.
 
     Half of all pairs of different people are within `median`, and so on. A face within
-    `unreadable` of where the network sends ruined pictures is poor.
+    `unreadable` of the embeddings of unreadable pictures is poor.
     """
 
     median: float
@@ -72,7 +72,7 @@ KNOWN_REFERENCES = {
     # OpenCV gives SFace 99.60% on LFW's pairs at a distance of 0.637. Even if every error is a
     # false match, at most 0.8% of different people are that near; this counts them as 1%. The
     # tail's slope is that of the MobileFaceNet below, whose architecture it has. Nothing is
-    # published on poor pictures, so only those that are all but ruined are called unreadable.
+    # published on poor pictures, so only the very worst are called unreadable.
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79": Reference(
         1, 0.637, 0.456, 0.45, "derived from OpenCV's published figures", measured=False
     ),

@@ -28,12 +28,13 @@ TILE, TILE_OVERLAP = 480, 96
 class CloseUp(NamedTuple):
     side: int
     face: int
-    tilt_shown: float  # YuNet's landmarks follow a leaning head only on a large face
+    tilt_shown: float  # the share of a head's tilt that the landmarks show at this size
 
 
 QUICK, CAREFUL = CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
-# The quick estimate is noisy, and an embedder forgives a slight lean.
-SUSPECT, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
+# A tilt is corrected from the first angle on, until it is under the second. The quick estimate is
+# noisy, and an embedder tolerates a slight tilt.
+TILTED, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
 # A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
 CANVASES = (QUICK.side, CAREFUL.side, TILE)
 # Edges are measured in a view a little smaller than the face, weighted towards its middle.
@@ -64,41 +65,41 @@ class YuNet:
         return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
-        face, tilt = self._look(pixels, near, QUICK, 0), 0.0
+        face, tilt = self._detect_close_up(pixels, near, QUICK, 0), 0.0
         if face:
             tilt = (_landmark_tilt(face) / QUICK.tilt_shown + _edge_tilt(pixels, face)) / 2
-            if abs(tilt) < SUSPECT:
+            if abs(tilt) < TILTED:
                 return face
-        # The head may lean. Turn a larger view of it until it is level.
+        # The head may be tilted. Rotate a larger close-up until it is level.
         for _ in range(ATTEMPTS):
-            if (closer := self._look(pixels, face or near, CAREFUL, tilt)) is None:
+            if (closer := self._detect_close_up(pixels, face or near, CAREFUL, tilt)) is None:
                 break
-            face, left = closer, (_landmark_tilt(closer) - tilt) / CAREFUL.tilt_shown
-            if abs(left) < LEVEL:
+            face, remaining = closer, (_landmark_tilt(closer) - tilt) / CAREFUL.tilt_shown
+            if abs(remaining) < LEVEL:
                 break
-            tilt += left
+            tilt += remaining
         return face
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
-        return self._look(pixels, face, CAREFUL, _landmark_tilt(face))
+        return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))
 
     def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
         for face in self._candidates(pixels, found, side):
-            as_it_is = self._confidence(pixels, face, 0)
-            if as_it_is >= SURELY_UPRIGHT_CLOSE_UP:
+            unturned = self._confidence(pixels, face, 0)
+            if unturned >= SURELY_UPRIGHT_CLOSE_UP:
                 return 0
             best, turns = max((self._confidence(pixels, face, turns), turns) for turns in (1, 2, 3))
-            if max(best, as_it_is) >= CLEAR:
-                return turns if best >= as_it_is + TURN_MARGIN else 0
+            if max(best, unturned) >= CLEAR:
+                return turns if best >= unturned + TURN_MARGIN else 0
         return 0
 
     def _confidence(self, pixels: Array, near: Detection, turns: int) -> float:
-        face = self._look(pixels, near, QUICK, turns * math.pi / 2)
+        face = self._detect_close_up(pixels, near, QUICK, turns * math.pi / 2)
         return face.confidence if face else 0
 
     def _candidates(self, pixels: Array, found: list[Detection], side: int) -> Iterator[Detection]:
         """Where a face may be, whichever way up."""
-        yield from found[:TURNED_FACES]  # It fires on most turned faces, with wrong landmarks.
+        yield from found[:TURNED_FACES]  # YuNet finds most turned faces, with wrong landmarks.
         # A smaller copy would cost as much as one that fills its canvas.
         side = next((canvas for canvas in CANVASES if canvas >= side), side)
         small = shrink(pixels, side)
@@ -109,7 +110,9 @@ class YuNet:
             for face in ranked(self.find(copy, side), width, height)[:TURNED_FACES]:
                 yield face.turned(-turns, width, height).moved(scale)
 
-    def _look(self, pixels: Array, near: Detection, how: CloseUp, tilt: float) -> Detection | None:
+    def _detect_close_up(
+        self, pixels: Array, near: Detection, how: CloseUp, tilt: float
+    ) -> Detection | None:
         zoom = how.face / near.size
         # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
         view, back = close_up(pixels, near.centre, zoom, how.side, tilt, border=cv2.BORDER_CONSTANT)
@@ -124,13 +127,13 @@ class YuNet:
         for y in range(0, max(height - TILE_OVERLAP, 1), TILE - TILE_OVERLAP):
             for x in range(0, max(width - TILE_OVERLAP, 1), TILE - TILE_OVERLAP):
                 for face in self._detect(pixels[y : y + TILE, x : x + TILE]):
-                    severed = (
+                    cut_off = (
                         (x > 0 and face.x < 4)
                         or (y > 0 and face.y < 4)
                         or (x + TILE < width and face.x + face.width > TILE - 4)
                         or (y + TILE < height and face.y + face.height > TILE - 4)
                     )
-                    if not severed:
+                    if not cut_off:
                         faces.append(face.moved(1, x, y))
         return distinct(faces)
 

@@ -42,7 +42,8 @@ def test_a_sequence_is_one_decision(staff):
 
 def test_verify_judges_only_the_claimed_subject(staff):
     assert [staff.verify(claim, face(4, 9)).outcome for claim in (4, 5)] == ["match", "unknown"]
-    assert staff.verify(99, face(4, 9))[:2] == ("unknown", [])
+    absent = staff.verify(99, face(4, 9))
+    assert (absent.outcome, absent.hits) == ("unknown", [])
 
 
 def test_class_means_are_searched_under_each_subject_s_first_sample():

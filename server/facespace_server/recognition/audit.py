@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from facespace_server.recognition.calibration.label_errors import find_label_errors
+from facespace_server.recognition.calibration.trials import nearest_by_subject
 from facespace_server.recognition.recogniser import Recogniser
 
 AUDITED_SAMPLES = 4_000
@@ -25,30 +26,28 @@ class SuspectLabel(NamedTuple):
 def audit(recogniser: Recogniser) -> list[SuspectLabel]:
     """The findings among a bounded sample of the gallery, the likeliest first."""
     model = recogniser.model
-    operations = _OPERATIONS // (10 if model.metric.name == "amd" else 1)  # no matrix product
+    operations = _OPERATIONS // (10 if model.metric.name == "amd" else 1)  # amd is slower.
     rows = recogniser.index.sample(min(AUDITED_SAMPLES, isqrt(operations // model.width)))
     rows = rows.take(np.lexsort((rows.sample_ids, rows.subject_ids)))
-    subjects, starts, labels = np.unique(rows.subject_ids, return_index=True, return_inverse=True)
+    subjects, labels = np.unique(rows.subject_ids, return_inverse=True)
     if len(subjects) < 2:
         return []
     distances = model.metric.distances(
         model.space.projection.as_probes(rows.features), rows.features
     )
     np.fill_diagonal(distances, np.inf)
-    nearest = np.minimum.reduceat(distances, starts, axis=1)
+    nearest = nearest_by_subject(distances, labels)
     # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.
     rate = min(model.recipe.false_match_rate, 1 / len(subjects))
     threshold = model.threshold(len(subjects), rate)
     errors = find_label_errors(nearest, labels, threshold, model.calibration.tail.origin)
 
     def finding(kind: Literal["mislabel", "same_person"], place: int, other: int) -> SuspectLabel:
-        ids = rows.subject_ids[place], subjects[other], rows.sample_ids[place]
-        return SuspectLabel(
-            kind, int(ids[0]), int(ids[1]), int(ids[2]), float(nearest[place, other])
-        )
+        own, sample_id = int(rows.subject_ids[place]), int(rows.sample_ids[place])
+        return SuspectLabel(kind, own, int(subjects[other]), sample_id, nearest.item(place, other))
 
     findings = [finding("mislabel", place, other) for place, other in errors.mislabels]
     for one, other in errors.duplicates:
-        closest = starts[one] + nearest[labels == one, other].argmin()
+        closest = int(np.where(labels == one, nearest[:, other], np.inf).argmin())
         findings.append(finding("same_person", closest, other))
     return sorted(findings, key=lambda found: found.distance)

@@ -68,7 +68,7 @@ class Subset:
         return self.take(starts[owners] + turns * sizes[owners] // quotas[owners])
 
     def batches(self) -> Iterator[Self]:
-        """Runs of at most 2 * BATCH samples, which split no subject that has up to BATCH."""
+        """Batches of at most 2 * BATCH samples. A subject with up to BATCH is never split."""
         marks = np.arange(0, len(self), BATCH)
         starts = np.searchsorted(self.labels, self.labels[marks])
         cuts = np.where(marks - starts < BATCH, starts, marks)
@@ -81,14 +81,14 @@ Reader = Callable[[Ints], Array]
 
 
 def in_memory(subset: Subset, read: Reader) -> Reader:
-    """A reader of the samples of `subset` that calls on `read` only once for each."""
+    """A reader of the samples of `subset` that reads each only once, and keeps it."""
     table = np.concatenate([read(batch.ids) for batch in subset.batches()])
     order = np.argsort(subset.ids)
     return lambda ids: table[order[np.searchsorted(subset.ids, ids, sorter=order)]]
 
 
 def _fair_share(sizes: Ints, limit: int) -> int:
-    """The largest number of samples a subject that keeps the total within `limit`."""
+    """The most samples per subject that keeps the total within `limit`."""
     ascending = np.sort(sizes)
     room = limit - (np.cumsum(ascending) - ascending)
     return min(limit, max(_LEAST_EACH, int((room // np.arange(len(sizes), 0, -1)).max())))

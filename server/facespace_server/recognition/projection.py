@@ -11,10 +11,10 @@ from facespace_server.imaging.samples import Array
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_subspace import LARGEST_SAMPLE, Floats, Ints, Metric, Subspace, fit_lda
 
-RANK = 254  # with the two that may be added, 256 features
-# How far rows come out from the mean, beside the 1 that lifting adds. Were it huge, the cosine
-# would be the angle about the mean, which a few subjects place badly; were it tiny, it would be
-# the Euclidean distance, by which an average face is near to everyone.
+RANK = 254  # `lifted` and `usual_square` may each add a feature, which makes 256.
+# The usual length of a row, relative to the constant 1 that `lifted` adds. With much longer rows,
+# the cosine would be the angle about the mean, which few subjects estimate badly. With much shorter
+# ones it would be the Euclidean distance, by which an average face is near to everyone.
 _LIFTED_LENGTH = 1.4
 # Local scaling looks at so many neighbours, and acts this strongly. Tuned.
 NEIGHBOURS, SPREAD = 10, 1.5
@@ -62,7 +62,7 @@ class Projection:
         return rows.astype(np.float32, copy=False)
 
     def as_probes(self, enrolled: Floats) -> Floats:
-        """Enrolled samples' features, made fit to search with."""
+        """The features that these enrolled samples would have as probes."""
         if self.usual_square is None:
             return enrolled
         probes = enrolled.copy()
@@ -70,7 +70,7 @@ class Projection:
         return unit(probes)
 
     def _spread_out(self, rows: Floats) -> Floats:
-        """Local scaling: lengthens a unit row the more, the more crowded its neighbourhood is.
+        """Local scaling: a unit row in a crowded neighbourhood is made longer.
 
         A network finds some kinds of people more alike than others, and they would get most of the
         false matches. Longer rows lie farther apart.
@@ -79,14 +79,14 @@ class Projection:
         return np.asarray(rows * lengths[:, None], np.float32)
 
     def _density(self, rows: Floats) -> Floats:
-        """The mean cosine to the cohort's nearest, but for the first, who may be the person."""
+        """The mean cosine to the nearest of the cohort, except the first: that may be oneself."""
         assert self.cohort is not None
         nearest = np.sort(rows @ self.cohort.T, axis=1)[:, -NEIGHBOURS - 1 : -1]
         return np.asarray(nearest.mean(axis=1))
 
     @cached_property
     def _usual_density(self) -> float:
-        """Measuring against this gives a fold's smaller cohort the same lengths as the whole."""
+        """Relative to this, the smaller cohort of a fold gives the same lengths as the whole."""
         assert self.cohort is not None
         return float(self._density(self.cohort).mean())
 
@@ -113,10 +113,10 @@ class FeatureSpace:
 
 
 def _bounded(rows: Array) -> Array:
-    """With whatever overflowed, NaN included, at the limit of what the next step takes.
+    """The rows, with any overflow or NaN clipped to the largest value that the next step accepts.
 
-    Fitted to tiny values, a step may magnify an outlier. Refusing that would not do: it may have
-    been enrolled under another model, and would keep this one out for good.
+    A step that was fitted to tiny values may magnify an outlier. Raising an error is no option: if
+    the outlier is already enrolled, this model could never be used.
     """
     bounded: Array = np.fmax(np.fmin(rows, LARGEST_SAMPLE), -LARGEST_SAMPLE)
     return bounded
@@ -125,7 +125,7 @@ def _bounded(rows: Array) -> Array:
 def fit_discriminant(
     rows: Floats, labels: Ints, ridge: float, rank: int = RANK, length: float = _LIFTED_LENGTH
 ) -> Subspace:
-    """The subspace of `auto`: LDA that leaves room for strangers, with rows about this `length`."""
+    """The subspace of `auto`: LDA filled up to `rank`, scaled to give rows of this `length`."""
     lda = fit_lda(rows, labels, rank, ridge=ridge, clip=True, fill=True)
     variances = np.square(lda.project(rows), dtype=np.float64).mean(axis=0)
     gain = length / np.sqrt(variances.sum()) if variances.any() else 1.0

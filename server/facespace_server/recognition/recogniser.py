@@ -1,7 +1,7 @@
 """The one path from samples to decisions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,8 +17,8 @@ from facespace_server.recognition.index import Hit, Index, Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_subspace import class_means
 
-# Of two subjects who both pass for the probe, the nearer wins only when this many times nearer.
-# Strangers come so near to a face network's subject about a twentieth as often.
+# If two subjects are both within the threshold, the nearer wins only when it is this many times
+# nearer. With a face network, strangers come that near about a twentieth as often.
 _DECISIVE = 1.25
 # A second view seldom moves a distance by more than this factor, so only a probe that is so near
 # the threshold pays for one.
@@ -27,7 +27,8 @@ _BORDERLINE = 1.25
 _TIE = 0.8
 
 
-class Decision(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Decision:
     """On MATCH, hits[0] is the subject, and its distance is within the threshold."""
 
     outcome: Outcome
@@ -37,12 +38,12 @@ class Decision(NamedTuple):
 
 
 class _Limits(NamedTuple):
-    """What a search has to meet."""
+    """The distances at which the outcome of a search changes."""
 
     threshold: float
-    rival: float  # a second subject this near passes for the probe too
+    rival: float  # a second subject within this distance matches too
     tie: float  # distances that differ by less than this say nothing about who is nearer
-    origin: float
+    origin: float  # the least distance that the metric can give
 
     def is_borderline(self, hits: list[Hit]) -> bool:
         low, high = self.threshold / _BORDERLINE, self.threshold * _BORDERLINE
@@ -120,20 +121,20 @@ class Recogniser:
         taken = set()
         for _, place, subject_id in claims:
             if subject_id in taken:
-                decisions[place] = decisions[place]._replace(outcome=Outcome.UNKNOWN)
+                decisions[place] = replace(decisions[place], outcome=Outcome.UNKNOWN)
             taken.add(subject_id)
         return decisions
 
     def identify_sequence(
         self, samples: Sequence[FaceSample], top_k: int, rate: float | None = None
     ) -> Decision:
-        """One decision for several views of one person. Poor views count only if all are."""
+        """One decision for several views of one person. Poor views are left out, unless all are."""
         if not samples:
             raise InvalidInputError("The sequence has no frames. Send at least one.")
         qualities = self.model.quality(samples, self.networks)
         usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
         views = usable or samples
-        # Further frames do the work of a second view.
+        # With several frames, a second view of each adds little.
         frames = self.model.features(views, self.networks, quick=len(views) > 1)
         hits = self.index.search_sequence(frames, max(top_k, 2))
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
@@ -146,8 +147,9 @@ class Recogniser:
         threshold = self.verify_threshold(rate)
         features = self.model.features([sample], self.networks)
         [quality] = self.model.quality([sample], self.networks)
+        own = Rows.empty(self.model.width) if subject_id is None else self.index.rows_of(subject_id)
         hits = []
-        if subject_id is not None and len((own := self.index.rows_of(subject_id)).sample_ids):
+        if subject_id is not None and len(own.sample_ids):
             [distances] = self.model.metric.distances(features, own.features)
             nearest = distances.argmin()
             hits = [Hit(subject_id, int(own.sample_ids[nearest]), float(distances[nearest]))]

@@ -119,7 +119,7 @@ def as_served(document: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _calibration(document: Mapping[str, Any]) -> Calibration:
     if "tail" in document:
-        return Calibration.from_dict(document)
+        return Calibration(**{**document, "tail": Tail.from_dict(document["tail"])})
     tail = Tail.from_dict(document["single"])
     stricter = tuple(gap + math.log(_OUTDATED_SCALE) for gap in tail.log_gaps)
     shares = tuple(share + math.log(document["margin"]) for share in tail.log_shares)

@@ -17,29 +17,29 @@ PRIOR_SCALE, PRIOR_PAIRS = 0.75, 20
 # The safety margin: the scale grows by this over the number of searches that it rests on.
 # Tuned.
 MARGIN = 3
-# Growth takes the curve beyond where it was checked, so the chances rise by this further power of
-# it. Tuned.
+# A gallery that has grown uses the curve beyond where it was checked. As a margin, the chances of a
+# false match are multiplied by the growth to this power. Tuned.
 GROWTH_MARGIN = 0.25
-# The curve starts where this many pairs are nearer, which places it to within a quarter.
+# The curve starts at the distance of the nearest so many pairs, whose share is known to about 25%.
 ANCHOR_PAIRS = 20
-# From this many pairs on, the tail is never allowed above the distances that were seen.
+# From the second-nearest pair on, the curve may not lie above the measured distances.
 FEWEST_COUNTED = 2
 
 # Of the pairs that are set aside as one person, at most this share is expected to be chance.
 FALSE_DISCOVERIES = 0.05
-# With no second sample to show how near one person's samples lie, at most so many pairs, or this
-# share of the subjects, are set aside. That bounds what a heavy tail could lose.
+# Where nobody has a second sample to compare with, at most so many pairs, or this share of the
+# subjects, are set aside. That limits the harm if they are really look-alikes.
 FEW_DUPLICATES, DUPLICATE_SHARE = 3, 0.0025
 
-# Trials need this many subjects, and beat the texture's or a network's reference from so many on.
-# Tuned.
+# The fewest subjects for cross-validation, and the fewest with which it gives a better threshold
+# than the texture's reference distances, or than a network's. Tuned.
 FEWEST_FOR_TRIALS, FEWEST_TO_BEAT_TEXTURE, FEWEST_TO_BEAT_NETWORK = 4, 8, 20
 # A household is more alike than people at large, so a reference's distances are shrunk. Tuned.
 HOUSEHOLD_SCALE = 0.85
-# A lone subject has no other to show how alike the camera makes people to a network. Tuned.
+# With one subject, the distance between subjects is unknown, and this stands in for it. Tuned.
 LONE_SCALE = 0.9
-# Of the texture's leading coordinates, in the sets whose people are the most alike by them: Yale B
-# for cropped faces, and Georgia Tech for photos.
+# Distances between strangers' textures, measured on the sets where they are smallest: Yale B for
+# cropped faces, and Georgia Tech for photos.
 TEXTURE_REFERENCES = {
     Framing.CROPPED: Reference(0.0273, 0.0128, 0.0083),
     Framing.PHOTO: Reference(0.0266, 0.0145, 0.0091),

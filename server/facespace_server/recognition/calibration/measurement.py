@@ -10,19 +10,20 @@ from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.label_errors import LabelErrors, find_label_errors
 from facespace_server.recognition.calibration.tail import Curve, Tail, log_gaps
 from facespace_server.recognition.calibration.threshold import Calibration
-from facespace_server.recognition.calibration.trials import Trials
+from facespace_server.recognition.calibration.trials import Trials, nearest_by_subject
 from facespace_subspace import Floats, Ints
 from facespace_subspace.arrays import Doubles
 
-# In looking for one person under two names, this share of the tail may be such pairs.
+# Up to this share of the nearest pairs may be one person under two names.
 _DISTRUSTED = 0.25
-# Strangers are left out in this many groups, unless all are beyond so many times the threshold.
+# To count false matches, the subjects are left out in this many groups. A group is skipped if all
+# its distances are over so many times the threshold.
 _COUNTED_GROUPS, _REACH = 50, 1.2
 
 
 @dataclass(frozen=True)
 class Measurement:
-    trials: Trials  # less the searches that a label error would spoil
+    trials: Trials  # without the searches that a label error would distort
     rate: float
     calibration: Calibration
     threshold: float  # at the size of the trials' gallery
@@ -59,7 +60,7 @@ class Measurement:
 
 
 def measure(trials: Trials, rate: float) -> Measurement:
-    """Label errors are set aside first: one person under two names would pass for a look-alike."""
+    """Label errors are set aside first: one person under two names would count as look-alikes."""
     errors = _label_errors(trials)
     labels, rows = trials.labels, np.arange(len(trials.labels))
     trusted = ~np.isin(rows, errors.mislabels[:, 0]) & ~np.isin(labels, errors.duplicates[:, 1])
@@ -89,7 +90,7 @@ def _calibrate(trials: Trials) -> Calibration:
 
 
 def _fit_tail(trials: Trials, among: NDArray[np.bool_]) -> Tail:
-    """Of the searches by these subjects, for those of them whom the fit had seen."""
+    """The tail of the distances `among` these subjects, from a left-out one to a fitted one."""
     pairs = trials.fitted & among & among[:, None]
     distances = _finite(trials.strangers[pairs[trials.labels]])
     if not len(distances):  # The few pairs that there are have been set aside.
@@ -98,7 +99,10 @@ def _fit_tail(trials: Trials, among: NDArray[np.bool_]) -> Tail:
 
 
 def _newcomer_weight(trials: Trials, gaps: Doubles, slope: float) -> float:
-    """A fit sets apart those it has seen, so two people whom it has not seen look more alike."""
+    """The false-match odds of a later enrolment, relative to a subject whom the fit has seen.
+
+    A fit separates the people that it has seen, so two others look more alike.
+    """
     unfitted = _finite(trials.strangers[~trials.fitted[trials.labels]])
     pairs = max(((~trials.fitted).sum() - trials.subjects) / 2, 1)
     shift = gaps.mean() - log_gaps(unfitted, trials.origin).mean() if len(unfitted) else gaps.std()
@@ -110,8 +114,7 @@ def _label_errors(trials: Trials) -> LabelErrors:
     labels, rows = trials.labels, np.arange(len(trials.labels))
     nearest = trials.strangers.copy()
     nearest[rows, labels] = trials.known[rows, labels]
-    starts = np.unique(labels, return_index=True)[1]
-    between = np.minimum.reduceat(trials.strangers, starts)
+    between = nearest_by_subject(trials.strangers.T, labels)
     pairs = np.minimum(between, between.T)[np.triu_indices(trials.subjects, 1)]
     limit = beyond_chance(pairs, trials.origin, trials.outcomes()[0], trials.subjects)
     return find_label_errors(nearest, labels, limit, trials.origin)
@@ -129,7 +132,7 @@ def beyond_chance(pairs: Floats, origin: float, own: Floats, subjects: int) -> f
     most = int(curve.pairs)
     if not len(own):
         most = min(most, max(constants.FEW_DUPLICATES, int(constants.DUPLICATE_SHARE * subjects)))
-    # Each further pair widens the limit, up to the last that is still within its own.
+    # The j-th nearest pair has its own limit. The last pair within its limit decides.
     expected = constants.FALSE_DISCOVERIES * np.arange(1, max(most, 1) + 1)
     limits = curve.log_gaps(expected / len(gaps))
     within = np.flatnonzero(gaps[: len(limits)] <= limits)
@@ -138,7 +141,7 @@ def beyond_chance(pairs: Floats, origin: float, own: Floats, subjects: int) -> f
 
 
 def _without(trials: Trials, errors: LabelErrors) -> Trials:
-    """The trials, less the searches between subjects that a label error links."""
+    """The trials, without the searches between subjects that a label error links."""
     linked = np.zeros(trials.sequences.shape, bool)
     linked[tuple(errors.duplicates.T)] = True
     linked[trials.labels[errors.mislabels[:, 0]], errors.mislabels[:, 1]] = True

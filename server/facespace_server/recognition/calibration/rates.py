@@ -10,7 +10,7 @@ _Z_95 = 1.959964
 
 
 def rate_of(hits: int, trials: int) -> Rate:
-    """With Wilson's interval, which stays honest when `hits` is 0 or all of the `trials`."""
+    """With Wilson's interval, which is also valid when `hits` is 0 or all of the `trials`."""
     share = hits / trials
     return Rate(share, *_wilson(share, trials), trials)
 

@@ -13,8 +13,8 @@ from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_subspace import Floats, Ints, Metric
 
-# The share of strangers at which the rule for features with no reference places its threshold:
-# the default rate, over the three subjects that such a gallery has at most.
+# `from_neighbours` estimates the distance for this share of strangers: the default rate, divided by
+# the three subjects that such a gallery has at most.
 _SHARE = 0.003
 
 
@@ -45,7 +45,7 @@ def from_neighbours(
     """
     own, others = _neighbours(features, labels, space.metric)
     tensors = layout.framing is Framing.TENSOR
-    # In pixels, a stranger in the same light may be nearer than the one subject in another.
+    # With one subject's pixels, a stranger in the same light may be nearer than their own samples.
     if not _keeps_strangers_apart(space, len(features)) or not (tensors or len(others)):
         power = _dimensions(features) / (2 if space.metric.name == "cosine" else 1)
         usual = min((np.median(gaps) for gaps in (own, others) if len(gaps)), default=0)
@@ -76,7 +76,7 @@ def _neighbours(features: Floats, labels: Ints, metric: Metric) -> tuple[Array, 
 
 
 def _keeps_strangers_apart(space: FeatureSpace, samples: int) -> bool:
-    """A basis that only spans a few samples, or only parts a few subjects, does not."""
+    """False for a basis that only spans a few samples, or only separates a few subjects."""
     subspace, chosen = space.projection.subspace, space.chosen
     spans_samples = subspace and len(subspace.bases) == 1 and samples < 3 * subspace.mean.size
     return not (
@@ -85,7 +85,7 @@ def _keeps_strangers_apart(space: FeatureSpace, samples: int) -> bool:
 
 
 def _dimensions(features: Floats) -> float:
-    """In how many directions the features spread about as far as in their widest, up to a few."""
+    """The effective number of dimensions: the total variance over the largest, up to a limit."""
     variances = np.linalg.svd(features - features.mean(axis=0), compute_uv=False).astype(float) ** 2
     count = float(variances.sum() / variances[0]) if variances[0] else 1
     return min(count, constants.SPANNED_DIMENSIONS)

@@ -1,4 +1,7 @@
-"""How near strangers come to one subject: a distribution, with its rare end extended."""
+"""The distribution of strangers' distances to one subject, extrapolated to rare events.
+
+A "gap" is a distance minus the least that its metric can give, which is 0 except for mad.
+"""
 
 import math
 from collections.abc import Mapping
@@ -79,7 +82,7 @@ class Tail:
         )
 
     def tightened(self, other: "Tail") -> Self:
-        """The nearer of the two at each share that `other` reaches, and this one above those."""
+        """The smaller distance of the two tails at each share, as far as `other` has data."""
         farthest = min(self.log_shares[0], other.log_shares[0])
         shares = np.unique([farthest - 1, *self.log_shares, *other.log_shares]).tolist()
         gaps = [
@@ -103,7 +106,7 @@ class Curve:
     log_gap: float
     scale: float
     shape: float
-    pairs: float  # that the scale rests on
+    pairs: float  # the number that the scale was estimated from
 
     @classmethod
     def fit(
@@ -140,7 +143,7 @@ class Curve:
 
 
 def _rising(knots: Doubles) -> Doubles:
-    """With each lowered to below the next, so that a stricter rate has a stricter threshold."""
+    """The knots made strictly ascending, so that a stricter rate has a stricter threshold."""
     lowered = knots.copy()
     for place in reversed(range(len(knots) - 1)):
         lowered[place] = min(lowered[place], lowered[place + 1] - _LEAST_RISE)

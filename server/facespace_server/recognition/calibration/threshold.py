@@ -1,9 +1,7 @@
 """The threshold for any rate, gallery size and way of asking."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
 
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.tail import Tail
@@ -15,22 +13,15 @@ class Calibration:
 
     tail: Tail
     far: float  # a face this far from a subject is probably someone else's
-    samples_each: float | None = None  # that the trials' subjects had; None with no trials
+    samples_each: float | None = None  # the mean per subject in the trials; None with no trials
     fitted: int = 0  # the number of subjects that the fit has seen
-    newcomer_weight: float = 1  # how many chances a subject is that the fit has not seen
+    newcomer_weight: float = 1  # the false-match odds of a later subject, relative to a fitted one
     sequence_gain: float = 0  # log of how much farther strangers' sequences stay than their frames
     searched: int = 0  # the number of subjects whose distances the tail rests on
     outdated: bool = False  # made by the first release, and strict until it is made again
 
-    @classmethod
-    def from_dict(cls, document: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
-        values = dict(document)
-        values["tail"] = Tail.from_dict(values["tail"])
-        return cls(**values)
-
     def chances(self, subjects: int, samples: int = 0) -> float:
-        """How many of the tail's subjects a gallery of this size amounts to."""
+        """The effective number of subjects: how many chances a stranger has to match one."""
         subjects = max(subjects, 1)
         newcomers = max(subjects - self.fitted, 0)
         crowding = max(samples / subjects / self.samples_each, 1) if self.samples_each else 1

@@ -87,7 +87,7 @@ def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False
             gallery, owners = class_means(features, labels), np.arange(count)
 
         distances = metric.distances(probes[absent], gallery)
-        strangers[absent] = _nearest(distances, owners)
+        strangers[absent] = nearest_by_subject(distances, owners)
         sequences[folds == fold] = _as_sequences(distances, labels[absent], owners)
         if held.any():
             if means:
@@ -95,13 +95,14 @@ def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False
             distances = metric.distances(probes[held], gallery)
             if not means:
                 distances[np.arange(len(distances)), held.nonzero()[0]] = np.inf
-            known[held] = _nearest(distances, owners)
+            known[held] = nearest_by_subject(distances, owners)
     strangers[np.arange(len(labels)), labels] = np.inf
     np.fill_diagonal(sequences, np.inf)
     return Trials(labels, folds, strangers, sequences, known, origin)
 
 
-def _nearest(distances: Floats, owners: Ints) -> Floats:
+def nearest_by_subject(distances: Floats, owners: Ints) -> Floats:
+    """(q, subjects) minima of (q, n) `distances` to samples that are grouped by `owners`."""
     return np.minimum.reduceat(distances, _starts(owners), axis=1)
 
 

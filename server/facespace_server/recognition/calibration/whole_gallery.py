@@ -1,7 +1,7 @@
 """Calibrating on the whole of a gallery that is much larger than the sample of its trials.
 
-A subject that is searched for among all the others is one stranger's search, and shows a part of
-the tail that no sample reaches.
+Each subject is searched for among all the others, as a stranger would be. That measures rarer
+distances than the trials can.
 """
 
 from dataclasses import replace
@@ -22,7 +22,7 @@ _STEP = 100
 
 
 def search_strangers(index: Index, probes: Rows, origin: float, heartbeat: Heartbeat) -> Floats:
-    """From each of `probes`, one to a subject, the distance to the nearest other subject."""
+    """The distance from each of `probes`, all of different subjects, to the nearest other one."""
     nearest, second = [], []
     for start in range(0, len(probes.sample_ids), _STEP):
         heartbeat()

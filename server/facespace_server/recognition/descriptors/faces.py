@@ -21,23 +21,23 @@ SubspaceFitter = Callable[[Ints, Ints], Subspace]
 Degrade = Callable[[Array, degradation.Random], Array]
 
 # `make constants` shows what the tuned numbers here do at other values.
-# How many times the mean within-subject variance is added in every direction of a texture. Tuned.
+# The ridge of the texture's LDA, in units of the mean within-subject variance. Tuned.
 TEXTURE_RIDGE = 0.7
-# The texture's length beside the embedding's. Tuned: more helps small faces and harms clear ones.
+# The texture's length relative to the embedding's. Tuned: more helps small faces, and harms others.
 TEXTURE_WEIGHT = 0.2
 # An enrolled face is unusual when it lies farther out than this share of the fitted ones. Tuned.
 USUAL_SHARE = 0.9
-# A distinctive person may stretch that squared length this far; dark glasses stretch it more.
+# A distinctive face may raise that limit by up to this factor. Dark glasses still exceed it.
 _DISTINCTIVE = 1.2
 # The share of a distant face's drift that is taken out of every embedding. Tuned.
 DRIFT_REMOVED = 0.7
 # With fewer subjects than this, a cohort's density is mostly chance. Tuned.
 COHORT_SUBJECTS = 300
-# Enrolled faces place the embeddings' mean badly until they are about this many.
+# The mean embedding is shrunk towards zero, by half at this many subjects: few estimate it badly.
 _MEAN_SAMPLES = 100
 # The drift of distant faces is measured on this many, and not at all on under half as many.
 _DRIFT_SAMPLES = 128
-# Copies of the samples teach a fit what does not tell people apart. A large gallery needs fewer.
+# Data augmentation: at most this many degraded copies, which show how one person's face may vary.
 _COPY_BUDGET = 2_000
 _INNER = np.s_[14:-8, 12:-12]
 
@@ -64,7 +64,7 @@ class Texture(Descriptor):
         heartbeat: Heartbeat,
         copies: Sequence[Degrade],
     ) -> list[Floats]:
-        """The samples' textures, and then those of as many of the `copies` as are needed."""
+        """The samples' textures, then those of as many degraded `copies` as the budget allows."""
         random = np.random.default_rng(0)
 
         def copied(degrade: Degrade, some: Sequence[FaceSample]) -> Floats:
@@ -99,12 +99,9 @@ class Embedding(Descriptor):
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
         self.require(networks)
-        embed_view = partial(embed, samples, self.layout, networks, self.detector)
         embedder = self.embedder(networks)
-        rows = embed_view(embedder)
-        if self.two_views and not quick:
-            return unit(rows + embed_view(embedder, second=True))
-        return rows
+        view = partial(embed, samples, self.layout, networks, self.detector, embedder)
+        return unit(view() + view(second=True)) if self.two_views and not quick else view()
 
     def fitter(
         self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
@@ -115,7 +112,7 @@ class Embedding(Descriptor):
     def subspace_fitter(
         self, samples: Sequence[FaceSample], networks: Networks, heartbeat: Heartbeat
     ) -> SubspaceFitter:
-        """A network has learnt from millions what a gallery could teach it, so little is fitted."""
+        """The network is already trained, so this only centres and removes the drift."""
         rows = in_batches(partial(self, networks=networks), samples, heartbeat)
         basis = np.eye(rows.shape[1], dtype=np.float32)
         if len(samples) >= _DRIFT_SAMPLES // 2:
@@ -135,25 +132,26 @@ class Embedding(Descriptor):
         """The direction in which embeddings move as faces get smaller, whoever they show."""
         embedder = self.embedder(networks)
 
-        def moves(some: Sequence[FaceSample]) -> Floats:
-            def move(sample: FaceSample) -> Floats:
-                [face] = self.faces([sample], networks)
-                [clear] = self([sample], networks, quick=True)
-                random = np.random.default_rng(int(face.sum()))
-                [distant] = embedder.embed([degradation.distant(face, random)])
-                return np.asarray(distant - (distant @ clear) * clear)
-
-            return np.stack([each.derive(("drift", self.network), move) for each in some])
+        def move(sample: FaceSample) -> Floats:
+            [face] = self.faces([sample], networks)
+            [clear] = self([sample], networks, quick=True)
+            random = np.random.default_rng(int(face.sum()))
+            [distant] = embedder.embed([degradation.distant(face, random)])
+            return np.asarray(distant - (distant @ clear) * clear)
 
         spread = samples[:: max(len(samples) // _DRIFT_SAMPLES, 1)][:_DRIFT_SAMPLES]
-        return unit(in_batches(moves, spread, heartbeat).mean(axis=0))
+        key = "drift", self.network
+        moves = in_batches(
+            lambda some: np.stack([s.derive(key, move) for s in some]), spread, heartbeat
+        )
+        return unit(moves.mean(axis=0))
 
 
 class Fused(Descriptor):
     """The embedding and the texture, side by side."""
 
     name = "fused"
-    # Only a named method sees this scale, which gives the embedding about twice the weight.
+    # For a classic method, weights the embedding about twice as much. `auto` cancels this scale.
     EMBEDDING_SCALE = np.float32(0.4)
 
     def parts(self) -> tuple[Embedding, Texture]:
@@ -169,7 +167,7 @@ class Fused(Descriptor):
     def fitter(
         self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat
     ) -> Fitter:
-        """The parts are fitted apart: together, a few second photos would upset their balance."""
+        """Each part is fitted alone. In a joint LDA, a few samples would decide their weights."""
         network, texture = self.parts()
         fit_network = network.subspace_fitter(samples, networks, heartbeat)
         views = texture.views(samples, networks, heartbeat, [_jittered_and_distant] * 3)

@@ -1,7 +1,7 @@
 """A face's texture: how its edges are oriented in each cell of a grid, whatever the lighting.
 
-Light multiplies an image, so filters see its logarithm, and each cell keeps only the shares of
-its channels: Gabor magnitudes at five scales, and gradient directions.
+Light multiplies an image, so the filters run on its logarithm, and each cell is normalised. A
+cell's channels are Gabor magnitudes at five scales, and gradient directions.
 """
 
 from collections.abc import Sequence
@@ -36,17 +36,17 @@ _BLOCK = 8  # faces whose filter responses fit in a core's cache
 
 def describe(faces: Sequence[Array]) -> Floats:
     """The (n, WIDTH) textures of grey faces of any size, coarsest coordinates first."""
-    return _coordinates(faces, _waves().even[:WIDTH])
+    return _coordinates(faces, _bases().even[:WIDTH])
 
 
 def asymmetry(faces: Sequence[Array]) -> Floats:
     """For each face, the energy that `describe` drops because a mirror would reverse it."""
-    odd = _coordinates(faces, _waves().odd)
+    odd = _coordinates(faces, _bases().odd)
     energy: Floats = np.vecdot(odd, odd)
     return energy
 
 
-class _Waves(NamedTuple):
+class _Bases(NamedTuple):
     places: Floats  # (cells, cells)
     channels: Floats  # (channels, channels)
     even: Ints  # the products of the two that a mirror leaves alone, the strongest first
@@ -54,7 +54,7 @@ class _Waves(NamedTuple):
 
 
 def _coordinates(faces: Sequence[Array], chosen: Ints) -> Floats:
-    waves = _waves()
+    waves = _bases()
     rows = np.empty((len(faces), len(chosen)), np.float32)
     for start in range(0, len(faces), _BLOCK):
         logs = np.stack([_log_intensity(face) for face in faces[start : start + _BLOCK]])
@@ -66,12 +66,12 @@ def _coordinates(faces: Sequence[Array], chosen: Ints) -> Floats:
 
 
 @cache
-def _waves() -> _Waves:
-    """Smooth bases over the cells and over the channels.
+def _bases() -> _Bases:
+    """Cosine and Fourier bases over the cells and over the channels.
 
-    Neighbouring cells, scales and directions are alike, so slow waves hold most of a texture.
-    A wave that changes sign in a mirror is dropped: it says more about pose and light than about
-    the person, and without it a face and its mirror image have one texture.
+    Neighbouring cells, scales and directions are alike, so low frequencies hold most of a texture.
+    A component that changes sign in a mirror is dropped: it says more about pose and light than
+    about the person, and without it a face and its mirror image have the same texture.
     """
     line, line_energy = _cosines(GRID)
     scales, scale_energy = _cosines(len(WAVELENGTHS))
@@ -82,9 +82,9 @@ def _waves() -> _Waves:
     channel_parity = np.concatenate([np.tile(turn_parity, len(WAVELENGTHS)), slope_parity])
     energy = np.outer(np.outer(line_energy, line_energy), channel_energy).ravel()
     parity = np.kron(np.tile((-1) ** np.arange(GRID), GRID), channel_parity)
-    # Rounding settles ties by position, so that every machine picks the same order.
+    # After rounding, ties go by position, so that every machine picks the same order.
     order = np.argsort(-energy.round(9), kind="stable")
-    return _Waves(
+    return _Bases(
         np.kron(line, line).astype(np.float32),
         channels.T.astype(np.float32),
         order[parity[order] > 0],
@@ -109,7 +109,7 @@ def _harmonics(size: int, mirror: float) -> tuple[Array, Array, Array]:
 
 
 def _energy(frequencies: Array, likeness: float) -> Array:
-    """The spectrum of a chain in which neighbours correlate by `likeness`."""
+    """The spectrum of a first-order Markov chain whose neighbours correlate by `likeness`."""
     spectrum: Array = (1 - likeness**2) / (1 + likeness**2 - 2 * likeness * np.cos(frequencies))
     return spectrum
 

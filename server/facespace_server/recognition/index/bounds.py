@@ -1,8 +1,8 @@
-"""Floors: cheap numbers that rule a row out of an answer without measuring its distance.
+"""Cheap lower bounds, which exclude a row from a search without measuring its distance.
 
 For one probe, euclidean, cosine and mad all rise with a squared Euclidean distance: between the
-features, between their unit vectors, or between those after the probe has been weighted. A floor
-is a lower bound on that squared distance.
+features, between their unit vectors, or between those after the probe has been weighted. The
+bounds are on that squared distance.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Shortlist(NamedTuple):
-    """The (m,) rows of a segment with the lowest floors. No other's floor is below `cutoff`."""
+    """The (m,) rows of a segment with the lowest bounds. No other's bound is below `cutoff`."""
 
     positions: Ints
     lower_bounds: Floats
@@ -40,7 +40,7 @@ def probe_points(metric: Metric, probes: Floats) -> Floats:
 
 
 def pruning_limit(metric: Metric, probe: Floats, distance: float) -> float:
-    """A row whose floor is above this is further than `distance` from the (1, d) probe."""
+    """A row whose lower bound is above this is farther than `distance` from the (1, d) probe."""
     slack = _rounding(probe.shape[1])
     if metric.name == "euclidean":
         return distance * distance * (1 + slack) + TINY
@@ -52,7 +52,7 @@ def pruning_limit(metric: Metric, probe: Floats, distance: float) -> float:
 def product_lower_bounds(
     metric: Metric, points: Floats, features: Floats, squares: Floats
 ) -> Floats:
-    """(q, n) floors from one matrix product, given the features' (n,) squared lengths."""
+    """(q, n) lower bounds from one matrix product, given the features' (n,) squared lengths."""
     lower_bounds: Floats = -2 * points @ features.T
     if metric.name != "euclidean":
         lower_bounds /= _lengths(squares)
@@ -64,7 +64,7 @@ def product_lower_bounds(
 
 
 def _rounding(width: int) -> float:
-    """The most that float32 sums over `width` features can be out, relative to their terms."""
+    """The largest error of a float32 sum over `width` features, relative to its terms."""
     return 4 * (width + 8) * EPSILON
 
 

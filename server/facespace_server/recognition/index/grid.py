@@ -1,4 +1,4 @@
-"""Five bits a feature, coded so that a squared distance is a sum of look-ups in 16-entry tables.
+"""A five-bit scalar quantiser, under which a squared distance is a sum of table look-ups.
 
 A point is clamped to a box and moved to the middle of its half-cell, c + f, where c is the centre
 of one of 16 cells and f is a quarter of a cell either way. Then, for a probe q,
@@ -6,9 +6,9 @@ of one of 16 cells and f is a quarter of a cell either way. Then, for a probe q,
     |q - c - f|^2  =  sum (q - c)^2  -  2 sum q f  +  2 sum c f  +  sum f^2
 
 The first sum takes one table for each feature, and the second one for every four features. The
-third belongs to the row alone, which carries it in a few more nibbles, and the last is a constant.
+third depends only on the row, and is stored in a few more nibbles. The last is a constant.
 Clamping never moves two points apart, so by the triangle inequality the true distance is at least
-the root of all this, less the furthest that coding moved a row.
+the square root of this sum, minus the largest quantisation error of a row.
 """
 
 from collections.abc import Iterable
@@ -23,8 +23,10 @@ from facespace_subspace.arrays import Doubles
 
 CELLS = 16
 CELL_WIDTH = 0.33  # in standard deviations
-CARRIERS = 4  # nibbles that hold a row's own sum
-LEADING = 192  # features coded: with more, the sum of one byte from each table could pass 16 bits
+ROW_SUM_NIBBLES = 4  # nibbles that hold the third sum
+CODED_FEATURES = (
+    192  # features coded: with more, the sum of one byte from each table could pass 16 bits
+)
 
 CENTRES = np.arange(CELLS) - (CELLS - 1) / 2
 SIGNS = (np.arange(CELLS) >> np.arange(4)[:, None] & 1) * 2.0 - 1  # (4, 16): a nibble's bits
@@ -35,7 +37,7 @@ Bytes = NDArray[np.uint8]
 class Encoded(NamedTuple):
     codes: Bytes  # (n, tables / 2), the first of each two nibbles in the low bits
     offset: float  # to be added to every row's look-ups
-    error: float  # the furthest that coding moved a clamped row
+    error: float  # the largest quantisation error of a clamped row
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Grid:
 
     @classmethod
     def fit(cls, points: Floats) -> "Grid":
-        """A grid for points like these (n, d). Others get lower floors, but never wrong ones."""
+        """A grid for points like these (n, d). Other points get looser bounds, but valid ones."""
         sample = _leading(points)
         step = np.maximum(CELL_WIDTH * sample.std(axis=0, dtype=float), 1e-15)
         return cls(sample.mean(axis=0, dtype=float).astype(np.float32), step.astype(np.float32))
@@ -65,14 +67,16 @@ class Grid:
             products = (2 * cells.view(np.int8) - (CELLS - 1)) * (2 * sides.view(np.int8) - 1)
             sums.append(products.astype(np.float32) @ areas / 4)
             a, b, c, d = np.split(sides, 4, axis=1)
-            codes.append(_paired(np.hstack([cells, a + 2 * b + 4 * c + 8 * d])))
+            codes.append(_pack_nibbles(np.hstack([cells, a + 2 * b + 4 * c + 8 * d])))
         own = np.concatenate(sums, dtype=float)
-        levels = (own - own.min())[:, None] / self._carry - (CELLS - 1) * np.arange(CARRIERS)
-        carried = _paired(levels.clip(0, CELLS - 1).astype(np.uint8))
+        levels = (own - own.min())[:, None] / self._row_sum_step - (CELLS - 1) * np.arange(
+            ROW_SUM_NIBBLES
+        )
+        row_sums = _pack_nibbles(levels.clip(0, CELLS - 1).astype(np.uint8))
         return Encoded(
-            np.hstack([np.concatenate(codes), carried]),
+            np.hstack([np.concatenate(codes), row_sums]),
             own.min() + areas.sum(dtype=float) / 16,
-            # The second term is far more than float32 can misplace a row and a probe by.
+            # The second term covers float32 rounding of a row and a probe, with room to spare.
             error**0.5 + 1e-4 * float(np.linalg.norm(self.step)),
         )
 
@@ -81,14 +85,16 @@ class Grid:
         places, areas = self._place(points).astype(float), self.step.astype(float) ** 2
         cells = (places[:, :, None] - CENTRES) ** 2 * areas[:, None]
         sides = (places * areas / -2).reshape(len(points), 4, -1).mT @ SIGNS
-        carried = np.broadcast_to(self._carry * np.arange(CELLS), (len(points), CARRIERS, CELLS))
-        return np.concatenate([cells, sides, carried], axis=1)
+        row_sums = np.broadcast_to(
+            self._row_sum_step * np.arange(CELLS), (len(points), ROW_SUM_NIBBLES, CELLS)
+        )
+        return np.concatenate([cells, sides, row_sums], axis=1)
 
     @property
-    def _carry(self) -> float:
-        """What one count of a carrier is worth: together they span ten deviations of the sum."""
+    def _row_sum_step(self) -> float:
+        """One step of a row-sum nibble. Together they span ten standard deviations of that sum."""
         deviation = float(np.linalg.norm(self.step.astype(float) ** 2)) / (2 * CELL_WIDTH)
-        return 10 * deviation / (CARRIERS * (CELLS - 1))
+        return 10 * deviation / (ROW_SUM_NIBBLES * (CELLS - 1))
 
     def _place(self, points: Floats) -> Floats:
         """Points in cells from the middle, clamped to just inside the box."""
@@ -98,10 +104,10 @@ class Grid:
 
 
 def _leading(points: Floats) -> Floats:
-    points = points[:, :LEADING]
+    points = points[:, :CODED_FEATURES]
     return np.pad(points, ((0, 0), (0, spare))) if (spare := -points.shape[1] % 8) else points
 
 
-def _paired(nibbles: Bytes) -> Bytes:
+def _pack_nibbles(nibbles: Bytes) -> Bytes:
     pairs = nibbles.view("<u2")
     return np.asarray(pairs | pairs >> 4, np.uint8)

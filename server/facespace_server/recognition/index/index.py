@@ -10,8 +10,8 @@ from facespace_server.recognition.index.segment import Hit, Rows, Segment, live_
 from facespace_server.recognition.index.sketch import Sketch
 from facespace_subspace import Floats, Ints, Metric
 
-# A segment is large enough that a scan dwarfs the cost of starting it, and small enough to seal
-# or rewrite in the course of a write.
+# A segment is large enough that the fixed cost of a scan is negligible, and small enough to seal or
+# rewrite during a write.
 SEGMENT_ROWS = 1 << 16
 SEGMENT_VALUES = 1 << 23
 WASTE = 8  # a segment is rewritten once more than one row in this many is dead
@@ -23,7 +23,7 @@ class Index:
 
     metric: Metric
     width: int
-    segments: tuple[Segment, ...]  # sealed, but for the last: the tail
+    segments: tuple[Segment, ...]  # All are sealed except the last, the tail, which takes new rows.
 
     @classmethod
     def build(cls, metric: Metric, width: int, batches: Iterable[Rows]) -> "Index":
@@ -38,7 +38,7 @@ class Index:
         """Without the sample ids in `remove`, then with `add`, which replaces rows of its ids."""
         gone = sorted([*np.asarray(remove).tolist(), *add.sample_ids.tolist()])
         index = Index(self.metric, self.width, tuple([s.without(gone) for s in self.segments]))
-        # Scattered deletions wear all segments out together, so a write rewrites only its share.
+        # Many segments may need compacting at once. A write does work in proportion to its size.
         for _ in range(1 + len(gone) * WASTE // self._capacity):
             index = index._compacted()
         return index._appended(add, self._capacity)
@@ -65,29 +65,32 @@ class Index:
         """
         if len(self) <= limit:
             return self._gather([segment.live.nonzero()[0] for segment in self.segments])
-        subjects, sizes = np.unique(live_subject_ids(self.segments), return_counts=True)
-        most = max(1, limit // min(8, len(subjects)))
-        order = np.random.default_rng(0).permutation(len(subjects))
-        chosen = subjects[order[: np.minimum(sizes[order], most).cumsum().searchsorted(limit) + 1]]
-        masks = [s.live & np.isin(s.rows.subject_ids, chosen) for s in self.segments]
-        pairs = list(zip(self.segments, masks, strict=True))
-        ids = np.concatenate([s.rows.sample_ids[mask] for s, mask in pairs])
-        owners = np.concatenate([s.rows.subject_ids[mask] for s, mask in pairs])
+        ids, owners = self._live_ids()
+        subjects, sizes = np.unique(owners, return_counts=True)
+        most_each = max(1, limit // min(8, len(subjects)))
+        shuffled = np.random.default_rng(0).permutation(len(subjects))
+        totals = np.minimum(sizes[shuffled], most_each).cumsum()
+        chosen = subjects[shuffled[: totals.searchsorted(limit) + 1]]
         order = np.lexsort((ids, owners))
         ids, owners = ids[order], owners[order]
-        kept = ids[np.arange(len(ids)) - owners.searchsorted(owners) < most]
-        return self._gather([np.isin(s.rows.sample_ids, kept).nonzero()[0] for s in self.segments])
+        place_in_subject = np.arange(len(ids)) - owners.searchsorted(owners)
+        return self._rows_with(ids[np.isin(owners, chosen) & (place_in_subject < most_each)])
 
     def one_each(self, limit: int, avoid: Ints) -> Rows:
         """One row of each of up to `limit` subjects, if possible none with a sample in `avoid`."""
-        ids = np.concatenate([s.rows.sample_ids[s.live] for s in self.segments])
-        owners = live_subject_ids(self.segments)
+        ids, owners = self._live_ids()
         subjects, firsts = np.unique(owners, return_index=True)
         avoided = np.isin(subjects, owners[np.isin(ids, avoid)])
         order = np.lexsort((np.random.default_rng(0).random(len(subjects)), avoided))
-        kept = ids[firsts[order[:limit]]]
-        masks = [s.live & np.isin(s.rows.sample_ids, kept) for s in self.segments]
-        return self._gather([mask.nonzero()[0] for mask in masks])
+        return self._rows_with(ids[firsts[order[:limit]]])
+
+    def _live_ids(self) -> tuple[Ints, Ints]:
+        """The sample id and the subject id of every live row."""
+        ids = np.concatenate([s.rows.sample_ids[s.live] for s in self.segments])
+        return ids, live_subject_ids(self.segments)
+
+    def _rows_with(self, ids: Ints) -> Rows:
+        return self._gather([np.isin(s.rows.sample_ids, ids).nonzero()[0] for s in self.segments])
 
     @property
     def _capacity(self) -> int:
@@ -112,8 +115,8 @@ class Index:
     def _sealed(self) -> "Index":
         """With the tail sealed, and an empty one after it."""
         *sealed, tail = self.segments
-        # amd has no floors. mad's weights stress the features that vary least, which puts its
-        # probes outside a sketch's grid, so a matrix product rules rows out sooner.
+        # amd has no lower bounds. mad's weights stress the features that vary least, which puts
+        # its probes outside a sketch's grid, so a matrix product gives it better bounds.
         if self.metric.name in ("euclidean", "cosine"):
             # On one grid, a probe's tables serve every segment.
             grid = next((segment.sketch.grid for segment in sealed if segment.sketch), None)

@@ -1,14 +1,14 @@
-"""The nearest subjects to independent probes: rule rows out by their floors, and measure the rest.
+"""Exact search for the nearest subjects, with ties broken by sample id.
 
-Every distance in an answer is the metric's own, taken for one probe at a time, because only then
-does its rounding not depend on where a row sits or on what it is measured with.
+Lower bounds exclude most rows, and the rest are measured. Distances are computed for one probe at
+a time, so that their rounding does not depend on a row's position or on the other probes.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import ceil, sqrt
-from operator import itemgetter
+from operator import attrgetter
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Search:
         self, segments: Sequence[Segment], probes: Floats, scale: int = 1, sketches: bool = True
     ) -> list[tuple[Shortlist, ...]]:
         """For each probe, a shortlist from each segment."""
-        # About this share of random features, the hardest kind, is within a sketch's error.
+        # With random features, the worst case, a sketch cannot exclude about this share of rows.
         share = 1.25 * sqrt(self.top_k / sum(segment.size for segment in self.segments))
         grids = [segment.sketch.grid for segment in segments if segment.sketch and sketches]
         points = probe_points(self.metric, probes)
@@ -81,7 +81,7 @@ class Search:
     def _complete(
         self, segments: Sequence[Segment], probe: Floats, lists: Sequence[Shortlist]
     ) -> list[Hit]:
-        """Work harder on each segment until no row left unmeasured could enter the answer."""
+        """Retry with longer shortlists until no unmeasured row could be among the nearest."""
         hits, segments = self._rerank(segments, probe, lists, [])
         for scale, sketches in RETRIES:
             if segments:
@@ -116,7 +116,7 @@ class Search:
         ]
 
     def _limit(self, probe: Floats, hits: list[Hit]) -> float:
-        """The floor above which a row cannot change `hits`."""
+        """The lower bound above which a row cannot change `hits`."""
         if len(hits) < self.top_k:
             return np.inf
         return pruning_limit(self.metric, probe, hits[-1].distance)
@@ -151,8 +151,8 @@ def _lowest(lower_bounds: Floats, length: int) -> Shortlist:
     return Shortlist(positions, lower_bounds[positions], cutoff)
 
 
-BLOCK_PAIRS = 1 << 20  # of a frame and a row
-CACHED_VALUES = 1 << 17  # features that stay in cache while every frame is measured against them
+BLOCK_PAIRS = 1 << 20  # A sequence is searched in blocks of this many frames x rows.
+CACHED_VALUES = 1 << 17  # features that stay in the CPU's cache while all frames are measured
 
 
 def search_sequence(
@@ -193,7 +193,6 @@ def _sequence_block_distances(
         step = max(1, CACHED_VALUES // segment.rows.features.shape[1])
         for start in range(0, len(positions), step):
             sample_ids, subject_ids, features = segment.take(positions[start : start + step])
-            # Frame by frame, a distance does not depend on where its row sits.
             distances = [metric.distances(frame[None], features) for frame in frames]
             yield np.concatenate(distances), sample_ids, subject_ids
 
@@ -217,7 +216,7 @@ def rank(distances: Floats, sample_ids: Ints, subject_ids: Ints, top_k: int) -> 
 def merge(rankings: Iterable[list[Hit]], top_k: int) -> list[Hit]:
     """One ranking from several, which may have subjects or samples in common."""
     best: dict[int, Hit] = {}
-    for hit in sorted(chain.from_iterable(rankings), key=itemgetter(2, 1)):
+    for hit in sorted(chain.from_iterable(rankings), key=attrgetter("distance", "sample_id")):
         best.setdefault(hit.subject_id, hit)
     return list(best.values())[:top_k]
 

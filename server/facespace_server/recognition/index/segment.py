@@ -1,4 +1,4 @@
-"""A run of rows that only ever grows at its end, with tombstones for the deleted ones."""
+"""Rows of features, and a segment of them: append-only, with tombstones for the deleted ones."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def empty(cls, width: int, count: int = 0) -> "Rows":
-        """Room for `count` rows, not yet written."""
+        """Memory for `count` rows, not yet written."""
         return cls(
             np.empty(count, np.int64),
             np.empty(count, np.int64),
@@ -50,7 +50,7 @@ GROWTH = 8
 
 
 class IdRange(NamedTuple):
-    """The least and the greatest of some ids, by which most look-ups skip most segments."""
+    """The lowest and the highest of some ids. It lets a look-up skip most segments."""
 
     low: int
     high: int
@@ -91,7 +91,7 @@ class Segment:
     dead: int = 0
     samples: IdRange = NO_IDS
     subjects: IdRange = NO_IDS
-    ascending: bool = True  # by sample id, as all rows are until one is moved or comes back
+    ascending: bool = True  # by sample id, which holds until a row is moved or added again
     sketch: Sketch | None = None
 
     @classmethod
@@ -106,7 +106,7 @@ class Segment:
     def extended(self, rows: Rows, capacity: int) -> "Segment":
         """With one or more `rows` at the end, which must not take it past `capacity`."""
         buffer, size = self.buffer, self.size + len(rows.sample_ids)
-        # If another version has appended already, the rows after ours are not ours to write.
+        # If another version has already appended to the shared buffer, this one needs a copy.
         if buffer.used != self.size or size > len(buffer.squares):
             buffer = RowBuffer.empty(self.rows.features.shape[1], min(GROWTH * size, capacity))
             buffer.append(self.rows)

@@ -33,12 +33,12 @@ class LookupTables(NamedTuple):
         tables = grid.tables(points)
         least = tables.min(axis=2)
         tables -= least[:, :, None]
-        # Lowering an entry keeps a floor a floor, and spends the byte's levels on the near rows.
+        # Clipping keeps the lower bound valid, and leaves more of the 255 levels for near rows.
         unit = np.minimum(tables.max(axis=(1, 2)), CAP * tables.mean(axis=(1, 2))) / LEVELS
         levels = np.minimum(tables / unit[:, None, None], LEVELS)
         # FAISS rounds each entry by up to half a level. Two more levels cover float32 sums.
-        doubt = levels.shape[1] / 2 + 2
-        base = least.sum(axis=1) + unit * (levels[:, :, -1].sum(axis=1) - doubt)
+        rounding = levels.shape[1] / 2 + 2
+        base = least.sum(axis=1) + unit * (levels[:, :, -1].sum(axis=1) - rounding)
         vectors = (levels[:, :, -1:] - levels[:, :, :-1]).reshape(len(points), -1)
         return cls(vectors.astype(np.float32), base[:, None], unit[:, None])
 
@@ -65,7 +65,7 @@ class Sketch:
         faiss.omp_set_num_threads(1)
         scores, positions = self.scanner.search(queries.vectors, length)
         if positions[:, -1].min() < 0:
-            # FAISS leaves out rows with the worst possible score. Such a list proves nothing.
+            # FAISS leaves out rows with the worst possible score. Such a list bounds nothing.
             return [Shortlist(np.empty(0, np.int64), np.empty(0, np.float32), 0)] * len(scores)
         squares = np.maximum(queries.base + self.offset - queries.unit * scores, self.error**2)
         lower_bounds = (np.sqrt(squares) - self.error) ** 2
@@ -78,7 +78,7 @@ def _scanner(codes: Bytes) -> "faiss.IndexPQFastScan":
     The centroids of each nibble are the 15 unit vectors and zero, so that the inner product with
     one of them picks out an entry. With 16 unit vectors, FAISS would call BLAS for each table.
     """
-    import faiss  # 40 MB and a fifth of a second, which only a large gallery repays
+    import faiss  # It costs 40 MB and a fifth of a second, and only a large gallery needs it.
 
     faiss.omp_set_num_threads(1)
     tables = 2 * codes.shape[1]

@@ -1,6 +1,5 @@
 """Labelled faces, captured once and held for every split and recipe."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,16 +11,8 @@ import numpy as np
 
 from facespace import limits
 from facespace.errors import InvalidInputError, NoFaceError
-from facespace_server.imaging import (
-    FaceSample,
-    Framing,
-    Layout,
-    Networks,
-    Source,
-    capture,
-    infer_layout,
-)
-from facespace_server.imaging.samples import Array
+from facespace_server.imaging import Framing, Layout, Networks, Source, capture, infer_layout
+from facespace_server.imaging.samples import Array, FaceSample, sample_digest
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.progress import Progress
 
@@ -129,17 +120,18 @@ def load_dataset(
         return _captured(blank, item, layout, networks, enrolling=number < len(gallery))
 
     faces: list[LabelledFace] = []
-    # Only a photo's capture spends long enough outside the interpreter's lock to share out.
+    # Threads help only with photos, whose capture releases the GIL for long enough.
     with ThreadPoolExecutor(os.cpu_count() if layout.framing is Framing.PHOTO else 1) as threads:
         for start in range(0, len(items), _CHUNK):
             progress("Reading", start / len(items))
             chunk = list(threads.map(face_of, range(len(items))[start : start + _CHUNK]))
-            _check_room(chunk, len(items))
+            _check_memory(chunk, len(items))
             faces += chunk
 
     copies: list[Duplicate] = []
     enrolled: dict[bytes, LabelledFace] = {}
-    originals, sets, start = _distinct(faces[: len(gallery)], enrolled, copies), {}, len(gallery)
+    originals = _distinct(faces[: len(gallery)], enrolled, copies)
+    sets, start = {}, len(gallery)
     for name, each in probe_sets.items():
         sets[name] = _distinct(faces[start : start + len(each)], dict(enrolled), copies)
         start += len(each)
@@ -149,22 +141,18 @@ def load_dataset(
 def _captured(
     face: LabelledFace, item: DatasetItem, layout: Layout, networks: Networks, *, enrolling: bool
 ) -> LabelledFace:
-    is_photo = layout.framing is Framing.PHOTO
     try:
-        data = item.read()
-        sample = capture(Source(data, item.label), layout, networks, enrolling=enrolling).sample
+        source = Source(item.read(), item.label)
+        sample = capture(source, layout, networks, enrolling=enrolling).sample
     except InvalidInputError as error:
-        # A photo whose face is small, or has a rival, cannot be enrolled but can be a probe.
-        if enrolling and is_photo and not isinstance(error, NoFaceError):
+        # A photo with several prominent faces cannot be enrolled, but can be a probe.
+        if enrolling and layout.framing is Framing.PHOTO and not isinstance(error, NoFaceError):
             face = _captured(face, item, layout, networks, enrolling=False)
         return replace(face, refusal=str(error))
-    # One photo may give different pixels as an enrolment and as a probe.
-    content = data if is_photo else sample.pixels
-    digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes()).digest()
-    return replace(face, sample=sample, digest=digest)
+    return replace(face, sample=sample, digest=sample_digest(source, sample, np.ndarray.tobytes))
 
 
-def _check_room(some: Sequence[LabelledFace], count: int) -> None:
+def _check_memory(some: Sequence[LabelledFace], count: int) -> None:
     held = sum(sample.pixels.nbytes for sample in samples_of(some)) * count // len(some)
     remedy = "Evaluate a part of them."
     limits.check(f"The set of {count:,} decoded samples", held, HELD_BYTES, "bytes", remedy)

@@ -32,11 +32,13 @@ def reference_of(
             f"There are usable faces of {people} people, and a reference takes {_FEWEST_PEOPLE} or "
             "more. Give a folder with a folder of photos for each; a few hundred people are best."
         )
-    descriptor, embeddings, ruins = Embedding.choose(PHOTO, networks), [], []
+    descriptor, embeddings, to_unreadable = Embedding.choose(PHOTO, networks), [], []
     for done, sample in enumerate(samples_of(faces)):
         progress("Embedding", done / len(faces))
         embeddings.append(descriptor([sample], networks)[0])
-        ruins.append(nearest_unreadable(sample, PHOTO, networks, descriptor.embedder(networks))[1])
+        to_unreadable.append(
+            nearest_unreadable(sample, PHOTO, networks, descriptor.embedder(networks))[1]
+        )
     distances = Metric("cosine").distances(embeddings, embeddings)[labels[:, None] < labels]
     tail = Tail.fit(distances, 0, people * (people - 1) / 2)
     median, common, rare = (_rounded(tail.distance(share)) for share in (0.5, 0.01, 1e-4))
@@ -45,7 +47,7 @@ def reference_of(
             "The network gives many of these people the same embedding. Check that its record "
             "states its input rightly, and that the folders hold different people."
         )
-    unreadable = _rounded(float(np.quantile(ruins, _UNREADABLE_SHARE)))
+    unreadable = _rounded(float(np.quantile(to_unreadable, _UNREADABLE_SHARE)))
     return Reference(median, common, rare, unreadable, f"{len(faces):,} faces of {people:,} people")
 
 

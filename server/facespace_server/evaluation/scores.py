@@ -1,12 +1,12 @@
-"""What each probe was told, and the rates that follow."""
+"""Searching for the probes of a split, and the rates that follow."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from facespace import Outcome, Rate
-from facespace_server.evaluation.dataset import LabelledFace, samples_of
+from facespace_server.evaluation.dataset import samples_of
 from facespace_server.evaluation.splits import Probe, Split
 from facespace_server.recognition.calibration.rates import rate_of
 from facespace_server.recognition.corpus import BATCH
@@ -22,10 +22,10 @@ class ProbeResult:
 
     probe: Probe
     known: bool
-    nearest: Hit | None
-    rank: int | None  # of the right subject, from 1; None past DEEPEST_RANK
-    outcome: Outcome | None
-    threshold: float | None
+    nearest: Hit | None = None
+    rank: int | None = None  # of the right subject, from 1; None past DEEPEST_RANK
+    outcome: Outcome | None = None
+    threshold: float | None = None
 
     @property
     def accepted(self) -> bool:
@@ -35,43 +35,38 @@ class ProbeResult:
         return self.rank is not None and self.rank <= rank
 
 
-Verdict = tuple[Outcome | None, list[Hit], float | None]
-Search = Callable[[list[list[LabelledFace]]], Iterable[Verdict]]
-"""Gives an outcome, the nearest subjects and a threshold for the frames of each of some probes."""
-
-
-def search_by(recogniser: Recogniser, sequences: bool, *, decides: bool = True) -> Search:
-    """Searches as the server does. Unless it `decides`, only the ranking counts."""
-
-    def search(probes: list[list[LabelledFace]]) -> list[Verdict]:
-        if sequences:
-            found = [recogniser.identify_sequence(samples_of(p), DEEPEST_RANK) for p in probes]
-        else:
-            found = recogniser.identify(samples_of([face for [face] in probes]), DEEPEST_RANK)
-        return [
-            (d.outcome, d.hits, d.threshold) if decides else (None, d.hits, None) for d in found
-        ]
-
-    return search
-
-
-def ask(
-    search: Search, split: Split, advance: Callable[[float], None] = lambda done: None
+def search_probes(
+    recogniser: Recogniser,
+    split: Split,
+    advance: Callable[[float], None] = lambda done: None,
+    *,
+    calibrated: bool = True,
 ) -> Iterator[ProbeResult]:
-    """An answer for each probe, in order. `advance` is told the share done."""
-    known = split.subject_ids
+    """Each probe's result, found as the server would. `advance` is told the share done.
+
+    Unless the model is `calibrated`, only its ranking counts.
+    """
+    enrolled = split.subject_ids
     for start in range(0, len(split.probes), BATCH):
         advance(start / len(split.probes))
         probes = split.probes[start : start + BATCH]
-        usable = [[face for face in probe.frames if face.sample] for probe in probes]
-        verdicts = iter(search([frames for frames in usable if frames]) if any(usable) else ())
-        for probe, frames in zip(probes, usable, strict=True):
-            outcome, hits, threshold = next(verdicts) if frames else (Outcome.NO_FACE, [], None)
-            ranks = {hit.subject_id: rank for rank, hit in enumerate(hits, 1)}
-            nearest, subject_id = next(iter(hits), None), probe.subject_id
-            yield ProbeResult(
-                probe, subject_id in known, nearest, ranks.get(subject_id), outcome, threshold
-            )
+        usable = {probe: frames for probe in probes if (frames := samples_of(probe.frames))}
+        if split.sequences:
+            found = [recogniser.identify_sequence(each, DEEPEST_RANK) for each in usable.values()]
+        else:
+            found = recogniser.identify([sample for [sample] in usable.values()], DEEPEST_RANK)
+        decisions = dict(zip(usable, found, strict=True))
+        for probe in probes:
+            known = probe.subject_id in enrolled
+            if (decision := decisions.get(probe)) is None:
+                yield ProbeResult(probe, known, outcome=Outcome.NO_FACE)
+                continue
+            ranks = {hit.subject_id: rank for rank, hit in enumerate(decision.hits, 1)}
+            nearest = decision.hits[0] if decision.hits else None
+            result = ProbeResult(probe, known, nearest, ranks.get(probe.subject_id))
+            if calibrated:
+                result = replace(result, outcome=decision.outcome, threshold=decision.threshold)
+            yield result
 
 
 def _by_group(answers: Sequence[ProbeResult]) -> dict[str, list[ProbeResult]]:
@@ -110,6 +105,6 @@ class Score:
 
     @property
     def deviation(self) -> float | None:
-        """Of rank-1, between the groups."""
+        """The standard deviation of the groups' rank-1 rates."""
         shares = [group.rank(1).value for group in self.groups.values()]
         return stdev(shares) if len(shares) > 1 else None

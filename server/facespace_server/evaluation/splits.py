@@ -11,7 +11,7 @@ from facespace.errors import InvalidInputError
 from facespace_server.evaluation.dataset import Dataset, LabelledFace
 
 STRANGERS = "(strangers)"
-"""The key, among a `Faces`' probe sets, of one that adds strangers to any kind of split."""
+"""The name of a probe set that adds strangers to any kind of split."""
 
 MOST_FITTED = 500_000
 ROTATIONS = 4
@@ -52,16 +52,16 @@ class SplitPlan:
 
 def first_k(faces: Dataset, k: int | None) -> SplitPlan:
     """Enrol each person's first `k` faces, or their first half."""
-    split = _cut(_people(faces.gallery), k, "")
+    split = _split_at(_people(faces.gallery), k, "")
     return _plan(faces, f"each person's first {k or 'half'} enrolled", [split], split)
 
 
 def random_k(faces: Dataset, k: int | None, repeats: int, seed: int) -> SplitPlan:
     """Enrol `k` of each person's faces, or half, drawn anew for each of the `repeats`."""
-    chance, people = random.Random(seed), _people(faces.gallery)
-    _check_work(repeats, len(_cut(people, k, "").enrolled), "Ask for fewer repeats.")
+    generator, people = random.Random(seed), _people(faces.gallery)
+    _check_work(repeats, len(_split_at(people, k, "").enrolled), "Ask for fewer repeats.")
     splits = [
-        _cut([chance.sample(own, len(own)) for own in people], k, str(repeat + 1))
+        _split_at([generator.sample(own, len(own)) for own in people], k, str(repeat + 1))
         for repeat in range(repeats)
     ]
     description = (
@@ -186,7 +186,7 @@ def _people(faces: Iterable[LabelledFace]) -> list[list[LabelledFace]]:
     return list(people.values())
 
 
-def _cut(people: list[list[LabelledFace]], k: int | None, group: str) -> Split:
+def _split_at(people: list[list[LabelledFace]], k: int | None, group: str) -> Split:
     split = Split([], [])
     for own in people:
         count = k or (len(own) + 1) // 2

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from time import perf_counter
-from typing import NamedTuple
 
 from facespace import Rate, limits
 from facespace_server.evaluation.dataset import Dataset, corpus_of
-from facespace_server.evaluation.scores import ProbeResult, Score, ask, rate, search_by
+from facespace_server.evaluation.scores import ProbeResult, Score, rate, search_probes
 from facespace_server.evaluation.splits import Split, SplitPlan
 from facespace_server.evaluation.sweeps import Rank, Sweep, sweep
 from facespace_server.evaluation.uncalibrated import MethodFitter, ReconstructionErrors
@@ -17,6 +16,8 @@ from facespace_server.recognition.progress import Progress
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train, untrained_model
+
+MOST_SWEPT = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class RecipeResult:
     score: Score  # of the closed splits
     open_answers: list[ProbeResult]
     losses: ReconstructionErrors
-    training_seconds: float  # a split
-    probe_seconds: float  # a probe
+    training_seconds: float  # per split
+    probe_seconds: float  # per probe
 
     @property
     def strangers_accepted(self) -> Rate | None:
@@ -42,15 +43,6 @@ class RecipeResult:
         """Under the right name, at the threshold of `strangers_accepted`."""
         known = [answer for answer in self.open_answers if answer.known]
         return rate(known, lambda answer: answer.accepted and answer.within(1)) if known else None
-
-
-class _Attempt(NamedTuple):
-    chosen: CheckedRecipe
-    feature_shape: tuple[int, ...]
-    answers: list[ProbeResult]
-    losses: ReconstructionErrors
-    training_seconds: float
-    probe_seconds: float
 
 
 def usual_recipes(layout: Layout) -> list[CheckedRecipe]:
@@ -77,50 +69,42 @@ def evaluate(
     advance: Callable[[float], None] = lambda done: None,
 ) -> RecipeResult:
     """`lenient` lowers a rank that is too high for the samples, where that would be an error."""
-    bench = None if recipe.method == "auto" else MethodFitter.of(faces, recipe, networks)
+    fitter = None if recipe.method == "auto" else MethodFitter.of(faces, recipe, networks)
+    splits = [*plan.closed, *plan.open]
 
-    def attempt(number: int, split: Split) -> _Attempt:
+    def evaluate_split(number: int, split: Split) -> RecipeResult:
         def step(done: float) -> None:
-            advance((number + done) / (len(plan.closed) + len(plan.open)))
+            advance((number + done) / len(splits))
 
         # A later split may enrol too few samples for a rank that the first one allowed.
         clip, closed = lenient or number > 0, number < len(plan.closed)
         corpus, started = corpus_of(faces.layout, split.enrolled), perf_counter()
-        if bench and closed and not plan.calibrated:
-            space = bench.fit(recipe, corpus, lenient=clip)
-            search = bench.search(space, corpus, split.sequences)
+        calibrated = fitter is None or plan.calibrated or not closed
+        if fitter and not calibrated:
+            recogniser = fitter.recogniser(fitter.fit(recipe, corpus, lenient=clip), corpus)
         else:
             model = train(corpus, recipe, networks, lenient=clip, progress=lambda _, x: step(x / 2))
-            space, search = (
-                model.space,
-                search_by(Recogniser.of(model, corpus, networks), split.sequences),
-            )
-        trained = perf_counter()
-        answers = list(ask(search, split, lambda done: step((1 + done) / 2)))
-        seconds = trained - started, (perf_counter() - trained) / len(answers)
-        losses = (
-            bench.losses(space, split, len(plan.closed))
-            if bench and closed
-            else ReconstructionErrors()
-        )
-        return _Attempt(space.chosen, space.projection.feature_shape, answers, losses, *seconds)
+            recogniser = Recogniser.of(model, corpus, networks)
+        model, trained = recogniser.model, perf_counter()
+        found = search_probes(recogniser, split, lambda x: step((1 + x) / 2), calibrated=calibrated)
+        score = Score(list(found))
+        seconds = trained - started, (perf_counter() - trained) / len(score.answers)
+        losses = ReconstructionErrors()
+        if fitter and closed:
+            losses = fitter.losses(model.space, split, len(plan.closed))
+        return RecipeResult(recipe, model.chosen, model.feature_shape, score, [], losses, *seconds)
 
-    closed = [attempt(number, split) for number, split in enumerate(plan.closed)]
-    opened = [attempt(number, split) for number, split in enumerate(plan.open, len(closed))]
-    first = closed[0]
-    return RecipeResult(
-        recipe=replace(recipe, rank=first.chosen.rank) if recipe.rank else recipe,
-        chosen=first.chosen,
-        feature_shape=first.feature_shape,
-        score=Score([answer for each in closed for answer in each.answers]),
-        open_answers=[answer for each in opened for answer in each.answers],
+    results = [evaluate_split(number, split) for number, split in enumerate(splits)]
+    closed, opened = results[: len(plan.closed)], results[len(plan.closed) :]
+    return replace(
+        closed[0],
+        recipe=replace(recipe, rank=closed[0].chosen.rank) if recipe.rank else recipe,
+        score=Score([answer for each in closed for answer in each.score.answers]),
+        open_answers=[answer for each in opened for answer in each.score.answers],
         losses=ReconstructionErrors.mean([each.losses for each in closed]),
         training_seconds=fmean(each.training_seconds for each in closed),
         probe_seconds=fmean(each.probe_seconds for each in closed),
     )
-
-
-MOST_SWEPT = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -158,13 +142,11 @@ def run_study(
         evaluate(faces, plan, each, networks, lenient=not named, advance=stage(number, str(each)))
         for number, each in enumerate(recipes)
     ]
-    sweeps = [
-        sweep(
-            MethodFitter.of(faces, each, networks), plan, each, ranks, stage(n, f"Sweeping {each}")
-        )
-        for n, each in enumerate(swept, len(recipes))
-    ]
-    # Only auto would use a network unasked, so only it is told that there is none.
+    sweeps = []
+    for number, each in enumerate(swept, len(recipes)):
+        fitter = MethodFitter.of(faces, each, networks)
+        sweeps.append(sweep(fitter, plan, each, ranks, stage(number, f"Sweeping {each}")))
+    # The note that no network is installed concerns only auto.
     untrained = untrained_model(faces.layout, networks) if len(unranked) < len(recipes) else None
     advice = untrained.report.notes if untrained else ()
     return Study(faces, plan, results, sweeps, (*plan.notes, *advice))

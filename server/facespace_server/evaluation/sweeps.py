@@ -1,4 +1,4 @@
-"""A named method at many ranks, for the price of one fit a split."""
+"""A classic method at many ranks, from one fit per split."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from facespace.errors import InvalidInputError
 from facespace_server.evaluation.dataset import corpus_of
-from facespace_server.evaluation.scores import ProbeResult, Score, ask
+from facespace_server.evaluation.scores import ProbeResult, Score, search_probes
 from facespace_server.evaluation.splits import SplitPlan
 from facespace_server.evaluation.uncalibrated import MethodFitter, ReconstructionErrors
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -38,14 +38,14 @@ class Sweep:
 
 
 def sweep(
-    bench: MethodFitter,
+    fitter: MethodFitter,
     plan: SplitPlan,
     recipe: CheckedRecipe,
     ranks: Sequence[Rank],
     advance: Callable[[float], None] = lambda done: None,
 ) -> Sweep:
     """A lone number in `ranks` stands for every mode. A rank too high for the data is lowered."""
-    recipe, modes = replace(recipe, rank=None, energy=None), bench.modes(recipe.method)
+    recipe, modes = replace(recipe, rank=None, energy=None), fitter.modes(recipe.method)
     for rank in ranks:
         if len(rank) not in (1, modes):
             raise InvalidInputError(
@@ -58,16 +58,19 @@ def sweep(
     answers: defaultdict[Rank, list[ProbeResult]] = defaultdict(list)
     losses: defaultdict[Rank, list[ReconstructionErrors]] = defaultdict(list)
     for done, split in enumerate(plan.closed):
-        corpus = corpus_of(bench.descriptor.layout, split.enrolled)
-        whole = bench.fit(highest, corpus, lenient=True)
+        corpus = corpus_of(fitter.descriptor.layout, split.enrolled)
+        whole = fitter.fit(highest, corpus, lenient=True)
         limit = np.array(whole.chosen.rank)
+        # The first split decides which ranks are reported.
         possible = list(widths or dict.fromkeys(map(_as_rank, np.minimum(wanted, limit))))
         for step, rank in enumerate(possible):
             advance((done + step / len(possible)) / len(plan.closed))
-            space = bench.truncate(whole, _as_rank(np.minimum(rank, limit)), corpus)
+            space = fitter.truncate(whole, _as_rank(np.minimum(rank, limit)), corpus)
             widths.setdefault(rank, space.projection.width)
-            answers[rank] += ask(bench.search(space, corpus, split.sequences), split)
-            losses[rank].append(bench.losses(space, split, len(plan.closed)))
+            answers[rank] += search_probes(
+                fitter.recogniser(space, corpus), split, calibrated=False
+            )
+            losses[rank].append(fitter.losses(space, split, len(plan.closed)))
     points = [
         SweepPoint(r, widths[r], Score(answers[r]), ReconstructionErrors.mean(losses[r]))
         for r in widths

@@ -1,4 +1,4 @@
-"""Named methods fitted with no threshold, where there are many fits and only ranks are wanted.
+"""Classic methods fitted with no threshold, for many fits of which only the ranking is needed.
 
 Calibration refits a method several times over, so it is most of what a training costs.
 """
@@ -12,9 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from facespace import Report
-from facespace.errors import InvalidInputError
 from facespace_server.evaluation.dataset import Dataset, LabelledFace, samples_of
-from facespace_server.evaluation.scores import Search, search_by
 from facespace_server.evaluation.splits import Split
 from facespace_server.imaging import Networks
 from facespace_server.imaging.samples import Array
@@ -22,12 +20,12 @@ from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors.base import Descriptor
-from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.model import TrainedModel, subspace_errors_as_invalid_input
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import classic
-from facespace_subspace import Ints, SubspaceError, reconstruction_error
+from facespace_subspace import Ints, reconstruction_error
 
 _RECONSTRUCTED = 1_000
 
@@ -40,13 +38,14 @@ class ReconstructionErrors(NamedTuple):
 
     @classmethod
     def mean(cls, each: Sequence[Self]) -> Self:
-        columns = ([x for x in column if x is not None] for column in zip(*each, strict=True))
-        return cls(*(fmean(column) if column else None for column in columns))
+        training = [one.training for one in each if one.training is not None]
+        test = [one.test for one in each if one.test is not None]
+        return cls(fmean(training) if training else None, fmean(test) if test else None)
 
 
 @dataclass(frozen=True)
 class MethodFitter:
-    """Fits a named method to any of some faces."""
+    """Fits a classic method to any subset of a dataset's faces."""
 
     descriptor: Descriptor
     networks: Networks
@@ -67,47 +66,43 @@ class MethodFitter:
         return self.descriptor(samples_of(self.faces[each] for each in ids.tolist()), self.networks)
 
     def fit(self, recipe: CheckedRecipe, corpus: Corpus, *, lenient: bool) -> FeatureSpace:
-        try:
+        with subspace_errors_as_invalid_input():
             return classic.fit_method(recipe, Subset.whole(corpus), self.read, clip=lenient)
-        except SubspaceError as error:
-            raise InvalidInputError(str(error)) from error
 
     def truncate(self, space: FeatureSpace, rank: tuple[int, ...], corpus: Corpus) -> FeatureSpace:
         return classic.truncate(space, rank, Subset.whole(corpus), self.read)
 
-    def search(self, space: FeatureSpace, corpus: Corpus, sequences: bool) -> Search:
-        subspace, nowhere = space.projection.subspace, Tail.through({0.5: 0, 1: 0})
+    def recogniser(self, space: FeatureSpace, corpus: Corpus) -> Recogniser:
+        """Its threshold is zero, so only its ranking means anything."""
+        subspace = space.projection.subspace
         assert subspace is not None
         model = TrainedModel(
             recipe=space.chosen,
             descriptor=self.descriptor,
             space=space,
-            calibration=Calibration(nowhere, far=0),
+            calibration=Calibration(Tail.through({0.5: 0, 1: 0}), far=0),
             basis=subspace,
             fitted_ids=corpus.sample_ids,
             report=Report("Not calibrated."),
             provisional=True,
         )
-        return search_by(Recogniser.of(model, corpus, self.networks), sequences, decides=False)
+        return Recogniser.of(model, corpus, self.networks)
 
     def losses(self, space: FeatureSpace, split: Split, splits: int) -> ReconstructionErrors:
         """Measured on a sample of the faces, which is smaller when there are many `splits`."""
         subspace, scale = space.projection.subspace, space.projection.scale
-        chance, most = (
-            random.Random(split.probes[0].frames[0].id),
-            max(_RECONSTRUCTED // splits, 10),
-        )
+        generator = random.Random(split.probes[0].frames[0].id)
+        most = max(_RECONSTRUCTED // splits, 10)
 
         def loss(faces: list[LabelledFace]) -> float | None:
             if not faces or subspace is None or not self.descriptor.spec.is_raw:
                 return None
-            rows = self.read(_ids(chance.sample(faces, min(len(faces), most))))
+            rows = self.read(_ids(generator.sample(faces, min(len(faces), most))))
             return reconstruction_error(subspace, rows if scale is None else rows / scale)
 
         probed = [face for probe in split.probes for face in probe.frames if face.sample]
-        return ReconstructionErrors(
-            loss([face for face in split.enrolled if not face.refusal]), loss(probed)
-        )
+        enrolled = [face for face in split.enrolled if not face.refusal]
+        return ReconstructionErrors(loss(enrolled), loss(probed))
 
 
 def _ids(faces: Sequence[LabelledFace]) -> Ints:

@@ -1,6 +1,7 @@
-"""The result of a training."""
+"""The result of a training: a descriptor, the feature space fitted to it, and a calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,9 +25,18 @@ from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 _NEARLY_ALL = 0.9
 
 
+@contextmanager
+def subspace_errors_as_invalid_input() -> Iterator[None]:
+    """The library's errors, such as a rank that is too high, are written for the caller too."""
+    try:
+        yield
+    except SubspaceError as error:
+        raise InvalidInputError(str(error)) from error
+
+
 class ReconstructedFace(NamedTuple):
     array: Floats  # in the shape and the units of a normalised face, and not clipped
-    residual: Floats  # the face less `array`
+    residual: Floats  # the face minus `array`
     error: float  # the residual's norm: the distance from face space
     rank: tuple[int, ...]
 
@@ -40,7 +50,7 @@ class TrainedModel:
     space: FeatureSpace
     calibration: Calibration
     basis: Subspace  # over pixels, for `reconstruct`
-    fitted_ids: Ints  # every sample that left a trace, ascending
+    fitted_ids: Ints  # every sample that any part of the model was computed from, ascending
     report: Report
     provisional: bool  # the gallery was too small to calibrate on
 
@@ -132,6 +142,11 @@ class TrainedModel:
         growth = 1 if self.provisional else 1.25 if saw_all else 2
         return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
+    def basis_at(self, rank: tuple[int, ...] | None) -> Subspace:
+        """The pixel basis, cut to a lower `rank` if one is given."""
+        with subspace_errors_as_invalid_input():
+            return self.basis if rank is None else self.basis.truncate(rank)
+
     def reconstruct(
         self, sample: FaceSample, networks: Networks, rank: tuple[int, ...] | None = None
     ) -> ReconstructedFace:
@@ -139,11 +154,9 @@ class TrainedModel:
         face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
         scale = self.space.projection.scale if self.descriptor.spec.is_raw else None
         units = np.float32(1) if scale is None else scale
-        try:
-            basis = self.basis if rank is None else self.basis.truncate(rank)
+        basis = self.basis_at(rank)
+        with subspace_errors_as_invalid_input():
             [array] = basis.reconstruct(basis.project(face / units)) * units
-        except SubspaceError as error:
-            raise InvalidInputError(str(error)) from error
         residual = face[0] - array
         return ReconstructedFace(array, residual, float(np.linalg.norm(residual)), basis.rank)
 

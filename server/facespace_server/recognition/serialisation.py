@@ -86,6 +86,7 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
         document.get("usual_square"),
     )
     chosen = CheckedRecipe(**document["chosen"])
+    metric = Metric(**document["metric"], weights=arrays.get("weights"))
     return TrainedModel(
         recipe=CheckedRecipe(**document["recipe"]),
         descriptor=DESCRIPTORS[document["chosen"]["descriptor"]].load()(
@@ -95,9 +96,7 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
             chosen.colour,
             document.get("two_views", False),
         ),
-        space=FeatureSpace(
-            chosen, projection, Metric(**document["metric"], weights=arrays.get("weights"))
-        ),
+        space=FeatureSpace(chosen, projection, metric),
         calibration=_calibration(document["calibration"]),
         basis=subspaces["basis"],
         fitted_ids=arrays["fitted_ids"],
@@ -107,7 +106,7 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
 
 
 def as_served(document: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The document, less the figures of the first release, which were not to be trusted."""
+    """The document as callers see it: without the first release's rates, which were wrong."""
     calibration = _calibration(document["calibration"])
     if not calibration.outdated:
         return document

@@ -28,10 +28,13 @@ def overfitting(data: ReportData) -> Figure:
             gaps.append((test[-1] - training[-1], title, training[-1], test[-1]))
         axes.set_ylim(bottom=0)
         charts.percentages(axes.yaxis)
-        charts.counts_across(axes, max(points[-1][0] for _, points in curves))
+        charts.log_x_axis(axes, max(points[-1][0] for _, points in curves))
         picture = charts.svg(axes)
 
-    (gap, title, seen, unseen), (least, steadiest, _, _) = max(gaps), min(gaps)
+    legend.append(LegendEntry("new samples", charts.FAINT))
+    legend.append(LegendEntry("fitted samples", charts.FAINT, "dashed"))
+    gap, title, seen, unseen = max(gaps)
+    least, steadiest, _, _ = min(gaps)
     other = f", or prefer {steadiest}, whose gap is smallest" if least < gap - _WIDE_GAP / 2 else ""
     advice = (
         f"It has learnt those samples by heart. To use it, enrol more{other}."
@@ -42,13 +45,9 @@ def overfitting(data: ReportData) -> Figure:
         f"At its largest, {title} loses {seen:.0%} of the detail in the samples that it was "
         f"fitted on, and {unseen:.0%} in new ones. {advice}",
         "The normalised reconstruction error: lower is more faithful, and a gap between a method's "
-        f"two lines is overfitting. {data.trial(swept=True)}",
+        f"two lines is overfitting. {data.how_measured(swept=True)}",
         picture,
-        [
-            *legend,
-            LegendEntry("new samples", charts.FAINT),
-            LegendEntry("fitted samples", charts.FAINT, "dashed"),
-        ],
+        legend,
     )
 
 
@@ -62,7 +61,7 @@ def accuracy_by_rank(data: ReportData) -> Figure:
             legend.append(charts.curve(axes, number, _title(sweep), *zip(*points, strict=True)))
         axes.set_ylim(0, 1.03)
         charts.percentages(axes.yaxis)
-        charts.counts_across(axes, max(max(p.rank) for sweep in sweeps for p in sweep.points))
+        charts.log_x_axis(axes, max(max(p.rank) for sweep in sweeps for p in sweep.points))
         picture = charts.svg(axes)
 
     leader = max(sweeps, key=lambda sweep: (sweep.best.score.rank(1).value, -sweep.best.features))
@@ -78,7 +77,7 @@ def accuracy_by_rank(data: ReportData) -> Figure:
         f"{lead:.1%}. The recipe `{result.recipe}` has {own.value:.1%} on the same searches. "
         f"{advice}",
         "The classic methods, each fitted once and cut to every rank. The best point is "
-        f"optimistic, because the same searches picked it. {data.trial(swept=True)}",
+        f"optimistic, because the same searches picked it. {data.how_measured(swept=True)}",
         picture,
         legend,
     )
@@ -94,7 +93,8 @@ def shortlists(data: ReportData) -> Figure:
     with charts.chart("Length of the shortlist", "Right person is on it") as axes:
         for number, (title, shares) in enumerate(zip(scores, curves, strict=True)):
             # Each method keeps the colour that it has in the other figures.
-            legend.append(charts.curve(axes, number - (not data.study), title, ranks, shares))
+            colour = number if data.study else number - 1
+            legend.append(charts.curve(axes, colour, title, ranks, shares))
         axes.lines[0].set_zorder(3)
         lowest = min(min(shares[0] for shares in curves), 0.95)
         axes.set_ylim(lowest - 0.1 * (1 - lowest), 1 + 0.05 * (1 - lowest))
@@ -114,7 +114,7 @@ def shortlists(data: ReportData) -> Figure:
     return Figure(
         f"With `{results[0].recipe}`, the right person comes first in {shares[0]:.1%} of "
         f"{searches}. {advice}",
-        f"The rank-k curve, which ignores the threshold. {data.trial(swept=False)}",
+        f"The rank-k curve, which ignores the threshold. {data.how_measured(swept=False)}",
         picture,
         legend,
     )

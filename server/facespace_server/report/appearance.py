@@ -1,5 +1,7 @@
 """The figures of what a basis looks like, and of what it keeps."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from facespace_server.imaging import Framing
@@ -21,7 +23,7 @@ def eigenfaces(data: ReportData) -> Figure:
     basis = _drawable(data)
     shown = min(_EIGENFACES, _DRAWN_NUMBERS // basis.mean.size)
     is_face = data.corpus.layout.framing is not Framing.TENSOR
-    share = _kept(data, basis.truncate([1] * len(basis.rank)))
+    share = _variance_kept(data, basis.truncate([1] * len(basis.rank)))
     advice = (
         "If it looks like a lamp to one side, or a turned head, then light or pose differs more "
         "than the people do: enrol each person under several of each."
@@ -45,9 +47,9 @@ def spectrum(data: ReportData) -> Figure:
     spectra = {mode: each for mode, each in enumerate(basis.spectra) if each is not None}
     is_face = data.corpus.layout.framing is not Framing.TENSOR
     legend = []
-    with charts.chart("Component", "Variance, beside the strongest") as axes:
+    with charts.chart("Component", "Variance, relative to the first") as axes:
         for mode, variances in spectra.items():
-            # What lies below this is rounding, and would flatten the rest of the curve.
+            # Smaller values are rounding errors, and would flatten the rest of the curve.
             shares = (variances / (variances[0] or 1)).clip(1e-6)[:1000]
             axes.plot(np.arange(len(shares)) + 1, shares, color=charts.colour(mode), marker=".")
             name = ("down", "across", "colour")[mode] if is_face else f"mode {mode + 1}"
@@ -55,16 +57,15 @@ def spectrum(data: ReportData) -> Figure:
         axes.set_yscale("log")
         axes.set_yticks([], minor=True)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        charts.counts_across(axes, min(max(map(len, spectra.values())), 1000))
+        charts.log_x_axis(axes, min(max(map(len, spectra.values())), 1000))
         picture = charts.svg(axes)
 
-    low, high = 1, max(basis.rank)
-    while low < high:
-        middle = (low + high) // 2
-        enough = _kept(data, _at(basis, middle)) >= _ENOUGH
-        low, high = (low, middle) if enough else (middle + 1, high)
-    smaller = _at(basis, low)
-    share = _kept(data, smaller)
+    ranks = range(1, max(basis.rank))
+    too_low = bisect_left(
+        ranks, _ENOUGH, key=lambda rank: _variance_kept(data, _truncated(basis, rank))
+    )
+    smaller = _truncated(basis, too_low + 1)
+    share = _variance_kept(data, smaller)
     advice = (
         "A higher rank adds size, and mostly fine detail."
         if share >= _ENOUGH
@@ -90,16 +91,12 @@ def reconstructions(data: ReportData) -> Figure:
 
     ladder = np.unique(np.geomspace(1, max(basis.rank), _STEPS).round().astype(int)).tolist()
     columns, losses = [], []
-    for step in (_at(basis, rank) for rank in ladder):
+    for step in (_truncated(basis, rank) for rank in ladder):
         [copy] = step.reconstruct(step.project([sample]))
-        losses.append((reconstruction_error(step, [sample]), spell(step.rank)))
+        loss, rank = reconstruction_error(step, [sample]), spell(step.rank)
+        losses.append((loss, rank))
         residual = draw(sample - copy + (low + high) / 2)
-        columns.append(
-            [
-                Thumbnail(draw(copy), losses[-1][1]),
-                Thumbnail(residual, f"{losses[-1][0]:.0%} lost"),
-            ]
-        )
+        columns.append([Thumbnail(draw(copy), rank), Thumbnail(residual, f"{loss:.0%} lost")])
     columns.append([Thumbnail(draw(sample), "original")])
     loss, rank = next((each for each in losses if each[0] <= 1 - _ENOUGH), losses[-1])
     return Figure(
@@ -118,9 +115,9 @@ def _drawable(data: ReportData) -> Subspace:
     return data.basis
 
 
-def _at(basis: Subspace, rank: int) -> Subspace:
+def _truncated(basis: Subspace, rank: int) -> Subspace:
     return basis.truncate([min(rank, most) for most in basis.rank])
 
 
-def _kept(data: ReportData, basis: Subspace) -> float:
+def _variance_kept(data: ReportData, basis: Subspace) -> float:
     return 1 - reconstruction_error(basis, data.pixels)

@@ -65,7 +65,7 @@ def colour(number: int) -> str:
 def curve(
     axes: Axes, number: int, title: str, xs: Sequence[float], ys: Sequence[float]
 ) -> LegendEntry:
-    """Neighbours differ in weight, so that one shows from under another where they agree."""
+    """Lines alternate in width, so that both are visible where two coincide."""
     width, size = ((2.6, 5.5), (1.4, 3))[number % 2]
     axes.plot(xs, ys, marker="o", color=colour(number), linewidth=width, markersize=size)
     return LegendEntry(title, colour(number))
@@ -76,8 +76,8 @@ def percentages(axis: Axis) -> None:
     axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
 
 
-def counts_across(axes: Axes, highest: int) -> None:
-    """An axis from 1, on which the first few counts have as much room as the many after them."""
+def log_x_axis(axes: Axes, highest: int) -> None:
+    """A logarithmic x axis from 1, labelled in plain numbers."""
     axes.set_xscale("log")
     steps = (1, 2, 5) if highest <= 500 else (1,)
     marks = [step * 10**power for power in range(8) for step in steps]

@@ -52,9 +52,7 @@ class ReportData:
         places = places[np.argsort(corpus.sample_ids[places])]
         ids, subject_ids = corpus.sample_ids[places], corpus.subject_ids[places]
         rows = zip(ids.tolist(), subject_ids.tolist(), corpus.load(ids), strict=True)
-        gallery = [
-            LabelledFace(number, subject_id, "", sample) for number, subject_id, sample in rows
-        ]
+        gallery = [LabelledFace(number, owner, "", sample) for number, owner, sample in rows]
         return Dataset(corpus.layout, self.names, gallery, {})
 
     @property
@@ -68,10 +66,10 @@ class ReportData:
     @cached_property
     def pixels(self) -> Array:
         """The (n, *shape) sample, as `basis` takes it."""
-        bench = self._bench
-        if self.is_own_basis and self.model.descriptor != bench.descriptor:
-            bench = MethodFitter(self.model.descriptor, self.networks, bench.faces)
-        return bench.read(np.array(list(bench.faces)))
+        fitter = self._fitter
+        if self.is_own_basis and self.model.descriptor != fitter.descriptor:
+            fitter = MethodFitter(self.model.descriptor, self.networks, fitter.faces)
+        return fitter.read(np.array(list(fitter.faces)))
 
     @cached_property
     def basis(self) -> Subspace:
@@ -100,10 +98,10 @@ class ReportData:
         for method in {1: ["pca"], 2: list(_HIGHEST)}.get(modes, ["pca", "mpca"]):
             ranks = [(rank,) for rank in _LADDER if rank <= _HIGHEST[method]]
             with suppress(InvalidInputError):  # A mode may be too large for one of the methods.
-                sweeps.append(sweep(self._bench, self._plan, CheckedRecipe(method), ranks))
+                sweeps.append(sweep(self._fitter, self._plan, CheckedRecipe(method), ranks))
         return sweeps
 
-    def trial(self, *, swept: bool) -> str:
+    def how_measured(self, *, swept: bool) -> str:
         """How `sweeps`, or else `results`, were measured."""
         if self.study and (self.study.sweeps or not swept):
             return f"Measured with {self.study.plan.description}."
@@ -114,7 +112,7 @@ class ReportData:
         )
 
     @cached_property
-    def _bench(self) -> MethodFitter:
+    def _fitter(self) -> MethodFitter:
         return MethodFitter.of(self.faces, CheckedRecipe("pca"), self.networks)
 
     @cached_property

@@ -1,9 +1,12 @@
-"""The figures of where the model draws the line between people."""
+"""The figures of the threshold, and of the people who are most alike."""
+
+from itertools import combinations
 
 import numpy as np
 
 from facespace_server.evaluation.dataset import LabelledFace, samples_of
 from facespace_server.imaging import Framing, align
+from facespace_server.recognition.calibration.trials import nearest_by_subject
 from facespace_server.report import charts
 from facespace_server.report.charts import png, tensor_png
 from facespace_server.report.data import ReportData
@@ -72,19 +75,17 @@ def distances(data: ReportData) -> Figure:
 
 
 def look_alikes(data: ReportData) -> Figure:
-    model, faces = data.model, data.faces.gallery
-    owners = np.array([face.subject_id for face in faces])
-    if len(set(owners)) < 2:
+    model, faces = data.model, sorted(data.faces.gallery, key=lambda face: face.subject_id)
+    labels = np.unique([face.subject_id for face in faces], return_inverse=True)[1]
+    if labels[-1] == 0:
         raise NoFigureError("It takes two people. Enrol another.")
     features = model.features(samples_of(faces), data.networks)
-    ones, others = np.nonzero(owners[:, None] < owners)
-    gaps = model.metric.distances(features, features)[ones, others]
-    order = np.argsort(gaps, kind="stable")
-    subjects = np.column_stack([owners[ones], owners[others]])[order]
-    nearest = order[np.sort(np.unique(subjects, axis=0, return_index=True)[1])]
+    distances = model.metric.distances(features, features)
+    between = nearest_by_subject(nearest_by_subject(distances, labels).T, labels).T
+    subject_pairs = sorted(combinations(range(len(between)), 2), key=between.item)
 
     threshold = model.threshold(data.subjects)
-    close = int((gaps[nearest] <= threshold).sum())
+    close = sum(between.item(pair) <= threshold for pair in subject_pairs)
     finding = (
         f"{count(close, 'pair')} of people could pass for each other. If a pair is one person, "
         "merge the two; if a sample is under the wrong name, delete it. `facespace galleries "
@@ -98,15 +99,14 @@ def look_alikes(data: ReportData) -> Figure:
         if len(faces) < len(data.corpus.sample_ids)
         else ""
     )
-    pairs = [
-        ThumbnailPair(
-            _portrait(data, faces[ones[place]]),
-            _portrait(data, faces[others[place]]),
-            f"distance {gaps[place]:.4g}",
-            bool(gaps[place] <= threshold),
+    pairs = []
+    for one, other in subject_pairs[:_PAIRS]:
+        distance = between.item(one, other)
+        linking = np.outer(labels == one, labels == other) & (distances == distance)
+        first, second = (_portrait(data, faces[place]) for place in np.argwhere(linking)[0])
+        pairs.append(
+            ThumbnailPair(first, second, f"distance {distance:.4g}", distance <= threshold)
         )
-        for place in nearest[:_PAIRS]
-    ]
     guide = f"The people whom the model finds most alike, each by their nearest sample.{scope}"
     return Figure(finding, guide, pairs=pairs)
 

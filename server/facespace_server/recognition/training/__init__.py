@@ -3,12 +3,12 @@
 import numpy as np
 
 from facespace import Report
-from facespace.errors import InvalidInputError, NotReadyError
+from facespace.errors import NotReadyError
 from facespace_server.imaging import Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors.base import Pixels
 from facespace_server.recognition.descriptors.faces import Embedding, Texture
-from facespace_server.recognition.model import TrainedModel
+from facespace_server.recognition.model import TrainedModel, subspace_errors_as_invalid_input
 from facespace_server.recognition.progress import Progress
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
@@ -16,7 +16,7 @@ from facespace_server.recognition.training.auto import fit_auto
 from facespace_server.recognition.training.classic import fit_classic
 from facespace_server.recognition.training.result import FitResult
 from facespace_server.recognition.training.summary import network_notes, write_report
-from facespace_subspace import Subspace, SubspaceError, fit_bdpca, fit_mpca
+from facespace_subspace import Subspace, fit_bdpca, fit_mpca
 
 _BASIS_SAMPLES = 500
 _BASIS_ENERGY = 0.97
@@ -32,26 +32,23 @@ def train(
 ) -> TrainedModel:
     """Fit `recipe` and calibrate it. The same samples give the same model, in any order.
 
-    `lenient` lowers whatever asks too much of the gallery, where that would otherwise be an
-    error. `progress` is told the stage and the share done, often; it may raise, to cancel.
+    `lenient` lowers a rank that is too high for the gallery, instead of raising an error.
     """
     if not len(corpus.sample_ids):
         raise NotReadyError("The gallery has no samples to train on. Enrol someone first.")
     progress("loading", 0.0)
     whole = Subset.whole(corpus)
-    try:
+    with subspace_errors_as_invalid_input():
         if recipe.method == "auto":
             fitted = fit_auto(corpus, whole, recipe, networks, progress)
         else:
             fitted = fit_classic(corpus, whole, recipe, networks, lenient, progress)
         progress("reporting", 0.95)
         # A gallery whose every sample is poor can still reconstruct.
-        pictured = (fitted.tried if len(fitted.tried) else whole).limited(_BASIS_SAMPLES)
-        basis = _pixel_basis(corpus, pictured, fitted, networks)
-    except SubspaceError as error:
-        raise InvalidInputError(str(error)) from error
+        for_basis = (fitted.tried if len(fitted.tried) else whole).limited(_BASIS_SAMPLES)
+        basis = _pixel_basis(corpus, for_basis, fitted, networks)
 
-    fitted_ids = np.unique(np.concatenate([fitted.subset.ids, fitted.tried.ids, pictured.ids]))
+    fitted_ids = np.unique(np.concatenate([fitted.subset.ids, fitted.tried.ids, for_basis.ids]))
     return TrainedModel(
         recipe=recipe,
         descriptor=fitted.descriptor,
@@ -65,24 +62,23 @@ def train(
 
 
 def untrained_model(layout: Layout, networks: Networks) -> TrainedModel | None:
-    """The model that is fitted on nothing, and so can advise a gallery's first enrolments."""
+    """A model with no fit, by which a gallery's enrolments are checked before it is trained."""
     if layout.framing is Framing.TENSOR:
         return None
-    # Until it has seen them, there is no knowing whether the network can read cropped faces.
+    # The network may be unable to read this gallery's crops, which only a training finds out.
     embedder = networks.embedder if layout.framing is Framing.PHOTO else None
-    descriptor = (Embedding if embedder and embedder.reference else Texture).choose(
-        layout, networks
-    )
+    kind = Embedding if embedder and embedder.reference else Texture
+    descriptor = kind.choose(layout, networks)
     space = unfitted.descriptor_space(descriptor, CheckedRecipe(), networks)
-    nobody = np.empty(0, np.int64)
+    no_ids = np.empty(0, np.int64)
     features = np.empty((0, space.projection.width), np.float32)
     return TrainedModel(
         recipe=CheckedRecipe(),
         descriptor=descriptor,
         space=space,
-        calibration=unfitted.calibrate(descriptor, networks, [], features, nobody),
+        calibration=unfitted.calibrate(descriptor, networks, [], features, no_ids),
         basis=fit_bdpca(np.zeros((1, *layout.shape)), clip=True),
-        fitted_ids=nobody,
+        fitted_ids=no_ids,
         report=Report("Not trained yet.", network_notes(descriptor, networks)),
         provisional=True,
     )

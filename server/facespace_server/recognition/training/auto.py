@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -29,15 +30,14 @@ from facespace_server.recognition.projection import FeatureSpace, Projection, fi
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
 from facespace_server.recognition.training.result import FitResult, held_samples
-from facespace_subspace import Floats, Ints, Metric, fit_mpca
+from facespace_subspace import Floats, Ints, Metric, Subspace, fit_mpca
 
 # In choosing a candidate, ranking the wrong subject first counts as this many refusals.
 _ERROR_COST = 3
-# The network is preferred to texture only if it can read this share of the samples.
-_READABLE = 0.75
-# Nor if crops show less than this of what it expects to see, which makes everyone alike to it.
-# Crops from the brows to the chin show about 0.3, and those of a whole face 0.6 or more.
-_LEAST_COVERAGE = 0.55
+# An embedder is preferred to texture only if it can read this share of the samples, and if crops
+# show this share of an aligned face. Crops from the brows to the chin show about 0.3, which makes
+# everyone alike to it. Those of a whole face show 0.6 or more.
+_READABLE, _LEAST_COVERAGE = 0.75, 0.55
 _UNFITTED_SAMPLES = 40
 # The discriminant sees at most this many numbers of a tensor: those that vary most.
 _WIDEST = 1536
@@ -45,7 +45,7 @@ _WIDEST = 1536
 
 @dataclass(frozen=True)
 class AutoCandidate:
-    """`fit` takes positions in `subset`, and their labels."""
+    """A descriptor with a way to fit it. `fit` takes positions in `subset`, and their labels."""
 
     title: str
     descriptor: Descriptor
@@ -65,74 +65,70 @@ class AutoCandidate:
 
 @dataclass(frozen=True)
 class LoadedSubset:
-    """A part of a gallery, with its samples in memory."""
+    """A subset with its samples in memory, and what is needed to describe them."""
 
     subset: Subset
     samples: Sequence[FaceSample]
+    networks: Networks
+    heartbeat: Heartbeat
 
     @classmethod
-    def of(cls, corpus: Corpus, subset: Subset) -> "LoadedSubset":
-        return cls(
-            subset, [sample for batch in subset.batches() for sample in corpus.load(batch.ids)]
-        )
+    def of(cls, corpus: Corpus, subset: Subset, networks: Networks, progress: Progress) -> Self:
+        samples = [sample for batch in subset.batches() for sample in corpus.load(batch.ids)]
+        return cls(subset, samples, networks, partial(progress, "describing", 0.1))
 
-    def take(self, positions: Ints) -> "LoadedSubset":
-        return LoadedSubset(
-            self.subset.take(positions), [self.samples[place] for place in positions]
-        )
+    def where(self, mask: Array) -> Self:
+        positions = np.flatnonzero(mask)
+        samples = [self.samples[place] for place in positions.tolist()]
+        return replace(self, subset=self.subset.take(positions), samples=samples)
 
-    def usable(
-        self, descriptor: Descriptor, networks: Networks, heartbeat: Heartbeat
-    ) -> "LoadedSubset":
-        def judge(some: Sequence[FaceSample]) -> Array:
-            return np.array([is_usable(each) for each in descriptor.quality(some, networks)])
+    def usable(self, descriptor: Descriptor) -> Self:
+        def are_usable(some: Sequence[FaceSample]) -> Array:
+            return np.array([is_usable(each) for each in descriptor.quality(some, self.networks)])
 
-        return self.take(np.flatnonzero(in_batches(judge, self.samples, heartbeat)))
+        return self.where(in_batches(are_usable, self.samples, self.heartbeat))
 
     @property
     def people(self) -> int:
-        """One image under many names is still one face."""
+        """The number of subjects, counting one image under many names as one."""
         distinct = {zlib.crc32(sample.pixels.tobytes()) for sample in self.samples}
         return min(self.subset.subjects, len(distinct))
+
+    @property
+    def allows_trials(self) -> bool:
+        return self.people >= constants.FEWEST_FOR_TRIALS
 
 
 def fit_auto(
     corpus: Corpus, whole: Subset, recipe: CheckedRecipe, networks: Networks, progress: Progress
 ) -> FitResult:
-    heartbeat = partial(progress, "describing", 0.1)
-    loaded = LoadedSubset.of(corpus, whole.limited(held_samples(corpus.layout)))
+    layout = corpus.layout
+    loaded = LoadedSubset.of(corpus, whole.limited(held_samples(layout)), networks, progress)
     spec = DESCRIPTORS[recipe.descriptor or DEFAULT_DESCRIPTOR]
-    if corpus.layout.framing is Framing.TENSOR or (recipe.descriptor and spec.is_raw):
-        descriptor = spec.load().choose(corpus.layout, networks)
-        loaded = loaded.usable(descriptor, networks, heartbeat)
-        if corpus.layout.framing is not Framing.TENSOR and is_few(loaded):
-            return _without_fit(Texture.choose(corpus.layout, networks), loaded, recipe, networks)
-        candidates = value_candidates(descriptor, loaded, recipe, networks)
-        if is_few(loaded):
+    if layout.framing is Framing.TENSOR or (recipe.descriptor and spec.is_raw):
+        descriptor = spec.load().choose(layout, networks)
+        loaded = loaded.usable(descriptor)
+        if layout.framing is not Framing.TENSOR and not loaded.allows_trials:
+            return _without_fit(Texture.choose(layout, networks), loaded, recipe)
+        candidates = value_candidates(descriptor, loaded, recipe)
+        if not loaded.allows_trials:
             return _without_trials(candidates)
         return _best(candidates, recipe, progress)
 
-    options = _face_options(corpus.layout, loaded, recipe, networks, heartbeat)
+    options = _face_options(layout, loaded, recipe)
     first, usable = options[0]
     if usable.people < _fewest_to_beat_reference(first, networks):
         kind = Embedding if first.spec.needs_embedder else Texture
-        return _without_fit(kind.choose(corpus.layout, networks), usable, recipe, networks)
-    if is_few(usable):
-        texture = Texture.choose(corpus.layout, networks)
-        return _without_fit(texture, loaded.usable(texture, networks, heartbeat), recipe, networks)
-    candidates = [
-        _face_candidate(descriptor, usable, recipe, networks, heartbeat)
-        for descriptor, usable in options
-        if not is_few(usable)
-    ]
+        return _without_fit(kind.choose(layout, networks), usable, recipe)
+    if not usable.allows_trials:
+        texture = Texture.choose(layout, networks)
+        return _without_fit(texture, loaded.usable(texture), recipe)
+    candidates = [_face_candidate(each, own, recipe) for each, own in options if own.allows_trials]
     return _best(candidates, recipe, progress)
 
 
-def is_few(loaded: LoadedSubset) -> bool:
-    return loaded.people < constants.FEWEST_FOR_TRIALS
-
-
 def _fewest_to_beat_reference(descriptor: Descriptor, networks: Networks) -> int:
+    """With fewer people than this, the descriptor is compared unfitted."""
     if not descriptor.spec.needs_embedder:
         return constants.FEWEST_TO_BEAT_TEXTURE
     has_reference = descriptor.embedder(networks).reference is not None
@@ -162,60 +158,39 @@ def _best(
 
     progress("fitting", 0.9)
     space = best.fit(result.trusted, best.subset.labels[result.trusted])
-    scores = tuple(
-        Trial(candidate.title, wrong, tried)
-        for candidate, wrong in zip(candidates, errors, strict=True)
-    )
+    scores = [Trial(c.title, wrong, tried) for c, wrong in zip(candidates, errors, strict=True)]
     features, subset = space.projection(best.table), best.subset
-    return FitResult(
-        best.descriptor,
-        space,
-        result.calibration,
-        subset,
-        subset,
-        features,
-        result,
-        scores,
-        best.title,
-    )
+    fitted = FitResult(best.descriptor, space, result.calibration, subset, subset, features, result)
+    return replace(fitted, candidates=tuple(scores), title=best.title)
 
 
-def _without_fit(
-    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe, networks: Networks
-) -> FitResult:
-    space = unfitted.descriptor_space(descriptor, recipe, networks)
+def _without_fit(descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe) -> FitResult:
+    space = unfitted.descriptor_space(descriptor, recipe, loaded.networks)
     features = np.empty((0, space.projection.width), np.float32)
     if loaded.samples:
         few = loaded.subset.limited(_UNFITTED_SAMPLES)
-        loaded = loaded.take(np.flatnonzero(np.isin(loaded.subset.ids, few.ids)))
-        features = space.projection(descriptor(loaded.samples, networks))
-    subset = loaded.subset
-    calibration = unfitted.calibrate(descriptor, networks, loaded.samples, features, subset.labels)
+        loaded = loaded.where(np.isin(loaded.subset.ids, few.ids))
+        features = space.projection(descriptor(loaded.samples, loaded.networks))
+    subset, samples = loaded.subset, loaded.samples
+    calibration = unfitted.calibrate(descriptor, loaded.networks, samples, features, subset.labels)
     return FitResult(descriptor, space, calibration, subset, subset, features)
 
 
 def _without_trials(candidates: Sequence[AutoCandidate]) -> FitResult:
-    subset = candidates[0].subset
-    # The last standardises, which takes enough samples to know each number's spread.
-    best = candidates[-1 if len(subset) >= 10 * subset.subjects else 0]
+    descriptor, subset = candidates[0].descriptor, candidates[0].subset
+    # The last candidate standardises, which needs enough samples to estimate each variance.
+    best = candidates[-1] if len(subset) >= 10 * subset.subjects else candidates[0]
     space = best.fit(np.arange(len(subset)), subset.labels)
     features = space.projection(best.table)
-    calibration = small_gallery.from_neighbours(
-        best.descriptor.layout, space, features, subset.labels
-    )
-    return FitResult(
-        best.descriptor, space, calibration, subset, subset, features, title=best.title
-    )
+    calibration = small_gallery.from_neighbours(descriptor.layout, space, features, subset.labels)
+    return FitResult(descriptor, space, calibration, subset, subset, features, title=best.title)
 
 
 def _face_options(
-    layout: Layout,
-    loaded: LoadedSubset,
-    recipe: CheckedRecipe,
-    networks: Networks,
-    heartbeat: Heartbeat,
+    layout: Layout, loaded: LoadedSubset, recipe: CheckedRecipe
 ) -> list[tuple[Descriptor, LoadedSubset]]:
     """The descriptors to try, in order of preference, each with the samples that it can use."""
+    networks = loaded.networks
     specs = [DESCRIPTORS[name] for name in AUTO_DESCRIPTORS]
     specs = [spec for spec in specs if networks.embedder or not spec.needs_embedder]
     if recipe.descriptor:
@@ -225,7 +200,7 @@ def _face_options(
         for spec in specs
         for aligned in (False, True)
     )
-    options = [(each, loaded.usable(each, networks, heartbeat)) for each in descriptors]
+    options = [(each, loaded.usable(each)) for each in descriptors]
     most = max(len(usable.subset) for _, usable in options)
 
     def is_suited(descriptor: Descriptor, usable: LoadedSubset) -> bool:
@@ -242,43 +217,33 @@ def _face_options(
 
 
 def _face_candidate(
-    descriptor: Descriptor,
-    loaded: LoadedSubset,
-    recipe: CheckedRecipe,
-    networks: Networks,
-    heartbeat: Heartbeat,
+    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe
 ) -> AutoCandidate:
-    fit_projection = descriptor.fitter(loaded.samples, loaded.subset.subjects, networks, heartbeat)
+    subset, samples, networks = loaded.subset, loaded.samples, loaded.networks
+    fit_projection = descriptor.fitter(samples, subset.subjects, networks, loaded.heartbeat)
     chosen = replace(recipe, descriptor=descriptor.name)
 
     def fit(positions: Ints, labels: Ints) -> FeatureSpace:
         return FeatureSpace(chosen, fit_projection(positions, labels), Metric("cosine"))
 
     realigned = descriptor.detector and descriptor.layout.framing is Framing.CROPPED
-    return AutoCandidate(
-        descriptor.name + (", aligned" if realigned else ""),
-        descriptor,
-        loaded.subset,
-        descriptor(loaded.samples, networks),
-        fit,
-    )
+    title = f"{descriptor.name}, aligned" if realigned else descriptor.name
+    return AutoCandidate(title, descriptor, subset, descriptor(samples, networks), fit)
 
 
 def value_candidates(
-    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe, networks: Networks
+    descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe
 ) -> list[AutoCandidate]:
-    """For table rows, embeddings and silhouettes, of which nothing is known beforehand."""
-    chosen, table = (
-        replace(recipe, descriptor=descriptor.name),
-        descriptor(loaded.samples, networks),
-    )
+    """For raw values, such as table rows or silhouettes, of which nothing is known beforehand."""
+    chosen = replace(recipe, descriptor=descriptor.name)
+    table = descriptor(loaded.samples, loaded.networks)
 
     def candidate(title: str, *, standardised: bool, lifted: bool) -> AutoCandidate:
         def fit(positions: Ints, labels: Ints) -> FeatureSpace:
             front = _reduction(table[positions])
             rows = front(table[positions])
             spread = rows.std(axis=0, dtype=np.float64)
-            # Features fill up with the leading coordinates, so those that vary most come first.
+            # LDA fills its spare rank with the first inputs, so those that vary most go first.
             kept = np.argsort(-spread, kind="stable")[:_WIDEST]
             units = np.where(standardised & (spread > 1e-12), spread, 1)[kept].astype(np.float32)
             # Regularise more with few samples or few subjects, whose scatter is mostly chance.
@@ -287,9 +252,7 @@ def value_candidates(
             subspace = fit_discriminant(rows[:, kept] / units, labels, ridge)
             [basis] = subspace.bases
             assert basis is not None
-            subspace = replace(
-                subspace, mean=subspace.mean * units, bases=(basis / units[:, None],)
-            )
+            subspace = Subspace(subspace.mean * units, (basis / units[:, None],), subspace.spectra)
             projection = replace(front, kept=kept, discriminant=subspace, lifted=lifted)
             return FeatureSpace(chosen, projection, Metric("cosine" if lifted else "euclidean"))
 

@@ -1,11 +1,11 @@
-"""Calibrating a stored model again, with its fit left as it is."""
+"""Calibrating a model again without fitting it: on a large gallery, or after an upgrade."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from facespace_server.imaging import Framing, Networks, degradation
+from facespace_server.imaging import Networks, degradation
 from facespace_server.recognition.calibration import small_gallery, whole_gallery
 from facespace_server.recognition.calibration.rates import rate_of
 from facespace_server.recognition.corpus import Corpus, Subset
@@ -23,7 +23,7 @@ from facespace_subspace import Ints
 # Searching all of a gallery is worth it once that has this many times the subjects of the trials.
 _GROWTH = 1.5
 _MOST_OPERATIONS = 10**12
-# What the first release added in every direction, as a share of the whole within-subject variance.
+# The ridges of the first release's LDA, as shares of the total within-subject variance.
 _FIRST_RIDGES = {Texture.name: 0.0007, Fused.name: 0.002, Embedding.name: 0.03}
 
 
@@ -34,7 +34,7 @@ def calibrate_on_index(
     calibration = model.calibration
     if subjects < max(_GROWTH * calibration.searched, whole_gallery.FEWEST_SEARCHES):
         return model
-    # amd measures every row, where the other metrics rule nearly all out.
+    # amd measures every row, where the other metrics exclude nearly all by lower bounds.
     cost = len(index) * model.width * (1000 if model.metric.name == "amd" else 1)
     affordable = max(_MOST_OPERATIONS // max(cost, 1), whole_gallery.FEWEST_SEARCHES)
     probes = index.one_each(min(affordable, whole_gallery.SEARCHES), avoid=model.fitted_ids)
@@ -59,7 +59,8 @@ def recalibrate(
     whole = Subset.whole(corpus)
     subset = whole.take(np.flatnonzero(np.isin(whole.ids, model.fitted_ids)))
     if model.chosen.method == "auto":
-        fitted = _calibrate_auto(model, LoadedSubset.of(corpus, subset), networks, progress)
+        loaded = LoadedSubset.of(corpus, subset, networks, progress)
+        fitted = _calibrate_auto(model, loaded, progress)
     else:
         descriptor, space = model.descriptor, model.space
         read = classic.reader(corpus, descriptor, networks, partial(progress, "describing", 0.1))
@@ -75,40 +76,33 @@ def recalibrate(
     return replace(model, calibration=fitted.calibration, report=report)
 
 
-def _calibrate_auto(
-    model: TrainedModel, loaded: LoadedSubset, networks: Networks, progress: Progress
-) -> FitResult:
-    heartbeat = partial(progress, "describing", 0.1)
-    descriptor, space = model.descriptor, model.space
-    usable = loaded.usable(descriptor, networks, heartbeat)
+def _calibrate_auto(model: TrainedModel, loaded: LoadedSubset, progress: Progress) -> FitResult:
+    descriptor, space, networks = model.descriptor, model.space, loaded.networks
+    usable = loaded.usable(descriptor)
     has_fit = space.projection.discriminant is not None
-    # The fit has seen the poor samples too. Where little else is left, they have to do.
-    loaded = loaded if not usable.samples or (has_fit and auto.is_few(usable)) else usable
-    subset, features = loaded.subset, model.features(loaded.samples, networks)
-    result = None
+    # Poor samples are left out, unless too few others would remain.
+    if usable.samples and (usable.allows_trials or not has_fit):
+        loaded = usable
+    subset, samples = loaded.subset, loaded.samples
+    features, result = model.features(samples, networks), None
     if not has_fit:
-        calibration = unfitted.calibrate(
-            descriptor, networks, loaded.samples, features, subset.labels
-        )
-    elif auto.is_few(loaded):
+        calibration = unfitted.calibrate(descriptor, networks, samples, features, subset.labels)
+    elif not loaded.allows_trials:
         calibration = small_gallery.from_neighbours(model.layout, space, features, subset.labels)
     else:
-        candidate = _first_release_candidate(model, loaded, networks, heartbeat)
-        result = candidate.measure(
-            model.recipe.false_match_rate, partial(progress, "calibrating", 0.5)
-        )
+        candidate = _first_release_candidate(model, loaded)
+        heartbeat = partial(progress, "calibrating", 0.5)
+        result = candidate.measure(model.recipe.false_match_rate, heartbeat)
         calibration = result.calibration
     title = descriptor.name if has_fit else ""
     return FitResult(descriptor, space, calibration, subset, subset, features, result, title=title)
 
 
-def _first_release_candidate(
-    model: TrainedModel, loaded: LoadedSubset, networks: Networks, heartbeat: Heartbeat
-) -> AutoCandidate:
-    """Trials must fit as the model was fitted, which for faces was one discriminant of it all."""
-    descriptor, samples = model.descriptor, loaded.samples
-    if model.layout.framing is Framing.TENSOR or descriptor.spec.is_raw:
-        candidates = auto.value_candidates(descriptor, loaded, model.recipe, networks)
+def _first_release_candidate(model: TrainedModel, loaded: LoadedSubset) -> AutoCandidate:
+    """Trials must fit as the model was fitted: for faces, by one LDA of the whole descriptor."""
+    descriptor, samples, networks = model.descriptor, loaded.samples, loaded.networks
+    if descriptor.spec.is_raw:
+        candidates = auto.value_candidates(descriptor, loaded, model.recipe)
         chosen = (each for each in candidates if f"Chose {each.title}," in model.report.summary)
         return next(chosen, candidates[0])
 
@@ -116,7 +110,7 @@ def _first_release_candidate(
     views = [table]
     if not isinstance(descriptor, Embedding):
         texture = Texture(descriptor.layout, descriptor.detector)
-        views = texture.views(samples, networks, heartbeat, [degradation.jittered] * 3)
+        views = texture.views(samples, networks, loaded.heartbeat, [degradation.jittered] * 3)
     if isinstance(descriptor, Fused):
         views = [np.concatenate([table[:, : -view.shape[1]], view], axis=1) for view in views]
     ridge = _FIRST_RIDGES[descriptor.name] * table.shape[1]

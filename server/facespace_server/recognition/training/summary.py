@@ -23,13 +23,15 @@ _SHOWN_DISTANCES = 500
 _FEWEST_KNOWN = 20
 
 
-def write_report(fitted: FitResult, whole: Subset, traces: int, networks: Networks) -> Report:
+def write_report(
+    fitted: FitResult, whole: Subset, fitted_samples: int, networks: Networks
+) -> Report:
     report = Report(
         summary=_summary(fitted),
         notes=(*_notes(fitted, whole, networks), *network_notes(fitted.descriptor, networks)),
         subjects=whole.subjects,
         samples=len(whole),
-        fitted_samples=traces,
+        fitted_samples=fitted_samples,
         candidates=fitted.candidates,
     )
     if fitted.tried.subjects > 1:
@@ -42,11 +44,8 @@ def write_report(fitted: FitResult, whole: Subset, traces: int, networks: Networ
 def _with_rates(report: Report, result: Measurement, tried: Subset) -> Report:
     known = len(result.own)
     if known >= _FEWEST_KNOWN:
-        rank1, recognition = (
-            rate_of(known - result.errors, known),
-            rate_of(result.recognised, known),
-        )
-        report = replace(report, rank1=rank1, recognition=recognition)
+        rank1 = rate_of(known - result.errors, known)
+        report = replace(report, rank1=rank1, recognition=rate_of(result.recognised, known))
     return replace(
         report,
         false_match=stranger_rate(result.count_named(), len(result.strangers), tried.subjects),
@@ -56,11 +55,8 @@ def _with_rates(report: Report, result: Measurement, tried: Subset) -> Report:
 
 
 def network_notes(descriptor: Descriptor, networks: Networks) -> tuple[str, ...]:
-    if (
-        descriptor.layout.framing is not Framing.PHOTO
-        or networks.embedder
-        or not isinstance(descriptor, Texture)
-    ):
+    is_photo = descriptor.layout.framing is Framing.PHOTO
+    if networks.embedder or not (is_photo and isinstance(descriptor, Texture)):
         return ()
     return (
         "No face network is installed, so unposed photos are compared by texture alone: strangers "
@@ -81,9 +77,9 @@ def _summary(fitted: FitResult) -> str:
     if result is None:
         reason = "there are too few subjects to compare candidates"
     elif len(fitted.candidates) == 1:
-        reason = "it is the only candidate" + (
-            " without a face network" if isinstance(fitted.descriptor, Texture) else ""
-        )
+        reason = "it is the only candidate"
+        if isinstance(fitted.descriptor, Texture):
+            reason += " without a face network"
     elif not len(result.own):
         reason = "it is the safest guess when no subject has a second sample to try"
     else:
@@ -100,11 +96,10 @@ def _summary(fitted: FitResult) -> str:
 
 def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str]:
     result, chosen, tried = fitted.measurement, fitted.space.chosen, fitted.tried
-    if fitted.descriptor.layout.framing is not Framing.TENSOR:
+    descriptor = fitted.descriptor
+    if descriptor.layout.framing is not Framing.TENSOR:
         yield from networks.problems
-    embedder = (
-        fitted.descriptor.embedder(networks) if fitted.descriptor.network else networks.embedder
-    )
+    embedder = descriptor.embedder(networks) if descriptor.network else networks.embedder
     reference = embedder.reference if embedder else None
     if fitted.descriptor.network and reference and not reference.measured:
         use = "threshold" if result is None else "limit for poor pictures"

@@ -17,14 +17,14 @@ from facespace_subspace import Floats, Ints, Metric
 TEXTURE_FEATURES = 256
 # Unfitted, one person's textures are often nearly as far apart as strangers'.
 _TEXTURE_FAR_SHARE = 0.1
-# Faces that lie closer together than this share of the usual are more likely copies of one.
+# Faces that lie closer than this share of the usual distance are probably copies of one face.
 _LEAST_SPREAD = 0.5
 
 
 def descriptor_space(
     descriptor: Descriptor, recipe: CheckedRecipe, networks: Networks
 ) -> FeatureSpace:
-    """A fit to so few people would put every stranger among them."""
+    """The descriptor as it is. In a subspace of so few people, every stranger would match one."""
     if descriptor.network:
         projection = Projection((descriptor.embedder(networks).width,))
     else:

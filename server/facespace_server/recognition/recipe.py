@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import facespace
 from facespace.errors import InvalidInputError
+from facespace_server.recognition.descriptors import DEFAULT_DESCRIPTOR, DESCRIPTORS, DescriptorSpec
 
 METHODS = ("auto", "pca", "2dpca", "bdpca", "mpca")
-DESCRIPTORS = ("pixels", "texture", "network", "fused")
 METRICS = ("euclidean", "cosine", "amd", "mad")
 
 _RANK_FORMS = {"pca": (1, "40"), "2dpca": (1, "7"), "bdpca": (2, "(18, 4)")}
@@ -32,10 +32,14 @@ class CheckedRecipe(facespace.Recipe):
         """The metric asked for, or else the one that suits the method's features."""
         if self.metric is not None:
             return self.metric
-        if self.method == "auto" or self.lda or self.descriptor in ("network", "fused"):
+        if self.method == "auto" or self.lda or self._descriptor_spec.needs_embedder:
             return "cosine"
         keeps_matrix = self.method in ("2dpca", "bdpca") and self.keep is None
         return "amd" if keeps_matrix else "euclidean"
+
+    @property
+    def _descriptor_spec(self) -> DescriptorSpec:
+        return DESCRIPTORS[self.descriptor or DEFAULT_DESCRIPTOR]
 
     def _check_values(self) -> None:
         for name, choices in (
@@ -91,7 +95,7 @@ class CheckedRecipe(facespace.Recipe):
         )
         needs_matrix = method in ("2dpca", "bdpca")
         _refuse(
-            needs_matrix and self.descriptor not in (None, "pixels"),
+            needs_matrix and not self._descriptor_spec.is_raw,
             f"{method} needs a matrix, and the {self.descriptor} descriptor is a vector. Use pca.",
         )
         _refuse(
@@ -99,7 +103,7 @@ class CheckedRecipe(facespace.Recipe):
             f"{method} needs a matrix, and a colour image has three modes. Use mpca or pca.",
         )
         _refuse(
-            self.colour and self.descriptor not in (None, "pixels"),
+            self.colour and not self._descriptor_spec.is_raw,
             f"colour applies to pixels, not to the {self.descriptor} descriptor. Leave one out.",
         )
         _refuse(
@@ -118,7 +122,7 @@ class CheckedRecipe(facespace.Recipe):
 
 
 def check_rate(rate: float) -> None:
-    """Refuse a false match rate that is not a proper share."""
+    """Refuse a false match rate that is not between 0 and 1."""
     _refuse(
         not 0 < rate < 1,
         f"false_match_rate is {rate}; it is a share above 0 and below 1, such as 0.01 for 1%.",

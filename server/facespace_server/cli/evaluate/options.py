@@ -1,7 +1,7 @@
 """The options of `facespace evaluate`: how to split the faces, and what to compare on them."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,22 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from facespace_server.cli.options import numbers
-from facespace_server.cli.recipes import RecipeFlags
+from facespace_server.cli.recipes import RecipeFlags, read_recipe
 from facespace_server.recognition.recipe import METHODS, CheckedRecipe
 
 MOST_RANKS = 500
-
-_READERS: dict[str, Any] = {
-    "descriptor": str,
-    "rank": lambda text: numbers(text, "--recipe"),
-    "energy": float,
-    "iterations": int,
-    "keep": int,
-    "metric": str,
-    "p": float,
-    "false_match_rate": float,
-}
-_SWITCHES = [field.name for field in fields(CheckedRecipe) if field.default is False]
 
 
 class SplitKind(StrEnum):
@@ -104,7 +92,7 @@ class ComparisonFlags(RecipeFlags):
             help=f"With the options below; repeatable: {', '.join(METHODS)}.",
             autocompletion=lambda: list(METHODS),
         ),
-    ] = None  # type: ignore[assignment]
+    ] = None
     recipe: Annotated[
         list[str] | None,
         _recipe(metavar="WORDS", help="A whole recipe, as 'bdpca rank=18x4 p=0.125'; repeatable."),
@@ -124,7 +112,7 @@ class ComparisonFlags(RecipeFlags):
         recipes = [CheckedRecipe(m, **options) if alone or m != "auto" else plain for m in methods]
         if not self.method and recipes == [plain]:
             recipes = []
-        recipes += (_read_recipe(text, plain) for text in self.recipe or ())
+        recipes += (replace(plain, **read_recipe(text)) for text in self.recipe or ())
         if self.sweep is not None and {recipe.method for recipe in recipes} == {"auto"}:
             raise typer.BadParameter("auto has no rank to sweep. Name a --method, such as pca.")
         return list(dict.fromkeys(recipes))
@@ -146,21 +134,3 @@ class ComparisonFlags(RecipeFlags):
                     param_hint="--sweep",
                 )
         return ranks
-
-
-def _read_recipe(text: str, plain: CheckedRecipe) -> CheckedRecipe:
-    """The inverse of `str(recipe)`."""
-    method, *words = text.split() or [""]
-    options: dict[str, Any] = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        name = name.replace("-", "_")
-        try:
-            options[name] = True if name in _SWITCHES and not equals else _READERS[name](value)
-        except (KeyError, ValueError):
-            choices = ", ".join([*(f"{name}=..." for name in _READERS), *_SWITCHES])
-            raise typer.BadParameter(
-                f"Cannot read {word!r}. A recipe is a method, then any of {choices}.",
-                param_hint="--recipe",
-            ) from None
-    return replace(plain, method=method, **options)

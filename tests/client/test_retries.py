@@ -1,5 +1,6 @@
 import asyncio
 import io
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 
 from facespace import AsyncClient, Client, DeadlineError, UnavailableError
 from tests.people import enroll_vectors, vector
+from tests.servers import Server, until
 
 
 class Relay:
@@ -128,6 +130,35 @@ def test_addresses_take_turns_and_a_lost_one_is_not_missed(client, relay):
         assert min(relay.replied, other.replied) > 1000
         other.close()
         assert all(both.server_info() for _ in range(20))
+
+
+def test_a_frozen_replica_is_left_for_another(tmp_path):
+    """The frozen server keeps its connections open, so only a ping can show that it is gone."""
+    frozen = Server(tmp_path / "frozen")
+    with frozen, Server(tmp_path / "live", env={"FACESPACE_ADMIN_KEY": frozen.key}) as live:
+        for server in (frozen, live):
+            with server.client() as client:
+                client.create_gallery(server.data.name)  # to tell which server answers
+        addresses, options = [frozen.address, live.address], {"key": live.key, "timeout": 60}
+
+        with Client(addresses, **options) as client, asyncio.Runner() as loop:
+            async_client = AsyncClient(addresses, **options)
+
+            def ask():
+                return {client.galleries()[0].name for _ in range(4)}
+
+            async def ask_async():
+                return {(await async_client.galleries())[0].name for _ in range(4)}
+
+            until(lambda: ask() == loop.run(ask_async()) == {"frozen", "live"})
+            frozen.process.send_signal(signal.SIGSTOP)
+            with ThreadPoolExecutor() as pool:
+                answers = pool.submit(ask)
+                assert loop.run(ask_async()) == answers.result() == {"live"}
+
+            frozen.process.send_signal(signal.SIGCONT)
+            until(lambda: ask() == loop.run(ask_async()) == {"frozen", "live"})
+            loop.run(async_client.close())
 
 
 def test_a_server_that_was_never_there_is_named():

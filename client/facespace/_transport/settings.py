@@ -37,7 +37,17 @@ _CHANNEL_OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
     # Despite its name, the time that one connection may take.
     ("grpc.min_reconnect_backoff_ms", 5_000),
+    # Ping a silent server, for as long as a call waits. Never ping without a call, nor more often
+    # than every 5 seconds: a 0.1.0 server closes the connection for either.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 0),
+    ("grpc.http2.max_pings_without_data", 0),
 )
+
+# On a slow link a ping waits behind the data sent before it, and a short timeout would break the
+# transfer. So give up early only when there is another address to try.
+_PING_TIMEOUT_MS = 60_000
+_PING_TIMEOUT_WITH_REPLICAS_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,13 @@ def read_settings(
             "(FACESPACE_ALLOW_PLAINTEXT=1)."
         )
 
-    options: tuple[tuple[str, int | str], ...] = _CHANNEL_OPTIONS
+    ping_timeout = _PING_TIMEOUT_WITH_REPLICAS_MS if len(endpoints) > 1 else _PING_TIMEOUT_MS
+    options: tuple[tuple[str, int | str], ...] = (
+        *_CHANNEL_OPTIONS,
+        # gRPC applies the first to a ping's answer, and the second to a blocked write.
+        ("grpc.http2.ping_timeout_ms", ping_timeout),
+        ("grpc.keepalive_timeout_ms", ping_timeout),
+    )
     # gRPC gets a list as IP addresses, so it must be told which name the certificate has.
     name = server_name or _variable("SERVER_NAME") or (len(endpoints) > 1 and endpoints[0][0])
     if tls and name:

@@ -3,6 +3,7 @@ import io
 import signal
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -151,6 +152,8 @@ def test_a_frozen_replica_is_left_for_another(tmp_path):
                 return {(await async_client.galleries())[0].name for _ in range(4)}
 
             until(lambda: ask() == loop.run(ask_async()) == {"frozen", "live"})
+            # gRPC's flow control also pings, just after a reply. That would stand in for keepalive.
+            time.sleep(2)
             frozen.process.send_signal(signal.SIGSTOP)
             with ThreadPoolExecutor() as pool:
                 answers = pool.submit(ask)

@@ -1,7 +1,7 @@
 """Distances between features. Smaller is nearer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import product
 from math import log
@@ -24,8 +24,8 @@ from facespace_subspace.subspace import Subspace
 
 MetricName = Literal["euclidean", "cosine", "amd", "mad"]
 
-# Inner products lose a distance's digits as it shrinks beside the vectors' lengths. Pairs nearer
-# than this share of their squared lengths are measured again by subtraction.
+# A distance from inner products is inaccurate when it is small compared with the vectors' lengths.
+# Pairs nearer than this share of their squared lengths are measured again by subtraction.
 CLOSE = 0.01
 LEAST_WEIGHT = np.float32(1e-20)
 TINY = np.finfo(np.float32).tiny
@@ -43,7 +43,7 @@ class Metric:
     name: MetricName
     p: float = 1
     columns: int = 1
-    weights: Floats | None = None
+    weights: Floats | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         if self.name not in get_args(MetricName):
@@ -62,12 +62,16 @@ class Metric:
         if self.name == "mad" and not (self._weights.size and self._weights.min() >= LEAST_WEIGHT):
             raise SubspaceError("mad needs a positive weight for each feature. Use mad_weights.")
 
+    def __call__(self, a: ArrayLike, b: ArrayLike) -> float:
+        """The distance between two (d,) features. scikit-learn calls a metric in this way."""
+        return float(self.distances(np.asarray(a)[None], np.asarray(b)[None])[0, 0])
+
     def distances(self, probes: ArrayLike, gallery: ArrayLike) -> Floats:
         """The (q, n) distances from (q, d) probes to (n, d) gallery features."""
         ours, theirs = as_rows(probes, "probes"), as_rows(gallery, "gallery features")
         width = ours.shape[1]
         self._check_widths(width, theirs.shape[1])
-        # Subtraction needs room for every feature of every pair, and a product for one number.
+        # Subtraction holds every feature of every pair in memory; a product, one number a pair.
         if self.name == "amd" or len(ours) == 1:
             across = max(1, min(len(theirs), BLOCK // width))
             down = max(1, BLOCK // (width * across))
@@ -182,7 +186,7 @@ def _modified_angle(probes: Floats, gallery: Floats, weights: Floats) -> Floats:
 
 
 def _products(probes: Floats, gallery: Floats) -> Floats:
-    # Row by row, a lone probe's distance does not depend on where a sample sits in the gallery.
+    # A matrix product rounds by a row's position. One probe's distances must not depend on that.
     return np.vecdot(gallery, probes)[None] if len(probes) == 1 else probes @ gallery.T
 
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from facespace_server.imaging import Framing
-from facespace_server.recognition.eigenfaces import draw_sheet
+from facespace_server.recognition.eigenfaces import draw_sheet, has_sub_images
 from facespace_server.report import charts
 from facespace_server.report.charts import png, tensor_png
 from facespace_server.report.data import ReportData
@@ -35,9 +35,13 @@ def eigenfaces(data: ReportData) -> Figure:
         if data.is_own_basis
         else "These describe the gallery; the model compares samples by other features."
     )
+    pictures = "the ways to differ from it"
+    if has_sub_images(basis):
+        pictures = "its sub-images, one for each component"
+        advice = "The first sub-image holds the outline, and each later one adds finer detail."
     return Figure(
         f"The strongest pattern accounts for {share:.0%} of how the samples differ. {advice}",
-        f"The average comes first, then the ways to differ from it, strongest first. {origin}",
+        f"The average comes first, then {pictures}, strongest first. {origin}",
         png(draw_sheet(basis, shown, colour=is_face and basis.mean.ndim == 3), _SHEET_SIDE),
     )
 

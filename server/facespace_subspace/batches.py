@@ -42,7 +42,7 @@ def blocks(samples: Samples, least: int = 1) -> Iterator[Floats]:
 
 @dataclass(frozen=True)
 class Centred:
-    """Samples less their mean, to be passed over as often as a fit needs."""
+    """Samples minus their mean, to be passed over as often as a fit needs."""
 
     samples: Samples
     mean: Floats

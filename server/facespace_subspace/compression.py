@@ -78,11 +78,11 @@ def _choose_rank(height: int, width: int, *, rank: int | None, ratio: float | No
 
 
 def _svd(plane: Floats, rank: int) -> tuple[Floats, Doubles, Floats]:
-    """The leading singular vectors of each side, around all the singular values."""
+    """The leading left vectors, all the singular values, and the leading right vectors."""
     if plane.shape[0] > plane.shape[1]:
         return _svd(plane.T, rank)[::-1]
     # The short side's scatter is several times faster to solve than a whole SVD. It squares the
-    # condition number, which float64 has the digits for.
+    # condition number, but float64 is precise enough for that.
     wide = plane.astype(np.float64)
     squares, vectors = eigenpairs(wide @ wide.T)
     values = np.sqrt(np.where(squares > 1e-14 * squares[0], squares, 0))

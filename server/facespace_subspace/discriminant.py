@@ -41,7 +41,7 @@ def fit_lda(
     that covariance, so it is not orthonormal and does not reconstruct. The spectrum holds each
     direction's ratio of between-class to within-class variance.
 
-    Fisher's directions are blind to whatever sets apart a class that the fit has not seen. With
+    Fisher's directions may miss what sets apart a class that the fit has not seen. With
     `fill`, whitened mixtures of the leading features follow them, up to `rank` in all.
     """
     if not 1e-3 <= ridge <= 1e6:
@@ -58,7 +58,7 @@ def fit_lda(
             if classes < 2
             else "Every subject has the same mean, so LDA cannot tell them apart. Check the labels."
         )
-    # With no spread within classes the ridge is all there is, and takes its scale from the means.
+    # If no class has any spread, the ridge takes its scale from the class means instead.
     scale = np.float32(np.sqrt(spread if spread > 1e-14 * apart else apart)) or np.float32(1)
     between, within = between / scale, within / scale
     if classes > size:
@@ -83,7 +83,7 @@ def fit_lda(
 def _whitened_rest(basis: Floats, spare: Floats, count: int) -> Floats:
     """`count` more directions that whiten the within-class scatter S, as `basis` does.
 
-    `spare` is the first columns of the inverse of S, which is why its products with S are its rows.
+    `spare` is the first columns of the inverse of S, so spare' S spare is its own first rows.
     """
     width = spare.shape[1]
     spare = spare - basis @ basis[:width].T

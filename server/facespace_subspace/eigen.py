@@ -47,7 +47,7 @@ def krylov(
     basis = np.empty((0, size), np.float32)
     projected = np.empty((0, 0))
     fresh = np.random.default_rng(0).standard_normal((width, size), np.float32)
-    # Eight products take the strong components far inside the tolerance.
+    # Check first after eight products, by when the strong components have converged.
     next_check = 8 * width
     while True:
         block = _extension(basis, fresh[: capacity - len(basis)])
@@ -89,7 +89,7 @@ def _extension(basis: Floats, rows: Floats) -> Floats:
 
 
 def fix_signs(vectors: Floats) -> Floats:
-    """Turn each column so that its largest entry is positive, which makes a fit repeatable."""
+    """Flip signs so that each column's largest entry is positive, which makes a fit repeatable."""
     # The margin keeps rounding from deciding between two entries of equal size.
     upright = vectors.max(axis=0) >= -0.999 * vectors.min(axis=0)
     return np.multiply(vectors, np.where(upright, 1, -1).astype(np.float32), order="C")

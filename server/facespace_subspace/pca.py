@@ -11,7 +11,7 @@ from facespace_subspace.multilinear import scatters
 from facespace_subspace.ranks import Goal, Rank, check_variance, goals
 from facespace_subspace.subspace import Subspace
 
-# The Gram route's budget of numbers held at once: 256 MB.
+# The most numbers that `by_gram` holds in memory: 256 MB.
 LARGEST_TABLE = 1 << 26
 
 
@@ -32,7 +32,7 @@ def principal_components(
     check_variance(count - 1, count, clip)
     limit = max(1, min(count - 1, size))
     [goal] = goals(rank, energy, [limit], f"{count:,} samples of {size:,} values", clip)
-    # Past its budget, the table is still held if a Krylov basis would have as many rows.
+    # More samples are held if `by_passes` would need as much memory for its Krylov basis.
     held = max(LARGEST_TABLE // size, 3 * goal.rank if goal.rank else 1024)
     if count < size and count <= min(held, LARGEST_MATRIX):
         values, basis = by_gram(data, goal)
@@ -79,13 +79,13 @@ def _without_gram(table: Floats, goal: Goal) -> tuple[Doubles, Floats]:
         return steps[-1][1] @ table.T
 
     values, vectors = krylov(apply, len(table), goal)
-    # The vectors are mixtures of rows that have been mapped back already.
+    # The eigenvectors are combinations of rows whose products with the table are already known.
     basis, mapped = map(np.concatenate, zip(*steps, strict=True))
     return values, (basis @ vectors).T @ mapped
 
 
 def by_passes(data: Centred, goal: Goal, clip: bool) -> tuple[Doubles, Floats]:
-    """For many of both: form neither matrix, and multiply by the scatter in a pass each time."""
+    """For many samples of many values: form no matrix, and make one pass for each product."""
 
     def apply(vectors: Floats) -> Floats:
         product = np.zeros(vectors.shape)

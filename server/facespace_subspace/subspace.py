@@ -24,8 +24,8 @@ class Subspace:
     """A mean, and a basis for each mode of a sample.
 
     `mean` has the shape of a sample. Each of `bases` is (size of the mode, rank), or None for a
-    mode that is left alone; a lone basis spans the flattened sample. `spectra` holds each mode's
-    variances, falling, and may run past the rank.
+    mode that is left alone; a single basis spans the flattened sample. `spectra` holds each mode's
+    variances, falling, and may be longer than the rank.
     """
 
     mean: Floats

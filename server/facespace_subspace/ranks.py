@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from facespace_subspace.arrays import Doubles, SubspaceError
+from facespace_subspace.arrays import Doubles, Floats, SubspaceError
 
 Rank = int | Sequence[int]
 """A count for each projected mode. A bare number stands for all of them."""
@@ -23,12 +23,17 @@ class Goal:
     limit: int
 
     def count(self, values: Doubles, total: float) -> int:
-        """How many of the falling eigenvalues to keep; past their end if they are too few."""
+        """How many of the eigenvalues to keep. More than there are, if all are too few."""
         if self.rank is not None:
             return self.rank
-        # The slack stops rounding from asking for components that hold nothing.
-        wanted = self.energy * total * (1 - 1e-6)
-        return min(int(np.searchsorted(np.cumsum(values), wanted)) + 1, self.limit)
+        return min(count_for_energy(values, self.energy, total), self.limit)
+
+
+def count_for_energy(values: Doubles | Floats, energy: float, total: float) -> int:
+    """The fewest of the falling eigenvalues whose sum reaches this share of the `total`."""
+    # The slack stops rounding from asking for components that hold nothing.
+    wanted = energy * total * (1 - 1e-6)
+    return int(np.searchsorted(np.cumsum(values, dtype=np.float64), wanted)) + 1
 
 
 def goals(

@@ -12,12 +12,8 @@ from facespace_server.recognition.descriptors.base import Pixels
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack, unpack
 from facespace_server.recognition.training import train, untrained_model
-from facespace_server.recognition.training.classic import (
-    STREAMED_SAMPLES,
-    fit_method,
-    reader,
-    truncate,
-)
+from facespace_server.recognition.training.classic import STREAMED_SAMPLES, reader
+from facespace_server.recognition.training.methods import fit_method, truncate
 from facespace_server.recognition.training.result import HELD_SAMPLES
 from tests import datasets
 from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names, point

@@ -83,7 +83,7 @@ class Rate:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """How one of auto's candidates did in cross-validation."""
+    """How one candidate, of auto or for a rank, did in cross-validation."""
 
     recipe: str
     errors: int

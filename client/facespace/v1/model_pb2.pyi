@@ -74,7 +74,9 @@ class Recipe(google.protobuf.message.Message):
     descriptor: builtins.str
     """"pixels" (the default of a named method), "texture", "network" or "fused"."""
     energy: builtins.float
-    """Instead of `rank`, the share of the variance to keep: above 0, at most 1. Default 0.95."""
+    """Instead of `rank`, the share of the variance to keep: above 0, at most 1.
+    With neither, the rank is chosen by cross-validation on the enrolled samples.
+    """
     iterations: builtins.int
     """The most passes of mpca's alternation. Default 1."""
     class_means: builtins.bool
@@ -167,7 +169,7 @@ global___Rate = Rate
 
 @typing.final
 class Trial(google.protobuf.message.Message):
-    """How one of auto's candidates did in cross-validation."""
+    """How one candidate, of auto or for a rank, did in cross-validation."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

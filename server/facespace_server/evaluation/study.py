@@ -126,7 +126,7 @@ def run_study(
     progress: Progress = lambda stage, done: None,
 ) -> Study:
     """Try the `named` recipes, or else the usual ones at this rate, and sweep them over `ranks`."""
-    recipes = named or [
+    recipes = [recipe.as_requested() for recipe in named] or [
         replace(recipe, false_match_rate=false_match_rate) for recipe in usual_recipes(faces.layout)
     ]
     unranked = [replace(each, rank=None, energy=None) for each in recipes if each.method != "auto"]

@@ -24,7 +24,8 @@ from facespace_server.recognition.model import TrainedModel, subspace_errors_as_
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
-from facespace_server.recognition.training import classic
+from facespace_server.recognition.training import classic, methods
+from facespace_server.recognition.training.rank_choice import choose_rank
 from facespace_subspace import Ints, reconstruction_error
 
 _RECONSTRUCTED = 1_000
@@ -66,11 +67,13 @@ class MethodFitter:
         return self.descriptor(samples_of(self.faces[each] for each in ids.tolist()), self.networks)
 
     def fit(self, recipe: CheckedRecipe, corpus: Corpus, *, lenient: bool) -> FeatureSpace:
+        subset = Subset.whole(corpus)
         with subspace_errors_as_invalid_input():
-            return classic.fit_method(recipe, Subset.whole(corpus), self.read, clip=lenient)
+            choice = choose_rank(recipe, corpus.layout, subset, self.read)
+            return methods.fit_method(choice.recipe, subset, self.read, clip=lenient)
 
     def truncate(self, space: FeatureSpace, rank: tuple[int, ...], corpus: Corpus) -> FeatureSpace:
-        return classic.truncate(space, rank, Subset.whole(corpus), self.read)
+        return methods.truncate(space, rank, Subset.whole(corpus), self.read)
 
     def recogniser(self, space: FeatureSpace, corpus: Corpus) -> Recogniser:
         """Its threshold is zero, so only its ranking means anything."""

@@ -1,7 +1,8 @@
 """What a training is asked to do, and which combinations make sense."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import facespace
 from facespace.errors import InvalidInputError
@@ -9,6 +10,10 @@ from facespace_server.recognition.descriptors import DEFAULT_DESCRIPTOR, DESCRIP
 
 METHODS = ("auto", "pca", "2dpca", "bdpca", "mpca")
 METRICS = ("euclidean", "cosine", "amd", "mad")
+
+# The rank of a recipe whose training chooses it. It cannot be None: the first release stored that
+# for "keep 95% of the energy", and its galleries must go on being refitted so.
+_CHOSEN_IN_TRAINING = ()
 
 _RANK_FORMS = {"pca": (1, "40"), "2dpca": (1, "7"), "bdpca": (2, "(18, 4)")}
 _AUTO_OPTIONS = ("descriptor", "false_match_rate")
@@ -26,6 +31,19 @@ class CheckedRecipe(facespace.Recipe):
             object.__setattr__(self, "rank", tuple(self.rank))
         self._check_values()
         self._check_combination()
+
+    def __str__(self) -> str:
+        return str(replace(self, rank=None)) if self.chooses_rank else super().__str__()
+
+    def as_requested(self) -> Self:
+        """The meaning of a new request: with no rank or energy, the training chooses the rank."""
+        if self.method != "auto" and self.rank is None and self.energy is None:
+            return replace(self, rank=_CHOSEN_IN_TRAINING)
+        return self
+
+    @property
+    def chooses_rank(self) -> bool:
+        return self.rank == _CHOSEN_IN_TRAINING
 
     @property
     def metric_name(self) -> str:
@@ -56,7 +74,7 @@ class CheckedRecipe(facespace.Recipe):
                 f"{name} is {count}; it must be at least {least}.",
             )
         _refuse(
-            self.rank is not None and min(self.rank, default=0) < 1,
+            any(count < 1 for count in self.rank or ()),
             f"rank is {self.rank}; it must keep at least 1 component of each mode.",
         )
         _refuse(
@@ -82,7 +100,7 @@ class CheckedRecipe(facespace.Recipe):
             self.rank is not None and self.energy is not None,
             "rank and energy both say how many components to keep. Give one of them.",
         )
-        if self.rank is not None and method in _RANK_FORMS:
+        if self.rank and method in _RANK_FORMS:
             length, example = _RANK_FORMS[method]
             _refuse(
                 len(self.rank) != length,

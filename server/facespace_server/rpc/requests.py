@@ -61,7 +61,8 @@ def framing(value: gallery_pb2.Framing.ValueType) -> Framing | None:
 
 
 def recipe(message: model_pb2.Recipe) -> CheckedRecipe:
-    return CheckedRecipe(**{field.name: value for field, value in message.ListFields()})
+    options = {field.name: value for field, value in message.ListFields()}
+    return CheckedRecipe(**options).as_requested()
 
 
 def page(request: Paged) -> tuple[int, int]:

@@ -10,8 +10,8 @@ from facespace_server.evaluation.dataset import Dataset, DatasetItem
 from facespace_server.recognition.recipe import CheckedRecipe
 
 _REPEATS = 5
-# auto chooses by cross-validation, so one of its fits costs as much as dozens of another's.
-_CLASSIC_FITS, _AUTO_FITS = 400, 100
+# The most fits of leave-one-out. A fit that makes a choice by cross-validation costs many others.
+_PLAIN_FITS, _CHOOSING_FITS = 400, 100
 
 
 def list_items(
@@ -33,8 +33,8 @@ def plan_of(faces: Dataset, protocol: SplitFlags, named: list[CheckedRecipe]) ->
         repeats, seed = protocol.repeats or _REPEATS, protocol.seed or 0
         plan = splits.random_k(faces, protocol.enroll, repeats, seed)
     elif protocol.kind is SplitKind.LEAVE_ONE_OUT:
-        classic = named and all(recipe.method != "auto" for recipe in named)
-        plan = splits.leave_one_out(faces, _CLASSIC_FITS if classic else _AUTO_FITS)
+        plain = named and all(recipe.rank or recipe.energy for recipe in named)
+        plan = splits.leave_one_out(faces, _PLAIN_FITS if plain else _CHOOSING_FITS)
     else:
         plan = splits.first_k(faces, protocol.enroll)
     if not protocol.open_set:

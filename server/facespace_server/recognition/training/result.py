@@ -27,6 +27,7 @@ class FitResult:
     measurement: Measurement | None = None  # None when there were too few subjects for trials
     candidates: tuple[Trial, ...] = ()
     title: str = ""  # of the candidate that won
+    rank_reason: str = ""  # why a classic method has its rank, if the caller gave none
 
 
 def held_samples(layout: Layout) -> int:

@@ -68,7 +68,8 @@ def network_notes(descriptor: Descriptor, networks: Networks) -> tuple[str, ...]
 def _summary(fitted: FitResult) -> str:
     chosen, result = fitted.space.chosen, fitted.measurement
     if chosen.method != "auto":
-        return f"Fitted {chosen} on {len(fitted.subset):,} samples, as asked."
+        ending = f". {fitted.rank_reason}" if fitted.rank_reason else ", as asked."
+        return f"Fitted {chosen} on {len(fitted.subset):,} samples{ending}"
     if not fitted.title:
         return (
             f"Compares the {chosen.descriptor} descriptor as it is, because a subspace fitted to "

@@ -1,4 +1,7 @@
-"""The promised accuracy, through the server, with default settings."""
+"""The promised accuracy, through the server, with default settings.
+
+Each bound is just short of what `make accuracy` measures, so a figure cannot slip unnoticed.
+"""
 
 import pytest
 
@@ -13,7 +16,7 @@ def with_networks(tmp_path):
         yield client
 
 
-@pytest.mark.parametrize(("name", "most"), [("orl", 1), ("yaleb", 2), ("lfw", 62)])
+@pytest.mark.parametrize(("name", "most"), [("orl", 1), ("yaleb", 2), ("lfw", 56)])
 def test_rank1_errors_without_networks(client, name, most):
     assert protocols.rank1_errors(client, name) <= most
 
@@ -25,41 +28,52 @@ def test_rank1_errors_with_networks(with_networks, name, most):
     assert protocols.rank1_errors(with_networks, name) <= most
 
 
-@pytest.mark.parametrize("name", ["orl", "yaleb"])
-def test_strangers_are_refused_and_known_faces_accepted(client, name):
+@pytest.mark.parametrize(("name", "least_known"), [("orl", 95), ("yaleb", 92)])
+def test_strangers_are_refused_and_known_faces_accepted(client, name, least_known):
     strangers, known = protocols.open_set(client, name)
     assert strangers <= 1.5
-    assert known >= 91
+    assert known >= least_known
 
 
-@pytest.mark.parametrize("name", ["orl", "yaleb"])
+@pytest.mark.parametrize(
+    ("name", "photos", "least_known_by_people"),
+    [
+        ("orl", 1, {1: 68, 2: 54, 3: 59}),
+        ("orl", 5, {1: 93, 2: 85, 3: 91}),
+        ("yaleb", 1, {1: 17, 2: 16, 3: 13}),
+        ("yaleb", 5, {1: 66, 2: 59, 3: 55}),
+    ],
+)
 @pytest.mark.parametrize("people", [1, 2, 3])
-@pytest.mark.parametrize("photos", [1, 5])
-def test_a_tiny_gallery_refuses_strangers(client, name, people, photos):
+def test_a_tiny_gallery_refuses_strangers_and_knows_its_people(
+    client, name, people, photos, least_known_by_people
+):
     strangers, known = protocols.tiny_galleries(client, name, people, photos, draws=15)
-    assert strangers <= 3
-    assert known >= 75 or (name, photos) != ("orl", 5)
+    assert strangers <= 1.5
+    assert known >= least_known_by_people[people]
 
 
 def test_one_photo_each_is_enough_to_start(client):
     strangers, known = protocols.one_photo_each(client, "orl", 30)
     assert strangers <= 1.5
-    assert known >= 70
+    assert known >= 72
 
 
 def test_people_enrolled_after_training_are_recognised(tmp_path):
     with embedded(tmp_path, auto_retrain=False) as client:
-        assert protocols.errors_after_growth(client, "orl") <= 8
+        assert protocols.errors_after_growth(client, "orl") <= 2
 
 
 def test_unposed_photos_are_safe_without_networks(client):
-    assert protocols.lfw_with_strangers(client).strangers <= 3
+    strangers, known = protocols.lfw_with_strangers(client)
+    assert strangers <= 1.5
+    assert known >= 48
 
 
 def test_unposed_photos_are_recognised_with_networks(with_networks):
     strangers, known = protocols.lfw_with_strangers(with_networks)
-    assert strangers <= 2
-    assert known >= 96
+    assert strangers <= 1.5
+    assert known >= 97
     strangers, known = protocols.one_photo_each(with_networks, "lfw", 60)
     assert strangers <= 2
     assert known >= 90

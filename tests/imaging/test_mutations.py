@@ -1,14 +1,12 @@
 """Damaged input is refused with one of our errors, and leaves nothing in the log."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from facespace.errors import FacespaceError, InvalidInputError
+from facespace.errors import InvalidInputError
 from facespace_server.imaging import (
     Box,
     Framing,
@@ -66,20 +64,31 @@ def test_a_mutated_heic_is_decoded_or_refused_in_silence(capfd):
     assert capfd.readouterr().err == ""
 
 
-@settings(max_examples=600, deadline=None, derandomize=True, database=None)
-@given(
-    array=arrays.arrays(
-        arrays.scalar_dtypes(), arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=5)
-    ),
-    framing=st.sampled_from([None, *Framing]),
-    box=st.none() | st.builds(Box, *[st.integers(-9, 9) | st.integers(-(2**31), 2**31)] * 4),
-)
-def test_any_array_and_box_give_a_finite_face_or_our_error(offline, array, framing, box):
-    source = Source(array, box=box)
-    with contextlib.suppress(FacespaceError):
-        layout = infer_layout([source], framing, None, offline)
-        sample = capture(source, layout, offline, enrolling=False).sample
-        assert np.isfinite(align(sample, layout, offline, "cascade")).all()
+def test_any_array_and_box_give_a_finite_face_or_our_error(offline):
+    accepted, refused = [], []
+
+    @settings(max_examples=600, deadline=None, derandomize=True, database=None)
+    @given(
+        array=arrays.arrays(
+            arrays.scalar_dtypes(),
+            arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=5),
+        ),
+        framing=st.sampled_from([None, *Framing]),
+        box=st.none() | st.builds(Box, *[st.integers(-9, 9) | st.integers(-(2**31), 2**31)] * 4),
+    )
+    def check(array, framing, box):
+        source = Source(array, box=box)
+        try:
+            layout = infer_layout([source], framing, None, offline)
+            sample = capture(source, layout, offline, enrolling=False).sample
+        except InvalidInputError:
+            refused.append(array)
+        else:
+            assert np.isfinite(align(sample, layout, offline, "cascade")).all()
+            accepted.append(array)
+
+    check()
+    assert min(len(accepted), len(refused)) >= 20
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 50_000), (50_000, 2), (40, 40_000)])

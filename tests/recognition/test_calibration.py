@@ -31,10 +31,10 @@ def test_a_tail_reaches_past_its_data():
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "pca"}, {"method": "pca", "class_means": True}])
-@pytest.mark.parametrize("rate", [0.01, 0.1])
-def test_strangers_match_at_about_the_rate_asked_for(options, rate):
+@pytest.mark.parametrize(("rate", "least"), [(0.01, 0.0035), (0.1, 0.05)])
+def test_strangers_match_at_a_little_under_the_rate_asked_for(options, rate, least):
     recogniser = Gallery.of(blurred, range(100), 3).serve(**options)
-    assert rate / 3 < accepted(recogniser, CROWD, rate) < 1.5 * rate
+    assert least < accepted(recogniser, CROWD, rate) <= rate
 
 
 def test_the_rate_holds_when_the_gallery_grows_thirtyfold():

@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 STUBS ?= client
 
-.PHONY: run demo test soak lint stubs check-stubs bench accuracy constants
+.PHONY: run demo test soak lint stubs check-stubs bench accuracy peers constants
 
 run: .venv/.synced
 	$(BIN)/facespace networks pull || echo "Serving without the networks, which unposed photos need."
@@ -13,11 +13,13 @@ run: .venv/.synced
 demo: .venv/.synced
 	$(BIN)/facespace demo $(ARGS)
 
+# A process for each core, and so one thread for each process's linear algebra.
 test: .venv/.synced
-	$(BIN)/pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 \
+		$(BIN)/pytest --skip-long -n logical --maxprocesses 8 --dist worksteal $(ARGS)
 
 soak: .venv/.synced
-	FACESPACE_SOAK=1 $(BIN)/pytest --timeout=0 tests/soak $(ARGS)
+	FACESPACE_SOAK=1 $(BIN)/pytest --timeout=0 -m long $(ARGS)
 
 lint: .venv/.synced check-stubs
 	$(BIN)/ruff check
@@ -25,14 +27,16 @@ lint: .venv/.synced check-stubs
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# The peers are installed beside the environment, so that nothing else can come to depend on them.
-bench: .venv/.synced
-	$(UV) pip install --quiet --python $(BIN)/python --target .tools/peers --no-deps \
-		pykale==0.2.1 tensorly==0.10.0 dlib-bin==20.0.1.post1 face-recognition-models==0.3.0
+bench: .venv/.synced peers
 	PYTHONPATH=.tools/peers $(BIN)/python -m benchmarks $(ARGS)
 
-accuracy: .venv/.synced
-	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+accuracy: .venv/.synced peers
+	PYTHONPATH=.tools/peers $(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+# The peers are installed beside the environment, so that nothing else can come to depend on them.
+peers: .venv/.synced
+	$(UV) pip install --quiet --python $(BIN)/python --target .tools/peers --no-deps \
+		pykale==0.2.1 tensorly==0.10.0 dlib-bin==20.0.1.post1 face-recognition-models==0.3.0
 
 constants: .venv/.synced
 	$(BIN)/python -m benchmarks.constants $(ARGS)

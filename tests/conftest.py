@@ -9,6 +9,8 @@ from facespace_server.directory import read_key
 from facespace_server.service import Settings, running
 from tests.servers import Postgresql, Server
 
+pytest_plugins = ["pytester", "tests.skips"]
+
 
 def pytest_configure():
     """Keep the developer's own server, key and networks out of the tests."""
@@ -33,7 +35,7 @@ def server(tmp_path):
 @pytest.fixture(scope="session")
 def postgresql():
     if not Postgresql.programs():
-        pytest.skip("PostgreSQL's server programs are not installed")
+        pytest.skip("PostgreSQL (apt install postgresql)")
     with Postgresql() as cluster:
         yield cluster
 

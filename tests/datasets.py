@@ -20,7 +20,7 @@ FRAMING = {"orl": "cropped", "yaleb": "cropped", "georgia_tech": "photo", "lfw":
 def folder(name):
     """The folder of a set. Skips the calling test when the set is absent."""
     if not (ROOT / name).is_dir():
-        pytest.skip(f"the {name} set is absent: point FACESPACE_TEST_DATA at the test data")
+        pytest.skip("the public data sets (see docs/test-data.md)")
     return ROOT / name
 
 

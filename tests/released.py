@@ -1,4 +1,4 @@
-"""The first release, from this project's own history, to write stores as its users have them."""
+"""The first release, from this project's own history, to check that its users can upgrade."""
 
 import io
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import skips
 from tests.servers import Server
 
 COMMIT = "7277d3c"
@@ -19,20 +20,25 @@ _SOURCES = ("client", "server", "store")
 
 @contextmanager
 def unpacked():
-    """A temporary folder with the release's code. Skips the calling test if git cannot give it."""
+    """A temporary folder with the release's code and docs. Skips the test if git lacks them."""
     if not shutil.which("git"):
-        pytest.skip("git is not installed, so the first release cannot be unpacked")
-    command = ["git", "archive", COMMIT, *_SOURCES]
+        pytest.skip(skips.NO_HISTORY)
+    command = ["git", "archive", COMMIT, *_SOURCES, "README.md", "docs", "protos"]
     archive = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"the history lacks the first release ({COMMIT}): use a full clone")
+        pytest.skip(skips.NO_HISTORY)
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
         yield Path(folder)
 
 
+def python_path(code):
+    """The PYTHONPATH under which a process imports the `unpacked` code, and not today's."""
+    return os.pathsep.join(str(code / source) for source in _SOURCES)
+
+
 def server(code, data, *options, env=None):
     """A server process that runs the `unpacked` code. Today's client can talk to it."""
-    path = os.pathsep.join(str(code / source) for source in _SOURCES)
-    return Server(data, "--no-auto-retrain", *options, env={"PYTHONPATH": path, **(env or {})})
+    env = {"PYTHONPATH": python_path(code), **(env or {})}
+    return Server(data, "--no-auto-retrain", *options, env=env)

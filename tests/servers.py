@@ -1,6 +1,7 @@
 """Real servers and real databases, for the tests and the benchmarks."""
 
 import os
+import random
 import re
 import shutil
 import signal
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from facespace import Client
@@ -17,8 +19,11 @@ FACESPACE = [sys.executable, "-m", "facespace_server.cli"]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port below the range that the system hands out, so no test beside this one is given it."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_768)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def until(condition, seconds=120):

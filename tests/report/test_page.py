@@ -140,7 +140,7 @@ def test_only_a_sample_of_a_large_gallery_is_loaded():
 @pytest.fixture(scope="module")
 def browser():
     if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
+        pytest.skip("Chromium (apt install chromium)")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 

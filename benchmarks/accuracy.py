@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from benchmarks import peers
 from benchmarks.measure import print_table
 from facespace import Client
 from facespace_server import embedded
@@ -170,6 +171,7 @@ def refusals() -> Iterator[tuple[object, ...]]:
 
 PARTS = {
     "sets": sets,
+    "peers": peers.rank1_errors,
     "grid-plain": lambda: grid_rows(False),
     "grid-networks": lambda: grid_rows(True),
     "badges": badges,

@@ -2,14 +2,13 @@
 
 import io
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 from benchmarks.measure import Row, race
+from benchmarks.peers import Dlib
 from benchmarks.serving import serving
 from tests import datasets, protocols
 
@@ -25,25 +24,16 @@ def phone_photo(face: Path) -> bytes:
 
 
 def run() -> Iterator[Row]:
-    dlib = pytest.importorskip("dlib")
-    models = Path(find_spec("face_recognition_models").origin).with_name("models")
-    detect = dlib.get_frontal_face_detector()
-    align = dlib.shape_predictor(str(models / "shape_predictor_5_face_landmarks.dat"))
-    network = dlib.face_recognition_model_v1(
-        str(models / "dlib_face_recognition_resnet_model_v1.dat")
-    )
-
-    def embed(picture: np.ndarray) -> None:
-        for box in detect(picture, 1)[:1]:  # Upsampled once, as face_recognition does.
-            network.compute_face_descriptor(picture, align(picture, box))
-
+    dlib = Dlib()
     enrolled, probes = datasets.split("lfw")
     files = [each[0] for each in probes.values()][:40]
     pictures = [np.array(Image.open(file)) for file in files]
     with serving("--networks", datasets.folder("networks")) as (_, client):
         gallery = protocols.enrolled(client, "lfw", enrolled)
         ours, theirs = race(
-            lambda: list(map(gallery.identify, files)), lambda: list(map(embed, pictures)), rounds=5
+            lambda: list(map(gallery.identify, files)),
+            lambda: list(map(dlib.embed, pictures)),
+            rounds=5,
         )
         count = len(files)
         yield Row("Identify an LFW photo", ours / count, "dlib, in process", theirs / count, 5)

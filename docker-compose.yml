@@ -8,6 +8,15 @@ x-server: &server
   restart: unless-stopped
   stop_grace_period: 30s
 
+x-replica: &replica
+  <<: *server
+  profiles: [replicas]
+  environment:
+    FACESPACE_ADMIN_KEY: ${FACESPACE_ADMIN_KEY:-}
+    FACESPACE_BEHIND_PROXY: "true"
+    FACESPACE_DATABASE: postgresql://facespace@postgres/facespace
+    PGPASSWORD: ${POSTGRES_PASSWORD:-}
+
 services:
   facespace:
     <<: *server
@@ -17,20 +26,24 @@ services:
     ports: ["127.0.0.1:50051:50051"]
     volumes: ["data:/data"]
 
+  # Two services with a port each. One service with a range of ports can fail at its first start,
+  # when Compose gives both containers the same port.
   replica:
-    <<: *server
-    profiles: [replicas]
-    deploy:
-      replicas: 2
+    <<: *replica
+    ports: ["127.0.0.1:50061:50051"]
     depends_on:
       postgres:
         condition: service_healthy
-    environment:
-      FACESPACE_ADMIN_KEY: ${FACESPACE_ADMIN_KEY:-}
-      FACESPACE_BEHIND_PROXY: "true"
-      FACESPACE_DATABASE: postgresql://facespace@postgres/facespace
-      PGPASSWORD: ${POSTGRES_PASSWORD:-}
-    ports: ["127.0.0.1:50061-50062:50051"]
+      # So that `up replica` starts both.
+      replica-2:
+        condition: service_started
+
+  replica-2:
+    <<: *replica
+    ports: ["127.0.0.1:50062:50051"]
+    depends_on:
+      postgres:
+        condition: service_healthy
 
   postgres:
     image: postgres:17

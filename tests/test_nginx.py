@@ -151,5 +151,5 @@ def test_calls_and_connections_outlast_a_long_silence(nginx, client, server):
         idle.server_info()
     # The SDK would hide a call that was cut off, by sending it again.
     assert "timed out" not in nginx.log("error")
-    # Nor did the keepalive pings of either client cost it its connection.
+    # Both clients kept their connections: the one that sent keepalive pings, and the idle one.
     assert len(set(nginx.log("connections").split())) == 2

@@ -7,6 +7,7 @@ from facespace import Client
 from facespace_server import embedded
 from facespace_server.directory import read_key
 from facespace_server.service import Settings, running
+from tests.pausing import Pause
 from tests.servers import Postgresql, Server
 
 pytest_plugins = ["pytester", "tests.skips"]
@@ -69,3 +70,8 @@ def admin(start):
     """Like `client`, but on each kind of database in turn."""
     with start() as client:
         yield client
+
+
+@pytest.fixture
+def pause(monkeypatch):
+    return Pause(monkeypatch)

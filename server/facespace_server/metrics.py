@@ -14,6 +14,7 @@ from prometheus_client import (
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from facespace import Outcome
 from facespace.errors import NotReadyError
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -45,10 +46,17 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self.capture, self.recognise = stages.labels("capture"), stages.labels("recognise")
-        self.decisions = Counter(
+        self._capture, self._recognise = stages.labels("capture"), stages.labels("recognise")
+        decisions = Counter(
             "facespace_decisions", "Identifications, by outcome.", ["outcome"], registry=registry
         )
+        self.decisions = {outcome: decisions.labels(outcome) for outcome in Outcome}
+
+    def time_stages(self, images: int, capture: float, recognise: float) -> None:
+        """A batch counts once, with its time for each image."""
+        if images:
+            self._capture.observe(capture / images)
+            self._recognise.observe(recognise / images)
 
     def publish(self, host: str, port: int) -> None:
         """Answer scrapes for as long as the process lives."""

@@ -1,7 +1,9 @@
 """The parts put together, for `serve`, the demo, embedded mode and the tests alike."""
 
+import math
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,20 +12,27 @@ from pathlib import Path
 from facespace.errors import InvalidInputError, NotFoundError, StorageFullError
 from facespace.v1 import admin_pb2, recognition_pb2
 from facespace_server import directory
-from facespace_server.galleries.caretaker import Caretaker
-from facespace_server.galleries.crew import Crew
-from facespace_server.galleries.live import Live
-from facespace_server.galleries.searching import Searcher
-from facespace_server.galleries.trainer import Trainer
+from facespace_server.api.admin import AdminHandlers
+from facespace_server.api.calls import Api
+from facespace_server.api.keys import Keyring
+from facespace_server.api.recognition import RecognitionHandlers
+from facespace_server.galleries.backups import Backups
+from facespace_server.galleries.cache import SnapshotCache
+from facespace_server.galleries.catalogue import Catalogue
+from facespace_server.galleries.enrolment import Enroller
+from facespace_server.galleries.enrolment.warnings import EnrolmentChecker
+from facespace_server.galleries.erasure import Eraser
+from facespace_server.galleries.model_export import ModelExporter
+from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries.search import Searcher
 from facespace_server.imaging import Networks
-from facespace_server.metrics import Metrics
-from facespace_server.rpc.admin import Admin
-from facespace_server.rpc.admission import Admission
-from facespace_server.rpc.dispatch import Dispatcher
-from facespace_server.rpc.keyring import Keyring
-from facespace_server.rpc.listening import Endpoint, Listener
-from facespace_server.rpc.recognition import Recognition
-from facespace_store import Store, open_store
+from facespace_server.metrics import GalleryGauges, Metrics
+from facespace_server.periodic import repeating
+from facespace_server.runs.policy import RetrainingPolicy
+from facespace_server.runs.queue import RunQueue
+from facespace_server.transports.endpoint import Endpoint
+from facespace_server.transports.grpc import GrpcServer
+from facespace_store import Store, journal, open_store
 from facespace_store.sqlite import FILE_NAME
 
 __all__ = ["Endpoint", "Service", "Settings", "replace_owner_key", "running"]
@@ -60,30 +69,21 @@ def running(settings: Settings) -> Iterator[Service]:
         store = stack.enter_context(_store(settings))
         keyring = Keyring(store)
         keyring.issue_owner_key(partial(_keep_key, settings), secret=key)
-        live = Live(store, networks)
-        live.follow()
-        metrics = Metrics(live.gauges)
-        trainer = Trainer(store, stack.enter_context(closing(Crew(live))))
-        with suppress(StorageFullError):  # The caretaker tries again.
-            trainer.adopt_orphans()
-        auto_retrain = settings.auto_retrain
-        stack.enter_context(closing(Caretaker(live, trainer, auto_retrain=auto_retrain)))
-        admission = Admission()
-        searcher = Searcher(live, trainer, metrics, admission.aside, auto_retrain=auto_retrain)
-        servicers = {
-            recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: Recognition(live, searcher),
-            admin_pb2.DESCRIPTOR.services_by_name["Admin"]: Admin(
-                live, searcher, trainer, keyring, settings.data, auto_retrain
-            ),
-        }
-        dispatcher = Dispatcher(live, keyring, metrics, admission)
-        listener = Listener(settings.endpoint, dispatcher, servicers)
-        stack.callback(listener.close)
+        cache = SnapshotCache(store, networks)
+        cache.catch_up_all()
+        metrics = Metrics(partial(_gauges, cache))
+        queue = stack.enter_context(closing(RunQueue(store, networks, cache)))
+        with suppress(StorageFullError):  # It is tried again in the background.
+            queue.adopt_orphans()
+        policy = RetrainingPolicy(store, cache, queue, auto_retrain=settings.auto_retrain)
+        api = _api(settings, store, networks, cache, keyring, queue, policy, metrics)
+        stack.enter_context(repeating(_background_tasks(store, cache, queue, policy)))
+        server = stack.enter_context(closing(GrpcServer(settings.endpoint, api)))
         address_file = settings.data / directory.ADDRESS_FILE
         with suppress(OSError):  # A full disk must not keep the server from identifying.
-            directory.write_line(address_file, _as_dialled(listener.address, settings.endpoint))
+            directory.write_line(address_file, _as_dialled(server.address, settings.endpoint))
         stack.callback(address_file.unlink, missing_ok=True)
-        yield Service(listener.address, metrics)
+        yield Service(server.address, metrics)
 
 
 def replace_owner_key(settings: Settings) -> Path:
@@ -93,6 +93,64 @@ def replace_owner_key(settings: Settings) -> Path:
     with _store(settings) as store:
         Keyring(store).issue_owner_key(partial(_keep_key, settings), replace=True)
     return settings.data / directory.KEY_FILE
+
+
+def _api(
+    settings: Settings,
+    store: Store,
+    networks: Networks,
+    cache: SnapshotCache,
+    keyring: Keyring,
+    queue: RunQueue,
+    policy: RetrainingPolicy,
+    metrics: Metrics,
+) -> Api:
+    names, checker = NameLookup(), EnrolmentChecker(store, networks, cache)
+    enroller = Enroller(store, networks, cache, names, checker)
+    searcher = Searcher(store, networks, names, metrics)
+    catalogue, eraser = Catalogue(store, cache, names), Eraser(store, cache, names, checker)
+    exporter, backups = ModelExporter(store, networks), Backups(store, cache, settings.data)
+    handlers = {
+        recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: RecognitionHandlers(
+            enroller, searcher, catalogue, eraser, exporter, policy
+        ),
+        admin_pb2.DESCRIPTOR.services_by_name["Admin"]: AdminHandlers(
+            store, networks, cache, catalogue, eraser, exporter, backups, queue, policy, keyring
+        ),
+    }
+    return Api(store, cache, keyring, metrics, handlers)
+
+
+def _background_tasks(
+    store: Store, cache: SnapshotCache, queue: RunQueue, policy: RetrainingPolicy
+) -> dict[Callable[[], object], float]:
+    """Each with the seconds between its turns."""
+
+    def finish_erasures() -> None:
+        if not store.scrubbed:
+            store.scrub()
+
+    def forget_old_replies() -> None:
+        with store.write() as db:
+            journal.forget_old_replies(db)
+
+    tasks: dict[Callable[[], object], float] = {
+        queue.renew_leases: 1,
+        queue.adopt_orphans: 2,
+        policy.start_due_runs: 0.5,
+        finish_erasures: 2,
+        forget_old_replies: 600,
+    }
+    if store.shared:
+        tasks[cache.catch_up_all] = 1
+    return tasks
+
+
+def _gauges(cache: SnapshotCache) -> Iterator[GalleryGauges]:
+    for snapshot in cache.each():
+        gallery, state = snapshot.gallery, snapshot.state
+        age = time.time() - state.create_time if state else math.nan
+        yield GalleryGauges(gallery.name, gallery.subjects, gallery.samples, age)
 
 
 def _store(settings: Settings) -> closing[Store]:

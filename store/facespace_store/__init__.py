@@ -5,6 +5,6 @@ one kind of row, as functions of a transaction.
 """
 
 from facespace_store.opening import open_store
-from facespace_store.store import Store, Transaction
+from facespace_store.store import Store, StoreReader, Transaction
 
-__all__ = ["Store", "Transaction", "open_store"]
+__all__ = ["Store", "StoreReader", "Transaction", "open_store"]

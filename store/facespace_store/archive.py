@@ -9,15 +9,15 @@ Version 1 differs only in its models' documents, which the first release cannot 
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any, NamedTuple
 
 import msgpack
 from sqlalchemy import JSON, ColumnElement, Table, select
-from sqlalchemy.exc import DataError, IntegrityError
+from sqlalchemy.exc import IntegrityError
 
 from facespace.errors import InvalidInputError
-from facespace_store import features, galleries, keys, models, schema
+from facespace_store import galleries, keys, models, schema
 from facespace_store.galleries import GalleryRow
 from facespace_store.store import Transaction
 
@@ -25,6 +25,7 @@ _TITLE = b"facespace backup "
 _HEADER = _TITLE + b"2\n"
 _READABLE = (_TITLE + b"1\n", _HEADER)
 _DIGEST_BYTES = 32
+_LARGEST_NUMBER = 10**11
 # Parents first, each with the rows to a record.
 _CONTENTS = {
     schema.subjects: 1024,
@@ -71,45 +72,58 @@ def _records(
                 yield table, rows
 
 
+class Record(NamedTuple):
+    table: str
+    gallery_id: int
+    rows: list[dict[str, Any]]
+
+
 class Archive:
-    """An archive in a seekable file, checked against its checksum."""
+    """An archive in a seekable file, checked against its checksum and the columns' types."""
 
     def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
         self._size = _verify(file)
-        self._unpacker = msgpack.Unpacker(file, max_buffer_size=min(self._size, 1 << 30))
-        self.galleries = [GalleryRow(**row) for row in self._next([schema.galleries])[1]]
-        self.keys = [keys.KeyRow(**row) for row in self._next([schema.keys])[1]]
+        _, gallery_rows, key_rows = self._open()
+        self.galleries = [GalleryRow(**row) for row in gallery_rows]
+        self.keys = [keys.KeyRow(**row) for row in key_rows]
 
-    def restore(self, db: Transaction, check: Callable[[GalleryRow], object]) -> list[GalleryRow]:
-        """Add the galleries under new ids, and have `check` look over each."""
+    def records(self) -> Iterator[Record]:
+        """The galleries' contents, from the start."""
+        unpacker, _, _ = self._open()
+        while unpacker.tell() < self._size:
+            table, rows = _read_record(unpacker, _CONTENTS)
+            owners = {row["gallery_id"] for row in rows}
+            if len(owners) != 1:
+                raise damaged("A record is not of one gallery.")
+            yield Record(table.name, owners.pop(), rows)
+
+    def restore(self, db: Transaction) -> list[GalleryRow]:
+        """Add the galleries under new ids."""
         try:
             added = {old.id: galleries.insert(db, old) for old in self.galleries}
-            while self._unpacker.tell() < self._size:
-                table, rows = self._next(list(_CONTENTS))
-                for row in rows:
-                    row["gallery_id"] = added[row["gallery_id"]].id
-                db.execute(table.insert(), rows)
-            for gallery in added.values():
-                if features.any_stray(db, gallery):
-                    raise _damaged("its features do not belong to its samples")
-                check(gallery)
-        except (DataError, IntegrityError, LookupError, OverflowError, TypeError, ValueError):
-            raise _damaged("its contents contradict each other") from None
+            for table, old_id, rows in self.records():
+                renumbered = [row | {"gallery_id": added[old_id].id} for row in rows]
+                db.execute(schema.metadata.tables[table].insert(), renumbered)
+        except IntegrityError:
+            raise damaged("A row is repeated, or comes before the row that owns it.") from None
         return list(added.values())
 
-    def _next(self, tables: Sequence[Table]) -> tuple[Table, list[dict[str, Any]]]:
-        try:
-            name, columns, rows = self._unpacker.unpack()
-            [table] = (table for table in tables if table.name == name)
-            if columns == table.c.keys() and _well_typed(table, rows):
-                return table, [dict(zip(columns, row, strict=True)) for row in rows]
-        except (msgpack.UnpackException, TypeError, ValueError):
-            pass
-        raise _damaged("a record is malformed")
+    def _open(self) -> tuple[msgpack.Unpacker, list[dict[str, Any]], list[dict[str, Any]]]:
+        """An unpacker that is at the contents, and the galleries and the keys that precede them."""
+        self._file.seek(len(_HEADER))
+        unpacker = msgpack.Unpacker(self._file, max_buffer_size=min(self._size, 1 << 30))
+        _, gallery_rows = _read_record(unpacker, [schema.galleries])
+        _, key_rows = _read_record(unpacker, [schema.keys])
+        return unpacker, gallery_rows, key_rows
+
+
+def damaged(cause: object) -> InvalidInputError:
+    return InvalidInputError(f"This backup is damaged, so use another copy. {cause}")
 
 
 def _verify(file: IO[bytes]) -> int:
-    """Check the header and the checksum. Leaves `file` at its records, and gives their size."""
+    """Check the header and the checksum. Gives the size of the records."""
     end = file.seek(0, os.SEEK_END) - _DIGEST_BYTES
     file.seek(0)
     header = file.read(len(_HEADER))
@@ -121,18 +135,35 @@ def _verify(file: IO[bytes]) -> int:
     while (left := end - file.tell()) > 0:
         digest.update(file.read(min(left, 1 << 20)))
     if file.read() != digest.digest():
-        raise _damaged("it is cut short, or fails its checksum")
-    return end - file.seek(len(_HEADER))
+        raise damaged("It is cut short, or fails its checksum.")
+    return end - len(_HEADER)
 
 
-def _well_typed(table: Table, rows: list[list[Any]]) -> bool:
-    # SQLite would store a value of any type in any column.
-    for column, values in zip(table.c, zip(*rows, strict=True), strict=bool(rows)):
-        allowed = {dict, list} if isinstance(column.type, JSON) else {column.type.python_type}
-        if not set(map(type, values)) <= (allowed | {type(None)} if column.nullable else allowed):
+def _read_record(
+    unpacker: msgpack.Unpacker, tables: Iterable[Table]
+) -> tuple[Table, list[dict[str, Any]]]:
+    try:
+        record = unpacker.unpack()
+    except (msgpack.UnpackException, ValueError):
+        raise damaged("It is not MessagePack.") from None
+    for table in tables:
+        match record:
+            case [table.name, columns, list(rows)] if columns == table.c.keys():
+                if _well_typed(table, rows):
+                    return table, [dict(zip(columns, row, strict=True)) for row in rows]
+    raise damaged("A record is malformed.")
+
+
+def _well_typed(table: Table, rows: list[Any]) -> bool:
+    """SQLite would store a value of any type in any column."""
+    if not all(isinstance(row, list) and len(row) == len(table.c) for row in rows):
+        return False
+    for column, values in zip(table.c, zip(*rows, strict=True), strict=False):
+        kinds = {dict, list} if isinstance(column.type, JSON) else {column.type.python_type}
+        present = [value for value in values if value is not None or not column.nullable]
+        if not set(map(type, present)) <= kinds:
+            return False
+        # Every number is an id, a count or a time.
+        if kinds <= {int, float} and not all(0 <= value < _LARGEST_NUMBER for value in present):
             return False
     return True
-
-
-def _damaged(cause: str) -> InvalidInputError:
-    return InvalidInputError(f"This backup is damaged: {cause}. Use another copy.")

@@ -9,16 +9,18 @@ from sqlalchemy import ColumnElement, and_, select
 
 from facespace_store.arrays import Array
 from facespace_store.galleries import GalleryRow
-from facespace_store.schema import features, models, samples
+from facespace_store.schema import features, models
 from facespace_store.store import Transaction, batches, chunks
 
-Rows = tuple[Array, Array, Array]  # Sample ids (n,), subject ids (n,) and features (n, width).
+FeatureRows = tuple[
+    Array, Array, Array
+]  # Sample ids (n,), subject ids (n,) and features (n, width).
 
 _BATCH_BYTES = 4 << 20
 _SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector)
 
 
-def add(db: Transaction, gallery: GalleryRow, version: int, rows: Rows) -> None:
+def add(db: Transaction, gallery: GalleryRow, version: int, rows: FeatureRows) -> None:
     sample_ids, subject_ids, vectors = rows
     values = [
         {
@@ -36,7 +38,7 @@ def add(db: Transaction, gallery: GalleryRow, version: int, rows: Rows) -> None:
         db.execute(features.insert(), values)
 
 
-def scan(db: Transaction, gallery: GalleryRow, version: int, width: int) -> Iterator[Rows]:
+def scan(db: Transaction, gallery: GalleryRow, version: int, width: int) -> Iterator[FeatureRows]:
     """Every row, in batches, by ascending sample id."""
     size = min(8192, _BATCH_BYTES // (4 * width) + 1)
     query = _SELECT.where(_of(gallery, version))
@@ -45,7 +47,7 @@ def scan(db: Transaction, gallery: GalleryRow, version: int, width: int) -> Iter
 
 def load(
     db: Transaction, gallery: GalleryRow, version: int, width: int, ids: Sequence[int]
-) -> Rows:
+) -> FeatureRows:
     """The rows of those samples among `ids` that exist."""
     query = _SELECT.where(_of(gallery, version)).order_by(features.c.sample_id)
     found = [
@@ -58,17 +60,6 @@ def load(
 
 def exist(db: Transaction, gallery: GalleryRow, version: int) -> bool:
     return db.execute(_SELECT.where(_of(gallery, version)).limit(1)).first() is not None
-
-
-def any_stray(db: Transaction, gallery: GalleryRow) -> bool:
-    """Whether a row lacks its sample, or names another subject. No constraint holds that."""
-    sample = select(samples.c.id).where(
-        samples.c.gallery_id == features.c.gallery_id,
-        samples.c.id == features.c.sample_id,
-        samples.c.subject_id == features.c.subject_id,
-    )
-    strays = _SELECT.where(features.c.gallery_id == gallery.id, ~sample.exists())
-    return db.execute(strays.limit(1)).first() is not None
 
 
 def move(db: Transaction, gallery: GalleryRow, ids: Sequence[int], new_subject_id: int) -> None:
@@ -87,12 +78,12 @@ def drop_some(db: Transaction, gallery: GalleryRow, version: int, count: int) ->
     """Delete up to `count` of a model's rows, and say whether any remain."""
     ids = select(features.c.sample_id).where(_of(gallery, version)).order_by(features.c.sample_id)
     first_kept = db.scalar(ids.offset(count).limit(1))
-    doomed = features.delete().where(_of(gallery, version))
-    db.execute(doomed.where(features.c.sample_id < first_kept) if first_kept else doomed)
+    deletion = features.delete().where(_of(gallery, version))
+    db.execute(deletion.where(features.c.sample_id < first_kept) if first_kept else deletion)
     return first_kept is not None
 
 
-def _columns(rows: Sequence[Sequence[Any]], width: int) -> Rows:
+def _columns(rows: Sequence[Sequence[Any]], width: int) -> FeatureRows:
     sample_ids, subject_ids, vectors = (map(itemgetter(column), rows) for column in range(3))
     matrix = np.frombuffer(b"".join(vectors), "<f4").reshape(len(rows), width)
     return np.fromiter(sample_ids, np.int64), np.fromiter(subject_ids, np.int64), matrix

@@ -22,7 +22,7 @@ class GalleryRow(NamedTuple):
     id: int
     name: str
     framing: str | None
-    shape: Sequence[int]  # Empty until it is settled.
+    shape: Sequence[int]  # Empty until it is given, or inferred from the first images.
     recipe: dict[str, Any]  # That of the last model to serve, for the server's own refits.
     create_time: float
     revision: int = 0

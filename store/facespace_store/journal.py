@@ -22,10 +22,10 @@ class Author:
     """Who asks for a write. The default is the server itself."""
 
     key_id: int = 0
-    ticket: bytes = b""  # A hash of the request, if it has a request id.
+    idempotency_key: bytes = b""  # A hash of the request, if it has a request id.
 
 
-class Event(NamedTuple):
+class AuditRow(NamedTuple):
     id: int
     time: float
     key_id: int
@@ -40,12 +40,14 @@ def once(db: Transaction, author: Author, write: Callable[[], Reply]) -> Reply:
 
     The reply must come back from JSON as it went in.
     """
-    if not author.ticket:
+    if not author.idempotency_key:
         return write()
-    if row := db.execute(_REPLY, {"ticket": author.ticket}).first():
+    if row := db.execute(_REPLY, {"ticket": author.idempotency_key}).first():
         return cast(Reply, row.reply)
     reply = write()
-    db.execute(replies.insert(), {"ticket": author.ticket, "reply": reply, "time": time.time()})
+    db.execute(
+        replies.insert(), {"ticket": author.idempotency_key, "reply": reply, "time": time.time()}
+    )
     return reply
 
 
@@ -61,15 +63,15 @@ def record(
     target: str = "",
     target_ids: Iterable[int] = (),
 ) -> None:
-    event = Event(0, time.time(), author.key_id, action, gallery_id, target, sorted(target_ids))
-    db.execute(audit.insert(), dict(zip(Event._fields[1:], event[1:], strict=True)))
+    event = AuditRow(0, time.time(), author.key_id, action, gallery_id, target, sorted(target_ids))
+    db.execute(audit.insert(), dict(zip(AuditRow._fields[1:], event[1:], strict=True)))
 
 
-def page(db: Transaction, before: int, size: int, gallery_id: int | None) -> list[Event]:
+def page(db: Transaction, before: int, size: int, gallery_id: int | None) -> list[AuditRow]:
     """Newest first; `before` is 0 for the first page."""
     query = audit.select().order_by(audit.c.id.desc()).limit(size)
     if before:
         query = query.where(audit.c.id < before)
     if gallery_id is not None:
         query = query.where(audit.c.gallery_id == gallery_id)
-    return [Event(*row) for row in db.execute(query)]
+    return [AuditRow(*row) for row in db.execute(query)]

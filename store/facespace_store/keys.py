@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, func, select
 from facespace_store.schema import galleries, keys
 from facespace_store.store import Transaction
 
-_PULSE = select(
+_REVISIONS = select(
     func.count() + func.count(keys.c.revoke_time),
     *(
         select(column).where(galleries.c.name == bindparam("name")).scalar_subquery()
@@ -28,7 +28,7 @@ class KeyRow(NamedTuple):
     revoke_time: float | None
 
 
-class Pulse(NamedTuple):
+class Revisions(NamedTuple):
     """All that a replica must check before it answers from memory."""
 
     key_revision: int
@@ -36,12 +36,12 @@ class Pulse(NamedTuple):
     gallery_revision: int | None
 
 
-def pulse(db: Transaction, gallery_name: str) -> Pulse:
-    return Pulse(*db.execute(_PULSE, {"name": gallery_name}).one())
+def revisions(db: Transaction, gallery_name: str) -> Revisions:
+    return Revisions(*db.execute(_REVISIONS, {"name": gallery_name}).one())
 
 
 def revision(all_keys: Sequence[KeyRow]) -> int:
-    """What `pulse` reports for these keys. It only rises, since a key is never deleted."""
+    """What `revisions` reports for these keys. It only rises, since a key is never deleted."""
     return len(all_keys) + sum(key.revoke_time is not None for key in all_keys)
 
 

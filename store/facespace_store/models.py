@@ -19,7 +19,7 @@ from facespace_store.store import Transaction
 Document = dict[str, Any]
 
 
-class State(NamedTuple):
+class ModelState(NamedTuple):
     version: int
     listed: bool  # False while its run prepares it, and again while it is being destroyed.
     tainted: bool  # It was fitted on a sample that has since been deleted.
@@ -41,7 +41,7 @@ def add(
     document = json.dumps(parts[0])
     encoded = {name: arrays.encode(array) for name, array in parts[1].items()}
     row = {
-        **State(version, False, tainted, time.time(), _checksum(document, encoded))._asdict(),
+        **ModelState(version, False, tainted, time.time(), checksum(document, encoded))._asdict(),
         "document": document,
         "fitted_ids": arrays.encode(fitted_ids),
     }
@@ -53,7 +53,7 @@ def add(
 def rewrite(db: Transaction, gallery: GalleryRow, version: int, document: Document) -> None:
     """Replace a model's document, and keep its matrices."""
     text, (_, encoded) = json.dumps(document), _verified(db, gallery, version)
-    change = models.update().values(document=text, checksum=_checksum(text, encoded))
+    change = models.update().values(document=text, checksum=checksum(text, encoded))
     db.execute(change.where(_is(gallery, version)))
 
 
@@ -70,7 +70,7 @@ def _verified(db: Transaction, gallery: GalleryRow, version: int) -> tuple[str, 
         matrices.c.gallery_id == gallery.id, matrices.c.version == version
     )
     encoded = dict(db.execute(parts).all())
-    if _checksum(row.document, encoded) != row.checksum:
+    if checksum(row.document, encoded) != row.checksum:
         raise CorruptDataError(
             f"Model {version} of {gallery.name!r} fails its checksum. "
             "Train the gallery again: its samples are all that is needed."
@@ -83,13 +83,15 @@ def document(db: Transaction, gallery: GalleryRow, version: int) -> Document:
     return dict(json.loads(text))
 
 
-def states(db: Transaction, gallery: GalleryRow) -> dict[int, State]:
+def states(db: Transaction, gallery: GalleryRow) -> dict[int, ModelState]:
     """By version, newest first."""
-    query = select(*models.c[State._fields]).where(models.c.gallery_id == gallery.id)
-    return {row.version: State(*row) for row in db.execute(query.order_by(models.c.version.desc()))}
+    query = select(*models.c[ModelState._fields]).where(models.c.gallery_id == gallery.id)
+    return {
+        row.version: ModelState(*row) for row in db.execute(query.order_by(models.c.version.desc()))
+    }
 
 
-def get(db: Transaction, gallery: GalleryRow, version: int) -> State:
+def get(db: Transaction, gallery: GalleryRow, version: int) -> ModelState:
     state = states(db, gallery).get(version)
     if state is None or not state.listed:
         raise missing(gallery, version)
@@ -106,7 +108,7 @@ def fitted_on(db: Transaction, gallery: GalleryRow, sample_ids: Sequence[int]) -
     ]
 
 
-def awaiting_disposal(db: Transaction) -> list[GalleryRow]:
+def galleries_to_prune(db: Transaction) -> list[GalleryRow]:
     """The galleries that hold a tainted or an unlisted model."""
     owners = select(models.c.gallery_id).where(models.c.tainted | ~models.c.listed)
     return [
@@ -123,7 +125,7 @@ def delete(db: Transaction, gallery: GalleryRow, version: int) -> None:
     db.execute(models.delete().where(_is(gallery, version)))
 
 
-def _checksum(document: str, encoded: Mapping[str, bytes]) -> bytes:
+def checksum(document: str, encoded: Mapping[str, bytes]) -> bytes:
     digest = hashlib.sha256(document.encode())
     for name in sorted(encoded):
         digest.update(name.encode())

@@ -21,10 +21,11 @@ class PostgresqlStore(Store):
     shared = True
 
     def __init__(self, url: URL) -> None:
+        self._url = url
         url = url.set(drivername="postgresql+psycopg", query=_TIMEOUTS | dict(url.query))
         try:
             # A pool for each kind of use, so that none pays a round trip to change its settings.
-            self._reads, self._writes, self._glances = (
+            self._reads, self._writes, self._autocommits = (
                 create_engine(url, isolation_level=level, **ENGINE_OPTIONS)
                 for level in ("REPEATABLE READ", "READ COMMITTED", "AUTOCOMMIT")
             )
@@ -33,11 +34,14 @@ class PostgresqlStore(Store):
                 'PostgreSQL needs a driver. Install it with: pip install "psycopg[binary]"'
             ) from None
 
+    def __reduce__(self) -> tuple[type["PostgresqlStore"], tuple[URL]]:
+        return PostgresqlStore, (self._url,)
+
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction(self._reads)
 
-    def glance(self) -> AbstractContextManager[Transaction]:
-        return self._transaction(self._glances)
+    def autocommit_read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(self._autocommits)
 
     @contextmanager
     def write(self, *galleries: str) -> Iterator[Transaction]:
@@ -48,7 +52,7 @@ class PostgresqlStore(Store):
             yield db
 
     def close(self) -> None:
-        for engine in (self._reads, self._writes, self._glances):
+        for engine in (self._reads, self._writes, self._autocommits):
             engine.dispose()
 
     @contextmanager

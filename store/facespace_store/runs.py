@@ -1,6 +1,7 @@
 """Training runs. A running one is leased to a server, which proves it by its attempt number."""
 
 import time
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, select
@@ -15,11 +16,22 @@ KEPT = 100
 LEASE_SECONDS = 10
 
 
+class Cause(StrEnum):
+    """Why a run was started."""
+
+    REQUESTED = "requested"
+    ROLLBACK = "rollback"
+    FIRST_USE = "first use"
+    GROWTH = "growth"
+    ERASURE = "erasure"
+    CALIBRATION = "calibration"
+
+
 class RunRow(NamedTuple):
     gallery_id: int
     id: int
     state: str
-    cause: str
+    cause: str  # A `Cause`, or one that only a newer replica knows.
     plan: dict[str, Any]
     attempt: int
     lease_time: float
@@ -34,10 +46,10 @@ class RunRow(NamedTuple):
     @property
     def asked_for(self) -> bool:
         """Whether a caller started it, rather than the server."""
-        return self.cause in ("requested", "rollback")
+        return self.cause in (Cause.REQUESTED, Cause.ROLLBACK)
 
 
-def start(db: Transaction, gallery: GalleryRow, cause: str, plan: dict[str, Any]) -> RunRow:
+def start(db: Transaction, gallery: GalleryRow, cause: Cause, plan: dict[str, Any]) -> RunRow:
     now = time.time()
     newest = latest(db, gallery, 1)
     run = RunRow(

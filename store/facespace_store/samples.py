@@ -31,7 +31,7 @@ class NewSample(NamedTuple):
     content: Content
 
 
-class Stored(NamedTuple):
+class StoredSample(NamedTuple):
     id: int
     subject_id: int
     content: Content
@@ -96,7 +96,7 @@ def owners(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> dict[int
     )
 
 
-def census(db: Transaction, gallery: GalleryRow) -> tuple[Array, Array]:
+def ids_and_subjects(db: Transaction, gallery: GalleryRow) -> tuple[Array, Array]:
     """Every sample's id, ascending, and its subject's."""
     # Unordered, this reads an index alone, and none of the wide rows.
     query = select(samples.c.id, samples.c.subject_id).where(_of(gallery), samples.c.subject_id > 0)
@@ -117,17 +117,23 @@ def without_features(db: Transaction, gallery: GalleryRow) -> list[int]:
     return sorted(db.scalars(select(samples.c.id).where(_of(gallery), ~row.exists())))
 
 
-def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[Stored]:
+def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[StoredSample]:
     """Those of `ids` that exist, in the order given."""
     query = select(
         samples.c.id, samples.c.subject_id, samples.c.pixels, samples.c.box, samples.c.landmarks
     ).where(_of(gallery))
     found = {
-        id_: Stored(id_, subject_id, Content(*content))
+        id_: StoredSample(id_, subject_id, Content(*content))
         for some in chunks(ids)
         for id_, subject_id, *content in db.execute(query.where(samples.c.id.in_(some)))
     }
     return [found[id_] for id_ in ids if id_ in found]
+
+
+def load_after(
+    db: Transaction, gallery: GalleryRow, after: int, limit: int | None
+) -> list[StoredSample]:
+    return load(db, gallery, ids_after(db, gallery, after, limit))
 
 
 def pixels(db: Transaction, gallery: GalleryRow, sample_id: int) -> Array:

@@ -18,7 +18,7 @@ from facespace.errors import (
     UnavailableError,
 )
 from facespace_store.pages import MOST_PAGES, logged_pages, wipe_gaps
-from facespace_store.store import ENGINE_OPTIONS, Store, Transaction
+from facespace_store.store import ENGINE_OPTIONS, Store, StoreReader, Transaction
 
 FILE_NAME = "facespace.db"
 _CHECKPOINT_BYTES = 16 << 20
@@ -34,7 +34,26 @@ _PRAGMAS = f"""
 """
 
 
-class SqliteStore(Store):
+class SqliteReader(StoreReader):
+    def __init__(self, path: Path, mode: str = "ro") -> None:
+        self._path = path.absolute()
+        self._engine = create_engine(
+            URL.create("sqlite", database=self._path.as_uri(), query={"mode": mode, "uri": "true"}),
+            connect_args={"isolation_level": None},
+            **ENGINE_OPTIONS,
+        )
+
+    def __reduce__(self) -> tuple[type["SqliteReader"], tuple[Path]]:
+        return SqliteReader, (self._path,)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with _plain_errors(), self._engine.connect() as db:
+            db.exec_driver_sql("BEGIN")
+            yield db
+
+
+class SqliteStore(SqliteReader, Store):
     """Many readers and one writer, which also makes every checkpoint.
 
     Up to SQLite 3.51.2, a write that overlaps a checkpoint on another connection can corrupt the
@@ -45,31 +64,20 @@ class SqliteStore(Store):
     shared = False
 
     def __init__(self, directory: Path) -> None:
-        path = directory / FILE_NAME
+        super().__init__(directory / FILE_NAME, "rw")
         self._log = directory / f"{FILE_NAME}-wal"
         self._writing = threading.RLock()
         self._checkpoint_at = _CHECKPOINT_BYTES
         self._scrubbed = True
         with ExitStack() as stack, _plain_errors():
             stack.enter_context(_owning(directory))
-            path.touch(0o600)  # The log and its index inherit the mode.
+            self._path.touch(0o600)  # The log and its index inherit the mode.
             # Closed last: closing any descriptor of a file drops this process's locks on it.
-            self._file = stack.enter_context(path.open("r+b", buffering=0))
-            self._engine = create_engine(
-                URL.create("sqlite", database=str(path)),
-                connect_args={"isolation_level": None},
-                **ENGINE_OPTIONS,
-            )
+            self._file = stack.enter_context(self._path.open("r+b", buffering=0))
             stack.callback(self._engine.dispose)
             event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_PRAGMAS))
             self._writer = stack.enter_context(self._engine.connect())
             self._resources = stack.pop_all()
-
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
-        with _plain_errors(), self._engine.connect() as db:
-            db.exec_driver_sql("BEGIN")
-            yield db
 
     @contextmanager
     def write(self, *galleries: str) -> Iterator[Transaction]:

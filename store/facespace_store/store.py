@@ -14,13 +14,17 @@ T = TypeVar("T")
 ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": -1}
 
 
-class Store(ABC):
-    kind: ClassVar[str]
-    shared: ClassVar[bool]  # Whether other servers may be writing to it.
+class StoreReader(ABC):
+    """Can be sent to another process, where it opens the same database for reading."""
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Transaction]:
         """A view of one moment, which waits for no writer."""
+
+
+class Store(StoreReader):
+    kind: ClassVar[str]
+    shared: ClassVar[bool]  # Whether other servers may be writing to it.
 
     @abstractmethod
     def write(self, *galleries: str) -> AbstractContextManager[Transaction]:
@@ -29,7 +33,7 @@ class Store(ABC):
         The empty name stands for what is outside any gallery: the keys and the schema.
         """
 
-    def glance(self) -> AbstractContextManager[Transaction]:
+    def autocommit_read(self) -> AbstractContextManager[Transaction]:
         """The cheapest way to run one query."""
         return self.read()
 

@@ -1,5 +1,6 @@
 """Subjects. Their metadata is JSON text, which is parsed only for an answer that shows it."""
 
+import json
 import time
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -26,7 +27,7 @@ class SubjectRow(NamedTuple):
 class SubjectListing(NamedTuple):
     id: int
     name: str
-    metadata: str
+    metadata: dict[str, str]
     samples: int
     create_time: float
 
@@ -70,7 +71,8 @@ def page(db: Transaction, gallery: GalleryRow, after: int, size: int) -> list[Su
     query = select(*_COLUMNS, count, subjects.c.create_time).where(
         _of(gallery), subjects.c.id > after
     )
-    return [SubjectListing(*row) for row in db.execute(query.order_by(subjects.c.id).limit(size))]
+    rows = db.execute(query.order_by(subjects.c.id).limit(size))
+    return [SubjectListing(id_, name, json.loads(text), *rest) for id_, name, text, *rest in rows]
 
 
 def listing(db: Transaction, gallery: GalleryRow, subject_id: int) -> SubjectListing:

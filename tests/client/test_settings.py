@@ -1,9 +1,9 @@
 import socket
 
 import pytest
+from tests.rpc.test_listening import certificate
 
 from facespace import AuthenticationError, Client, InvalidInputError, UnavailableError, is_loopback
-from tests.rpc.test_listening import certificate
 from tests.servers import Server
 
 # Reserved for documentation. No test makes a call with it, and a client connects only to call.

@@ -14,8 +14,8 @@ from PIL import Image
 
 from facespace import Client, Model
 from facespace_server import embedded
-from facespace_server.galleries import caretaker
 from facespace_server.imaging.drawn import draw_face
+from facespace_server.runs import policy
 from facespace_server.service import Settings, running
 from tests import datasets, released
 from tests.people import blurred, vector
@@ -127,9 +127,9 @@ def write(code, folder, networks, names):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _prompt_caretaker():
+def _prompt_refits():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(caretaker, "_QUIET_SECONDS", 0)
+        patch.setattr(policy, "_QUIET_SECONDS", 0)
         yield
 
 

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import Engine, event
 
 from facespace import Client, errors
-from facespace_server.galleries import live
+from facespace_server.galleries import cache
 from facespace_server.imaging import Networks
 from facespace_server.imaging.drawn import draw_photo
 from facespace_server.service import Settings, running
@@ -72,12 +72,12 @@ def test_a_key_is_made_and_revoked_everywhere_at_once(pair):
 
 
 def test_a_replica_that_is_still_loading_a_new_model_misses_no_write(pair, monkeypatch):
-    monkeypatch.setattr(live, "_QUICK_TO_LOAD", 10)
+    monkeypatch.setattr(cache, "_QUICK_TO_LOAD", 10)
     here, there = enroll_vectors(pair[0], range(12)), pair[1].gallery("vectors")
     here.train(**PCA)
     there.identify(vector(0, 9))
-    loading, real = threading.Event(), live.snapshots.load
-    monkeypatch.setattr(live.snapshots, "load", lambda *args: loading.wait(60) and real(*args))
+    loading, real = threading.Event(), cache.snapshots.load
+    monkeypatch.setattr(cache.snapshots, "load", lambda *args: loading.wait(60) and real(*args))
     here.train(method="pca", rank=12)
     here.enroll("from here", vector(50, 0))
     there.enroll("from there", vector(51, 0))
@@ -93,7 +93,7 @@ def test_a_replica_that_is_still_loading_a_new_gallery_misses_no_write(
     postgresql, tmp_path, monkeypatch
 ):
     database = postgresql.new_database()
-    loaded, release, real = threading.Event(), threading.Event(), live.snapshots.load
+    loaded, release, real = threading.Event(), threading.Event(), cache.snapshots.load
 
     def held(*args):
         snapshot = real(*args)
@@ -102,19 +102,24 @@ def test_a_replica_that_is_still_loading_a_new_gallery_misses_no_write(
             release.wait(60)
         return snapshot
 
-    monkeypatch.setattr(live.snapshots, "load", held)
+    monkeypatch.setattr(cache.snapshots, "load", held)
     with (
         running(Settings(tmp_path, None, database, first_key=KEY)) as service,
         Client(service.address, key=KEY) as client,
         closing(open_store(tmp_path, database)) as store,
         ThreadPoolExecutor(2, "replica") as threads,
     ):
-        vectors, replica = enroll_vectors(client, range(12)), live.Live(store, Networks(None))
-        following = threads.submit(replica.follow)
+        vectors, replica = (
+            enroll_vectors(client, range(12)),
+            cache.SnapshotCache(store, Networks(None)),
+        )
+        following = threads.submit(replica.catch_up_all)
         assert loaded.wait(60)
         vectors.delete_subject("p3")
-        with store.glance() as db:
-            noticing = threads.submit(replica.notice, "vectors", *keys.pulse(db, "vectors")[1:])
+        with store.autocommit_read() as db:
+            noticing = threads.submit(
+                replica.catch_up_to, "vectors", *keys.revisions(db, "vectors")[1:]
+            )
         wait([noticing], timeout=0.2)
         release.set()
         wait([following, noticing])
@@ -183,7 +188,7 @@ def test_no_call_fails_and_no_write_is_lost_when_a_replica_is_killed_under_load(
 def test_a_replica_never_keeps_a_cropped_model_for_a_converted_gallery(pair, monkeypatch):
     a, b = pair
     here, there = enroll_staff(a), b.gallery("staff")
-    monkeypatch.setattr(live, "_QUICK_TO_LOAD", 0)
+    monkeypatch.setattr(cache, "_QUICK_TO_LOAD", 0)
     here.train(**PCA)
     assert there.identify(face("Ada")).model_version == 1
     here.convert()

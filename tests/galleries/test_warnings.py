@@ -4,8 +4,9 @@ import pytest
 from facespace import Client
 from facespace.v1 import media_pb2, recognition_pb2
 from facespace_server import embedded
-from facespace_server.galleries import comparison, untrained
+from facespace_server.galleries.enrolment import warnings
 from facespace_server.imaging.drawn import draw_face
+from facespace_server.recognition import enrolment_check
 from tests import datasets
 from tests.people import NAMES, blurred, enroll_staff, enroll_vectors, face, faces, vector
 
@@ -117,8 +118,8 @@ def test_a_batch_that_is_sent_again_gets_the_same_warnings(client):
 def test_past_the_bound_a_large_batch_is_compared_only_with_itself(client, monkeypatch):
     vectors = enroll_vectors(client, range(100))
     width = int(np.prod(vectors.train().feature_shape))
-    monkeypatch.setattr(comparison, "_FEW_FACES", 1)
-    monkeypatch.setattr(comparison, "_MOST_OPERATIONS", 3 * 3 * width)
+    monkeypatch.setattr(enrolment_check, "_FEW_FACES", 1)
+    monkeypatch.setattr(enrolment_check, "_MOST_OPERATIONS", 3 * 3 * width)
     items = [("old", vector(0, 0)), ("new", vector(200, 0)), ("twin", vector(200, 0))]
     assert warned(vectors, items) == {2: [("matches_other", "new")]}
     assert warned(vectors, [("alone", vector(1, 0))]) == {0: [("matches_other", "p1")]}
@@ -126,5 +127,5 @@ def test_past_the_bound_a_large_batch_is_compared_only_with_itself(client, monke
 
 def test_an_untrained_gallery_past_the_bound_is_not_described(client, monkeypatch):
     staff = enroll_staff(client)
-    monkeypatch.setattr(untrained, "_MOST_SAMPLES", 24)
+    monkeypatch.setattr(warnings, "MOST_SAMPLES", 24)
     assert warned(staff, [("New hire", face("Ada", 0))]) == {}

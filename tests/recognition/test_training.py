@@ -15,6 +15,7 @@ from facespace_server.recognition.training import train, untrained_model
 from facespace_server.recognition.training.classic import STREAMED_SAMPLES, reader
 from facespace_server.recognition.training.methods import fit_method, truncate
 from facespace_server.recognition.training.result import HELD_SAMPLES
+from facespace_server.runs.policy import is_outgrown
 from tests import datasets
 from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names, point
 
@@ -114,11 +115,11 @@ def test_photos_without_a_network_are_told_the_fix():
 
 
 def test_refits_grow_rarer_as_a_gallery_grows():
-    assert Gallery.of(face, range(2), 3).train().outgrown(3, 7)
+    assert is_outgrown(Gallery.of(face, range(2), 3).train(), 3, 7)
     model = Gallery.of(point, range(100), 2).train()
-    assert not model.outgrown(120, 390)
-    assert model.outgrown(130, 260)
-    assert model.outgrown(100, 400)
+    assert not is_outgrown(model, 120, 390)
+    assert is_outgrown(model, 130, 260)
+    assert is_outgrown(model, 100, 400)
 
 
 @pytest.mark.parametrize(

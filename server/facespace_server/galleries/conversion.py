@@ -7,16 +7,16 @@ changes the framing and retires the models. A conversion that is cut short can b
 
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.galleries import stored
-from facespace_server.galleries.live import Live
-from facespace_server.imaging import FaceSample, Framing
+from facespace_server.galleries.cache import SnapshotCache
+from facespace_server.imaging import FaceSample, Framing, Networks
 from facespace_server.imaging.alignment import CROPPED_FACE
 from facespace_server.imaging.detection import Detection, Detector, main_faces, prominence
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.samples import Array
-from facespace_store import Transaction, galleries, journal, models, runs, samples
+from facespace_store import Store, Transaction, galleries, journal, models, runs, samples
 from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
-from facespace_store.samples import Content, Stored
+from facespace_store.samples import Content, StoredSample
 
 _BATCH = 64
 # Samples that were enrolled meanwhile, and are few enough to look at in the last transaction.
@@ -27,8 +27,10 @@ class _BehindError(Exception):
     """Too many samples were enrolled meanwhile to finish in one short transaction."""
 
 
-def convert(live: Live, author: Author, name: str) -> None:
-    with live.store.read() as db:
+def convert(
+    store: Store, networks: Networks, cache: SnapshotCache, author: Author, name: str
+) -> None:
+    with store.read() as db:
         gallery = galleries.get(db, name)
     if gallery.framing == Framing.PHOTO:
         return None
@@ -38,20 +40,22 @@ def convert(live: Live, author: Author, name: str) -> None:
             f"{name!r} {holds}, and only a gallery of cropped faces can be converted. "
             'Enrol photos in a new or empty gallery, with framing="photo".'
         )
-    live.networks.refresh()
-    conversion = _Conversion(live, author, gallery)
+    networks.refresh()
+    conversion = _Conversion(store, networks.face_detector(), author, gallery)
     while True:
         conversion.locate_faces()
         try:
-            return live.write(name, author, conversion.finish)
+            return cache.write(name, author, conversion.finish)
         except _BehindError:
             continue
 
 
 class _Conversion:
-    def __init__(self, live: Live, author: Author, gallery: GalleryRow) -> None:
-        self._store = live.store
-        self._detector = live.networks.face_detector()
+    def __init__(
+        self, store: Store, detector: Detector, author: Author, gallery: GalleryRow
+    ) -> None:
+        self._store = store
+        self._detector = detector
         self._author = author
         self._gallery = gallery
         self._last_id = 0  # Of the samples that have been looked at.
@@ -60,7 +64,7 @@ class _Conversion:
     def locate_faces(self) -> None:
         while True:
             with self._store.read() as db:
-                batch = self._next(db, _BATCH)
+                batch = samples.load_after(db, self._gallery, self._last_id, _BATCH)
             if located := self._locate(batch):
                 with self._store.write(self._gallery.name) as db:
                     samples.set_geometry(db, self._current(db), located)
@@ -71,7 +75,7 @@ class _Conversion:
         gallery = self._current(db)
         if gallery.framing == Framing.PHOTO:  # Another conversion got there first.
             return
-        stragglers = self._next(db, _STRAGGLERS + 1)
+        stragglers = samples.load_after(db, gallery, self._last_id, _STRAGGLERS + 1)
         if len(stragglers) > _STRAGGLERS:
             raise _BehindError
         if located := self._locate(stragglers):
@@ -84,7 +88,7 @@ class _Conversion:
         if run := runs.under_way(db, gallery):
             runs.end(db, run, CancelledError("The gallery was converted to photos."))
         for version in models.states(db, gallery):
-            models.mark(db, gallery, version, listed=False)  # The caretaker destroys them.
+            models.mark(db, gallery, version, listed=False)  # They are pruned in the background.
         galleries.revise(
             db,
             gallery,
@@ -103,11 +107,7 @@ class _Conversion:
             raise NotReadyError(f"{gallery.name!r} was replaced during its conversion. Try again.")
         return gallery
 
-    def _next(self, db: Transaction, count: int) -> list[Stored]:
-        ids = samples.ids_after(db, self._gallery, self._last_id, count)
-        return samples.load(db, self._gallery, ids)
-
-    def _locate(self, batch: list[Stored]) -> dict[int, Content]:
+    def _locate(self, batch: list[StoredSample]) -> dict[int, Content]:
         """The new contents of those samples that lack a box and show a face."""
         located = {}
         for sample in batch:

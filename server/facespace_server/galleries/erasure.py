@@ -1,10 +1,13 @@
 """Deleting people, and reaching the models that were made of their faces."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
+from facespace import Erasure
 from facespace.errors import CancelledError
-from facespace_server.galleries.live import Live
+from facespace_server.galleries.cache import SnapshotCache
+from facespace_server.galleries.enrolment.warnings import EnrolmentChecker
+from facespace_server.galleries.names import NameLookup
 from facespace_store import (
     Store,
     Transaction,
@@ -18,44 +21,53 @@ from facespace_store import (
 )
 from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
+from facespace_store.runs import Cause
 
 
-class Erasure(NamedTuple):
-    samples: int
-    pending: bool
+@dataclass(frozen=True)
+class Eraser:
+    store: Store
+    cache: SnapshotCache
+    names: NameLookup
+    checker: EnrolmentChecker
+
+    def delete_subject(self, author: Author, name: str, subject: str) -> Erasure:
+        def change(db: Transaction) -> int:
+            gallery = galleries.get(db, name)
+            subject_id = self.names.get(db, gallery, subject).id
+            journal.record(db, author, "delete_subject", gallery.id, "subject", [subject_id])
+            return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id]))
+
+        return self._commit(author, name, change)
+
+    def delete_sample(self, author: Author, name: str, sample_id: int) -> Erasure:
+        def change(db: Transaction) -> int:
+            gallery = galleries.get(db, name)
+            subject_id = samples.get(db, gallery, sample_id).subject_id
+            journal.record(db, author, "delete_sample", gallery.id, "sample", [sample_id])
+            return _erase(db, gallery, subject_id, [sample_id])
+
+        return self._commit(author, name, change)
+
+    def delete_gallery(self, author: Author, name: str) -> Erasure:
+        def change(db: Transaction) -> int:
+            gallery = galleries.get(db, name)
+            journal.record(db, author, "delete_gallery", gallery.id)
+            galleries.delete(db, gallery)
+            return gallery.samples
+
+        return self._commit(author, name, change)
+
+    def _commit(self, author: Author, name: str, change: Callable[[Transaction], int]) -> Erasure:
+        """`change` gives the number of samples that it deletes."""
+        deleted = self.cache.write(name, author, change, erase=True)
+        if snapshot := self.cache.held(name):
+            self.checker.forget_erased(snapshot)
+        with self.store.read() as db:
+            return Erasure(deleted, is_pending(self.store, db, galleries.find(db, name)))
 
 
-def delete_subject(live: Live, author: Author, name: str, subject: str) -> Erasure:
-    def change(db: Transaction) -> int:
-        gallery = galleries.get(db, name)
-        subject_id = live.names.get(db, gallery, subject).id
-        journal.record(db, author, "delete_subject", gallery.id, "subject", [subject_id])
-        return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id]))
-
-    return _outcome(live, name, live.write(name, author, change, erase=True))
-
-
-def delete_sample(live: Live, author: Author, name: str, sample_id: int) -> Erasure:
-    def change(db: Transaction) -> int:
-        gallery = galleries.get(db, name)
-        subject_id = samples.get(db, gallery, sample_id).subject_id
-        journal.record(db, author, "delete_sample", gallery.id, "sample", [sample_id])
-        return _erase(db, gallery, subject_id, [sample_id])
-
-    return _outcome(live, name, live.write(name, author, change, erase=True))
-
-
-def delete_gallery(live: Live, author: Author, name: str) -> Erasure:
-    def change(db: Transaction) -> int:
-        gallery = galleries.get(db, name)
-        journal.record(db, author, "delete_gallery", gallery.id)
-        galleries.delete(db, gallery)
-        return gallery.samples
-
-    return _outcome(live, name, live.write(name, author, change, erase=True))
-
-
-def pending(store: Store, db: Transaction, gallery: GalleryRow | None) -> bool:
+def is_pending(store: Store, db: Transaction, gallery: GalleryRow | None) -> bool:
     """Whether anything deleted still has a trace in a model or in the files."""
     states = models.states(db, gallery).values() if gallery else ()
     return any(state.tainted for state in states) or not store.scrubbed
@@ -73,10 +85,10 @@ def untrain_if_tainted(db: Transaction, name: str) -> None:
 def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[int]) -> int:
     features.delete(db, gallery, ids)
     samples.delete(db, gallery, ids)
-    emptied = not samples.ids_of(db, gallery, [subject_id], limit=1)
-    if emptied:
+    counts = {"subjects": gallery.subjects, "samples": gallery.samples - len(ids)}
+    if not samples.ids_of(db, gallery, [subject_id], limit=1):
         subjects.delete(db, gallery, subject_id)
-    counts = {"subjects": gallery.subjects - emptied, "samples": gallery.samples - len(ids)}
+        counts["subjects"] -= 1
     states = models.states(db, gallery)
     run = runs.under_way(db, gallery)
     if not counts["samples"]:
@@ -86,19 +98,14 @@ def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[
             runs.end(db, run, CancelledError("Everyone in the gallery was deleted."))
         galleries.revise(db, gallery, [subject_id], ids, model_version=0, pinned=False, **counts)
         return len(ids)
-    traced = models.fitted_on(db, gallery, ids)
-    if run and run.cause == "calibration" and gallery.model_version in traced:
+    fitted_on_them = models.fitted_on(db, gallery, ids)
+    if run and run.cause == Cause.CALIBRATION and gallery.model_version in fitted_on_them:
         runs.end(db, run, CancelledError("A sample was deleted, so the model will be refitted."))
-    for version in traced:
+    for version in fitted_on_them:
         if version == gallery.model_version or not states[version].listed:
-            # The caretaker refits the one that serves; a run drops the one that it is preparing.
+            # The one that serves will be refitted; a run drops the one that it is preparing.
             models.mark(db, gallery, version, tainted=True)
         else:
             models.delete(db, gallery, version)
     galleries.revise(db, gallery, [subject_id], ids, **counts)
     return len(ids)
-
-
-def _outcome(live: Live, name: str, deleted: int) -> Erasure:
-    with live.store.read() as db:
-        return Erasure(deleted, pending(live.store, db, galleries.find(db, name)))

@@ -9,7 +9,7 @@ from facespace_store.galleries import GalleryRow
 from facespace_store.subjects import SubjectRow
 
 
-class Names:
+class NameLookup:
     """A name means its exact match; or else the trimmed name; or else the oldest that trims to it.
 
     New names are stored trimmed, so only a gallery from an older release has padded ones. No index
@@ -21,6 +21,7 @@ class Names:
         self._padded: dict[tuple[int, float], dict[int, list[int]]] = {}
 
     def get(self, db: Transaction, gallery: GalleryRow, name: str) -> SubjectRow:
+        name = text.name(name, "subject")
         if subject := self.find(db, gallery, [name]).get(name):
             return subject
         raise NotFoundError(

@@ -1,9 +1,11 @@
 """A gallery at one revision, in memory: all that an identification reads."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -15,72 +17,69 @@ from facespace_server.recognition.recogniser import Recogniser, rows_to_index
 from facespace_store import Transaction, features, galleries, models, samples, subjects
 from facespace_store.galleries import GalleryRow
 
-
-class SubjectGoneError(Exception):
-    """A search found someone who has been deleted or merged since its snapshot was taken."""
+_PAGE = 1024  # Subject ids to a page of a `TextById`.
 
 
-class Roster:
-    """Subjects' names and metadata.
+@dataclass(frozen=True)
+class TextById:
+    """An immutable map. It is held in pages, so an update copies only those that it touches."""
 
-    Successive snapshots share one, since copying it would make a write cost more as the gallery
-    grows. A reader that misses someone in it asks again of the next snapshot.
-    """
+    pages: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
 
-    def __init__(self, names: dict[int, str], metadata: dict[int, str]) -> None:
-        self._names = names
-        self._metadata = metadata
+    @classmethod
+    def of(cls, texts: Mapping[int, str]) -> Self:
+        """`texts` must be in the order of their ids."""
+        ids = np.fromiter(texts, np.int64, len(texts))
+        numbers, sizes = np.unique(ids // _PAGE, return_counts=True)
+        items = iter(texts.items())
+        pages = zip(numbers.tolist(), sizes.tolist(), strict=True)
+        return cls({number: dict(islice(items, size)) for number, size in pages})
 
-    def person(self, subject_id: int) -> tuple[str, dict[str, str] | None]:
-        metadata = self._metadata.get(subject_id)
-        if (name := self._names.get(subject_id)) is None:
-            raise SubjectGoneError
-        return name, json.loads(metadata) if metadata else None
+    def get(self, id_: int, default: str = "") -> str:
+        page = self.pages.get(id_ // _PAGE)
+        return page.get(id_, default) if page else default
 
-    def reread(self, db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> None:
-        """Bring these subjects up to date, and forget those of them that are gone."""
-        for held, read in ((self._metadata, subjects.metadata), (self._names, subjects.names)):
-            present = read(db, gallery, ids)
-            held.update(present)
-            for subject_id in set(ids).difference(present):
-                held.pop(subject_id, None)
+    def updated(self, ids: Sequence[int], texts: Mapping[int, str]) -> Self:
+        """With the `texts` of these `ids`, and without those of them that have none."""
+        pages = {number: dict(self.pages.get(number, {})) for number in {i // _PAGE for i in ids}}
+        for id_ in ids:
+            if id_ in texts:
+                pages[id_ // _PAGE][id_] = texts[id_]
+            else:
+                pages[id_ // _PAGE].pop(id_, None)
+        return replace(self, pages={**self.pages, **pages})
+
+
+class Lineage:
+    """Is shared by all the snapshots that have advanced from one load."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Nothing in it changes, so any number of threads can read it without a lock."""
+
     gallery: GalleryRow
-    roster: Roster
     recogniser: Recogniser | None = None  # None while the gallery is untrained.
     version: int = 0  # Of the recogniser's model, which lags the gallery's while a new one loads.
-    state: models.State | None = None  # None if that model is not stored, or no longer.
+    state: models.ModelState | None = None  # None if that model is not stored, or no longer.
+    names: TextById = field(default_factory=TextById)
+    metadata: TextById = field(default_factory=TextById)  # As JSON, for those who have any.
+    lineage: Lineage = field(default_factory=Lineage)
 
     @cached_property
     def layout(self) -> Layout | None:
         return stored.layout_of(self.gallery)
 
-    @cached_property
-    def outgrown(self) -> bool:
-        """Whether the server should retrain by itself, if it is allowed to."""
-        gallery = self.gallery
-        return (
-            self.recogniser is not None
-            and self.version == gallery.model_version
-            and not gallery.pinned
-            and self.recogniser.model.outgrown(gallery.subjects, gallery.samples)
-        )
-
-    @property
-    def outdated(self) -> bool:
-        """Whether the model that serves has a calibration of the first release."""
-        serving = self.recogniser if self.version == self.gallery.model_version else None
-        return serving is not None and serving.model.calibration.outdated
+    def metadata_of(self, subject_id: int) -> dict[str, str]:
+        text = self.metadata.get(subject_id)
+        return json.loads(text) if text else {}
 
 
 def load(db: Transaction, gallery: GalleryRow, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
     if version := gallery.model_version:
         return load_under(db, gallery, networks, stored.load_model(db, gallery, version), version)
-    return Snapshot(gallery, Roster({}, {}))
+    return Snapshot(gallery)
 
 
 def load_under(
@@ -92,9 +91,14 @@ def load_under(
     if model.chosen.class_means and (batches := list(batches)):
         batches = [rows_to_index(model, Rows.join(batches))]
     index = Index.build(model.metric, model.width, batches)
-    roster = Roster(subjects.names(db, gallery), subjects.metadata(db, gallery))
-    recogniser = Recogniser(model, index, gallery.subjects, networks)
-    return Snapshot(gallery, roster, recogniser, version, models.states(db, gallery).get(version))
+    return Snapshot(
+        gallery,
+        Recogniser(model, index, gallery.subjects, networks),
+        version,
+        models.states(db, gallery).get(version),
+        TextById.of(subjects.names(db, gallery)),
+        TextById.of(subjects.metadata(db, gallery)),
+    )
 
 
 def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
@@ -111,12 +115,17 @@ def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
     if sample_ids:
         rows = _rows(db, gallery, old.version, old.recogniser, sample_ids)
         index = index.updated(np.array(sample_ids, np.int64), rows_to_index(model, rows))
-    old.roster.reread(db, gallery, subject_ids)
     state = models.states(db, gallery).get(old.version)
     if state and old.state and state.checksum != old.state.checksum:  # It has a new calibration.
         model = stored.load_model(db, gallery, old.version)
-    recogniser = replace(old.recogniser, model=model, index=index, subjects=gallery.subjects)
-    return replace(old, gallery=gallery, recogniser=recogniser, state=state)
+    return replace(
+        old,
+        gallery=gallery,
+        recogniser=replace(old.recogniser, model=model, index=index, subjects=gallery.subjects),
+        state=state,
+        names=old.names.updated(subject_ids, subjects.names(db, gallery, subject_ids)),
+        metadata=old.metadata.updated(subject_ids, subjects.metadata(db, gallery, subject_ids)),
+    )
 
 
 def _rows(

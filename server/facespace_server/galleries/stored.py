@@ -5,17 +5,20 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from facespace import Quality
 from facespace.errors import NotReadyError
-from facespace_server.galleries.worker import Callback
 from facespace_server.imaging import Box, FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.serialisation import unpack
-from facespace_store import Transaction, arrays, models, samples
+from facespace_store import StoreReader, Transaction, arrays, models, samples
 from facespace_store.galleries import GalleryRow
-from facespace_store.samples import Content, Stored
+from facespace_store.samples import Content, StoredSample
+from facespace_store.store import chunks
 from facespace_subspace import Ints
+
+_JUDGED_AT_ONCE = 128
 
 
 class SampleDeletedError(Exception):
@@ -52,7 +55,7 @@ def load_model(db: Transaction, gallery: GalleryRow, version: int) -> TrainedMod
     return unpack(*models.load(db, gallery, version))
 
 
-def describe(model: TrainedModel, networks: Networks, stored: Sequence[Stored]) -> Rows:
+def describe(model: TrainedModel, networks: Networks, stored: Sequence[StoredSample]) -> Rows:
     """Features computed afresh from stored samples, less those too poor to be searched."""
     return model.rows(
         np.array([sample.id for sample in stored], np.int64),
@@ -60,6 +63,24 @@ def describe(model: TrainedModel, networks: Networks, stored: Sequence[Stored]) 
         [sample_of(sample.content) for sample in stored],
         networks,
     )
+
+
+def poor_among(
+    store: StoreReader,
+    gallery: GalleryRow,
+    ids: Sequence[int],
+    judge: Callable[[Sequence[FaceSample]], list[Quality | None]],
+) -> dict[int, Quality]:
+    """The quality of each of these stored samples that is not usable."""
+    poor = {}
+    for some in chunks(ids, _JUDGED_AT_ONCE):
+        with store.read() as db:
+            found = samples.load(db, gallery, some)
+        faces = [sample_of(sample.content) for sample in found]
+        for sample, quality in zip(found, judge(faces), strict=True):
+            if quality and not quality.usable:
+                poor[sample.id] = quality
+    return poor
 
 
 def corpus_of(
@@ -75,8 +96,8 @@ def corpus_of(
         return [sample_of(sample.content) for sample in found]
 
     with read() as db:
-        sample_ids, subject_ids = samples.census(db, gallery)
+        sample_ids, subject_ids = samples.ids_and_subjects(db, gallery)
     layout = layout_of(gallery)
     if layout is None or not len(sample_ids):
         raise nobody_enrolled(gallery)
-    return Corpus(layout, sample_ids, subject_ids, Callback(load))
+    return Corpus(layout, sample_ids, subject_ids, load)

@@ -21,9 +21,6 @@ from facespace_server.recognition.projection import FeatureSpace
 from facespace_server.recognition.recipe import CheckedRecipe, check_rate
 from facespace_subspace import Floats, Ints, Metric, Subspace, SubspaceError
 
-# A fit that saw this share of the samples left out only the poor ones.
-_NEARLY_ALL = 0.9
-
 
 @contextmanager
 def subspace_errors_as_invalid_input() -> Iterator[None]:
@@ -133,14 +130,6 @@ class TrainedModel:
     ) -> float:
         """For one claimed subject. It tightens once the gallery's `subjects` include newcomers."""
         return self.calibration.verify_threshold(self._rate(rate), subjects, samples)
-
-    def outgrown(self, subjects: int, samples: int) -> bool:
-        """Whether a gallery of this size deserves a new fit. Each one puts the next further off."""
-        then = self.report
-        # A model that saw only a sample of its gallery has little to learn from a larger one.
-        saw_all = then.fitted_samples > _NEARLY_ALL * then.samples
-        growth = 1 if self.provisional else 1.25 if saw_all else 2
-        return subjects > growth * then.subjects or samples >= max(2 * then.samples, 1)
 
     def basis_at(self, rank: tuple[int, ...] | None) -> Subspace:
         """The pixel basis, cut to a lower `rank` if one is given."""

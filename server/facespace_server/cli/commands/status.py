@@ -161,18 +161,14 @@ def _audit_advice(findings: list[Finding]) -> Iterator[str]:
 @grouped
 def health(server: Connection) -> None:
     """Succeed only if the server is serving. It needs no key, so a supervisor can run it."""
-    import grpc
-    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-    from grpc_health.v1.health_pb2_grpc import HealthStub
+    from facespace_server.transports.grpc_probe import is_serving
 
     with server.client(keyless=True) as client:
-        check = HealthStub(client.channel).Check  # type: ignore[attr-defined]
-        try:
-            reply = check(HealthCheckRequest(), timeout=server.timeout or _HEALTH_TIMEOUT)
-        except grpc.RpcError as error:
-            raise UnavailableError(
-                f"No server answers at {client.address}. `facespace status` says more."
-            ) from error
-    if reply.status != HealthCheckResponse.SERVING:
+        serving = is_serving(client.channel, server.timeout or _HEALTH_TIMEOUT)
+    if serving is None:
+        raise UnavailableError(
+            f"No server answers at {client.address}. `facespace status` says more."
+        )
+    if not serving:
         raise UnavailableError(f"{client.address} is starting, stopping or unwell. See its log.")
     output.say(f"{client.address} is serving.")

@@ -1,0 +1,279 @@
+"""What every call goes through: its key, scope, gallery limit, admission, replay and errors."""
+
+import hashlib
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from facespace import Scope, limits
+from facespace.errors import (
+    CancelledError,
+    FacespaceError,
+    InvalidInputError,
+    PermissionDeniedError,
+)
+from facespace.v1 import access_pb2
+from facespace_server.api import requests
+from facespace_server.api.admission import Admission, Lane, Quota
+from facespace_server.api.keys import Keyring
+from facespace_server.galleries import text
+from facespace_server.galleries.cache import SnapshotCache
+from facespace_server.logs import log
+from facespace_server.metrics import Metrics
+from facespace_store import Store, keys
+from facespace_store.journal import Author
+from facespace_store.keys import KeyRow
+
+_OPEN_TO_LIMITED_KEYS = ("GetServer", "ListGalleries")
+_GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
+_LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery")
+_LONG_POLLS = ("GetRun",)
+_LARGE_MESSAGE_BYTES = 1 << 20
+
+
+class Exchange(Protocol):
+    """One call, as its transport offers it."""
+
+    authorization: str  # The header.
+
+    def receive(self) -> bytes | None:
+        """The next message, or None after the last. Nothing is read before this is called."""
+
+    def decode(self, data: bytes, kind: type[Message]) -> Message: ...
+
+    def encode(self, reply: Message) -> bytes: ...
+
+    def peer(self) -> str: ...
+
+    def is_active(self) -> bool:
+        """Whether the caller still waits for an answer."""
+
+    def cancel(self) -> None:
+        """End the call, from any thread."""
+
+
+class OpenCall:
+    """A call under way, and the places that it holds."""
+
+    def __init__(self, exchange: Exchange, key: KeyRow, lane: Lane, waiting: Quota) -> None:
+        self.exchange = exchange
+        self.key = key
+        self.lane = lane
+        self._waiting = waiting
+        self._held: list[Quota] = []
+
+    def acquire(self, quota: Quota | None) -> None:
+        if quota:
+            quota.acquire(self.key.id, self.exchange.is_active)
+            self._held.append(quota)
+
+    def release(self, quota: Quota | None) -> None:
+        if quota and quota in self._held:
+            self._held.remove(quota)
+            quota.release(self.key.id)
+
+    def release_all(self) -> None:
+        while self._held:
+            self._held.pop().release(self.key.id)
+
+    def check_active(self) -> None:
+        if not self.exchange.is_active():
+            raise CancelledError("The caller went away.")
+
+    @contextmanager
+    def waiting_for_training(self) -> Iterator[None]:
+        """The wait may be long, so another call can work in this one's place. A stream keeps it."""
+        work = self.lane.work if self.lane.uploads else None
+        self.acquire(self._waiting)
+        self.release(work)
+        try:
+            yield
+        finally:
+            self.release(self._waiting)
+            self.acquire(work)
+
+
+class Call(NamedTuple):
+    """What a handler knows of a request: who sent it, and to which gallery."""
+
+    open: OpenCall
+    gallery: str
+    author: Author
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the caller may learn who is enrolled."""
+        return Scope.ADMIN in self.open.key.scopes
+
+
+class Method:
+    """One call of the protos, and its handler: `SomeCall` is handled by `some_call(call, request)`.
+
+    A method that takes a stream and replies with one is called once for each message. One that
+    takes a stream and replies once gets an iterator, and one that replies with a stream yields.
+    """
+
+    def __init__(
+        self, descriptor: MethodDescriptor, handlers: object, admission: Admission
+    ) -> None:
+        self.descriptor = descriptor
+        self.name: str = descriptor.name
+        self.handler: Callable[[Call, Any], Any]
+        self.handler = getattr(handlers, re.sub(r"\B(?=[A-Z])", "_", self.name).lower())
+        self.request_type = GetMessageClass(descriptor.input_type)
+        self.scope = requests.SCOPES.get(descriptor.GetOptions().Extensions[access_pb2.scope])
+        self.has_gallery = "gallery" in descriptor.input_type.fields_by_name
+        self.has_request_id = "request_id" in descriptor.input_type.fields_by_name
+        self.takes_stream: bool = descriptor.client_streaming
+        self.gives_stream: bool = descriptor.server_streaming
+        self.lane = self._lane(admission)
+
+    def _lane(self, admission: Admission) -> Lane:
+        is_admin = self.scope is Scope.ADMIN
+        if self.takes_stream or self.gives_stream:
+            return admission.admin_streams if is_admin else admission.bulk_streams
+        if self.name in _LONG_POLLS:
+            return admission.long_polls
+        if self.name in _LONG_WORK:
+            return admission.long_admin
+        if self.scope is Scope.IDENTIFY:
+            return admission.searches
+        return admission.admin if is_admin else admission.others
+
+
+class Api:
+    """A transport finds the `Method` that a caller means, and has `serve` do the rest."""
+
+    def __init__(
+        self,
+        store: Store,
+        snapshots: SnapshotCache,
+        keyring: Keyring,
+        metrics: Metrics,
+        handlers: Mapping[ServiceDescriptor, object],
+    ) -> None:
+        self._store = store
+        self._snapshots = snapshots
+        self._keyring = keyring
+        self._timer = cache(metrics.calls.labels)
+        self._admission = Admission()
+        self.services = {
+            service.full_name: [Method(each, owner, self._admission) for each in service.methods]
+            for service, owner in handlers.items()
+        }
+
+    def serve(self, method: Method, exchange: Exchange) -> Iterator[bytes]:
+        """The encoded replies to a call. Any error is a `FacespaceError` that a caller may see."""
+        start = time.perf_counter()
+        try:
+            key = self._keyring.authenticate(exchange.authorization)
+            _check_scope(method, key)
+            call = OpenCall(exchange, key, method.lane, self._admission.waiting_for_training)
+            try:
+                call.acquire(method.lane.calls)
+                is_stream = method.takes_stream or method.gives_stream
+                replies = self._stream(method, call) if is_stream else [self._unary(method, call)]
+                for reply in replies:
+                    yield _checked_size(exchange.encode(reply))
+            finally:
+                call.release_all()
+        except Exception as error:
+            refusal = _refusal(method, error)
+            log("call refused", method=method.name, reason=refusal.reason, peer=exchange.peer())
+            self._timer(method.name, refusal.status).observe(time.perf_counter() - start)
+            raise refusal from None
+        self._timer(method.name, "OK").observe(time.perf_counter() - start)
+
+    def _unary(self, method: Method, call: OpenCall) -> Message:
+        call.acquire(method.lane.uploads)
+        data = _first_message(method, call)
+        if len(data) < _LARGE_MESSAGE_BYTES:
+            call.release(method.lane.uploads)
+        call.acquire(method.lane.work)
+        reply: Message = method.handler(*self._read(method, call, data))
+        return reply
+
+    def _stream(self, method: Method, call: OpenCall) -> Iterator[Message]:
+        call.acquire(method.lane.work)
+        rest = (self._read(method, call, data) for data in iter(call.exchange.receive, None))
+        if method.takes_stream and method.gives_stream:
+            yield from (method.handler(*each) for each in rest)
+            return
+        caller, request = self._read(method, call, _first_message(method, call))
+        if method.takes_stream:
+            yield method.handler(caller, chain([request], (later for _, later in rest)))
+        else:
+            yield from method.handler(caller, request)
+
+    def _read(self, method: Method, call: OpenCall, data: bytes) -> tuple[Call, Any]:
+        """A request, with the key checked again: it may have been revoked in the meantime."""
+        request: Any = call.exchange.decode(data, method.request_type)
+        gallery = ""
+        if method.has_gallery and (request.gallery or method.name not in _GALLERY_IS_OPTIONAL):
+            gallery = text.name(request.gallery, "gallery")
+        if self._store.shared:
+            self._catch_up_with_replicas(gallery)
+        key = self._keyring.authenticate(call.exchange.authorization)
+        _check_gallery_limit(method, key, gallery)
+        return Call(call, gallery, Author(key.id, _idempotency_key(method, key, request))), request
+
+    def _catch_up_with_replicas(self, gallery: str) -> None:
+        """One query tells whether another replica has changed the keys or this gallery."""
+        with self._store.autocommit_read() as db:
+            seen = keys.revisions(db, gallery)
+        if seen.key_revision > self._keyring.revision:
+            self._keyring.reload()
+        self._snapshots.catch_up_to(gallery, seen.gallery_id, seen.gallery_revision)
+
+
+def _check_scope(method: Method, key: KeyRow) -> None:
+    if method.scope is None:
+        raise PermissionDeniedError(f"{method.name} declares no scope, so no key may call it.")
+    if method.scope not in key.scopes and Scope.ADMIN not in key.scopes:
+        raise PermissionDeniedError(
+            f"{method.name} needs the {method.scope} scope, which this key lacks. "
+            "Ask an admin for a key that has it."
+        )
+
+
+def _check_gallery_limit(method: Method, key: KeyRow, gallery: str) -> None:
+    if key.galleries and gallery not in key.galleries and method.name not in _OPEN_TO_LIMITED_KEYS:
+        allowed = ", ".join(map(repr, key.galleries))
+        raise PermissionDeniedError(f"This key is limited to {allowed}. Ask an admin for more.")
+
+
+def _idempotency_key(method: Method, key: KeyRow, request: Any) -> bytes:
+    """Equal only for a repeat of the same request by the same key. Empty without a request id."""
+    if not (method.has_request_id and request.request_id):
+        return b""
+    digest = hashlib.sha256(f"{key.id} {method.name} ".encode())
+    digest.update(request.SerializeToString(deterministic=True))
+    return digest.digest()
+
+
+def _first_message(method: Method, call: OpenCall) -> bytes:
+    if (data := call.exchange.receive()) is None:
+        raise InvalidInputError(f"The call ended without a request. Send {method.name} one.")
+    return data
+
+
+def _checked_size(reply: bytes) -> bytes:
+    limits.check("The reply", len(reply), limits.MESSAGE_BYTES, "bytes", "Ask for less at a time.")
+    return reply
+
+
+def _refusal(method: Method, error: Exception) -> FacespaceError:
+    """The text of any other error stays in the log."""
+    if isinstance(error, FacespaceError):
+        return error
+    log("call crashed", logging.ERROR, method=method.name)
+    return FacespaceError("The server met a fault of its own. Its log has the details.")

@@ -1,0 +1,139 @@
+"""Keys: who is calling, and what they may do."""
+
+import hashlib
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable
+
+from facespace import Scope
+from facespace.errors import (
+    AlreadyExistsError,
+    AuthenticationError,
+    InvalidInputError,
+    NotFoundError,
+    NotReadyError,
+)
+from facespace_server.galleries import text
+from facespace_store import Store, Transaction, journal, keys
+from facespace_store.journal import Author
+from facespace_store.keys import KeyRow
+
+_OWNER_KEY = "admin"  # The name of the first key.
+
+
+class Keyring:
+    """The store's keys, held in memory."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._reloading = threading.Lock()
+        self._working: dict[bytes, KeyRow] = {}
+        self.revision = 0
+        self.reload()
+
+    def reload(self) -> list[KeyRow]:
+        """Gives all keys, the revoked ones too."""
+        with self._reloading, self._store.autocommit_read() as db:
+            everything = keys.each(db)
+            self._working = {key.digest: key for key in everything if key.revoke_time is None}
+            self.revision = keys.revision(everything)
+        return everything
+
+    def authenticate(self, header: str) -> KeyRow:
+        """The key in an `authorization` header."""
+        scheme, _, secret = header.partition(" ")
+        if scheme.lower() != "bearer" or not secret:
+            raise AuthenticationError(
+                "The call has no key. Send `authorization: Bearer KEY`; the first key is in "
+                "admin.key, in the server's data directory."
+            )
+        digest = _digest(secret)
+        if digest not in self._working and self._store.shared:
+            self.reload()  # Another replica may just have made it.
+        if (key := self._working.get(digest)) is None:
+            raise AuthenticationError("The key is wrong or revoked. Ask an admin for a new one.")
+        return key
+
+    def create(
+        self, author: Author, name: str, scopes: Iterable[str], galleries: Iterable[str]
+    ) -> tuple[KeyRow, str]:
+        """A new key and its secret."""
+        name = text.name(name, "key")
+        if not (scopes := sorted(set(scopes))):
+            raise InvalidInputError(
+                "A key needs a scope. Give some of identify, enroll, reconstruct and admin."
+            )
+        galleries = sorted({text.name(gallery, "gallery") for gallery in galleries})
+        secret = _new_secret()
+        wanted = KeyRow(0, _digest(secret), name, scopes, galleries, time.time(), None)
+        with self._store.write("") as db:
+            key_id = journal.once(db, author, lambda: _add(db, author, wanted))
+            key = _get(keys.each(db), key_id)
+        self.reload()
+        if key.digest != wanted.digest:
+            raise AlreadyExistsError(
+                f"This request has already made key {key.id}, whose secret cannot be shown again. "
+                "Revoke it and make another."
+            )
+        return key, secret
+
+    def revoke(self, author: Author, key_id: int) -> KeyRow:
+        with self._store.write("") as db:
+            everything = keys.each(db)
+            key = _get(everything, key_id)
+            if key.revoke_time is None:
+                if [other for other in everything if _makes_keys(other)] == [key]:
+                    raise NotReadyError(
+                        f"Key {key.id} is the last that can make keys. Make another such key first."
+                    )
+                key = keys.revoke(db, key)
+                journal.record(db, author, "revoke_key", 0, "key", [key.id])
+        self.reload()
+        return key
+
+    def issue_owner_key(
+        self, keep: Callable[[str], None], *, secret: str | None = None, replace: bool = False
+    ) -> None:
+        """Make the first admin key, or `replace` it. `keep` saves its secret before it counts."""
+        secret = secret or _new_secret()
+        with self._store.write("") as db:
+            if (everything := keys.each(db)) and not replace:
+                return
+            for key in everything:
+                if key.name == _OWNER_KEY and _makes_keys(key):
+                    keys.revoke(db, key)
+                    journal.record(db, Author(), "revoke_key", 0, "key", [key.id])
+            keep(secret)
+            _add(
+                db,
+                Author(),
+                KeyRow(0, _digest(secret), _OWNER_KEY, [Scope.ADMIN], [], time.time(), None),
+            )
+        self.reload()
+
+
+def _new_secret() -> str:
+    return "fs_" + secrets.token_urlsafe(32)
+
+
+def _digest(secret: str) -> bytes:
+    # A secret is 256 random bits, so a slow hash would add nothing but delay.
+    return hashlib.sha256(secret.strip().encode(errors="replace")).digest()
+
+
+def _add(db: Transaction, author: Author, key: KeyRow) -> int:
+    key = keys.add(db, key)
+    journal.record(db, author, "create_key", 0, "key", [key.id])
+    return key.id
+
+
+def _get(everything: Iterable[KeyRow], key_id: int) -> KeyRow:
+    for key in everything:
+        if key.id == key_id:
+            return key
+    raise NotFoundError(f"There is no key {key_id}. List the keys.")
+
+
+def _makes_keys(key: KeyRow) -> bool:
+    return Scope.ADMIN in key.scopes and not key.galleries and key.revoke_time is None

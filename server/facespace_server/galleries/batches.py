@@ -1,0 +1,49 @@
+"""Batches in which a bad item fails alone: a list holds each item's result, or else its error."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from facespace.errors import FacespaceError, InvalidInputError
+from facespace_server.imaging import Framing, Layout
+
+Item = TypeVar("Item")
+T = TypeVar("T")
+
+_CORES = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="capture")
+
+
+def attempt_each(
+    function: Callable[[Item], T],
+    items: Sequence[Item | FacespaceError],
+    layout: Layout | None = None,
+) -> list[T | FacespaceError]:
+    """Apply `function` to each item that has not failed. For photos it runs on every core."""
+
+    def attempt(item: Item | FacespaceError) -> T | FacespaceError:
+        try:
+            return item if isinstance(item, FacespaceError) else function(item)
+        except InvalidInputError as error:
+            return error.with_traceback(None)  # Or it would keep the decoded picture alive.
+
+    # A crop takes microseconds, nearly all under the interpreter's lock: threads would only queue.
+    parallel = layout and layout.framing is Framing.PHOTO and len(items) > 1
+    return list(_CORES.map(attempt, items) if parallel else map(attempt, items))
+
+
+def successes(items: Iterable[T | FacespaceError]) -> list[T]:
+    return [item for item in items if not isinstance(item, FacespaceError)]
+
+
+def all_or_raise(items: Sequence[T | FacespaceError]) -> list[T]:
+    for item in items:
+        if isinstance(item, FacespaceError):
+            raise item
+    return successes(items)
+
+
+def among_errors(results: Iterable[T], items: Iterable[object]) -> list[T | FacespaceError]:
+    """The `results` of the successful `items`, with the errors back in their places."""
+    remaining = iter(results)
+    return [item if isinstance(item, FacespaceError) else next(remaining) for item in items]

@@ -1,0 +1,116 @@
+"""The current snapshot of every gallery, and the one way to the next."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from facespace.errors import CorruptDataError, NotFoundError
+from facespace_server.galleries import snapshot as snapshots
+from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.imaging import Networks
+from facespace_store import Store, Transaction, galleries, journal
+from facespace_store.galleries import GalleryRow
+from facespace_store.journal import Author
+
+T = TypeVar("T")
+
+# A caller waits for a new model of a gallery up to this size; a larger one loads behind the scenes.
+_QUICK_TO_LOAD = 20_000
+
+
+class SnapshotCache:
+    def __init__(self, store: Store, networks: Networks) -> None:
+        self._store = store
+        self._networks = networks
+        self._current: dict[str, Snapshot] = {}
+        self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._making_a_lock = threading.Lock()
+
+    def current(self, name: str) -> Snapshot:
+        return self._current.get(name) or self.catch_up(name)
+
+    def held(self, name: str) -> Snapshot | None:
+        """The snapshot, if one is loaded."""
+        return self._current.get(name)
+
+    def each(self) -> list[Snapshot]:
+        return list(self._current.values())
+
+    def write(
+        self, name: str, author: Author, change: Callable[[Transaction], T], *, erase: bool = False
+    ) -> T:
+        """Commit a change, unless the request is a repeat, and make it searchable."""
+        transaction = self._store.erase if erase else self._store.write
+        with transaction(name) as db:
+            reply = journal.once(db, author, lambda: change(db))
+        self.refresh(name)
+        return reply
+
+    def catch_up(self, name: str, start: Snapshot | None = None) -> Snapshot:
+        """Turn what has been committed into the next snapshot."""
+        with self._lock(name):
+            try:
+                with self._store.read() as db:
+                    gallery = galleries.get(db, name)
+                    old = start or self._current.get(name)
+                    if old and _leads_to(old, gallery):
+                        new = snapshots.advance(db, old, gallery)
+                    else:
+                        new = snapshots.load(db, gallery, self._networks)
+            except Exception as error:
+                # Nothing stale may be served, and only replicas check before each call.
+                if not self._store.shared or isinstance(error, NotFoundError | CorruptDataError):
+                    self._current.pop(name, None)
+                raise
+            self._current[name] = new
+            return new
+
+    def refresh(self, name: str) -> None:
+        """Catch up, and leave a missing gallery or a corrupt model for its readers to be told."""
+        with suppress(NotFoundError, CorruptDataError):
+            self.catch_up(name)
+
+    def catch_up_to(self, name: str, gallery_id: int | None, revision: int | None) -> None:
+        """Catch up if the snapshot is older than what the database was just seen to hold."""
+        old = self._current.get(name)
+        # Having none counts as older: a load that is under way may be of an earlier moment.
+        held_id, held_revision = (old.gallery.id, old.gallery.revision) if old else (None, 0)
+        if held_id != gallery_id or held_revision < (revision or 0):
+            self.refresh(name)
+
+    def catch_up_all(self) -> None:
+        """Load every gallery that is new, and every change and model made by other servers."""
+        with self._store.autocommit_read() as db:
+            everything = {gallery.name: gallery for gallery in galleries.page(db)}
+        for name in everything.keys() | self._current.copy().keys():
+            old = self._current.get(name)
+            if not old or old.gallery != everything.get(name):
+                self.refresh(name)
+            if (now := self._current.get(name)) and now.version != now.gallery.model_version:
+                with suppress(NotFoundError, CorruptDataError):
+                    with self._store.read() as db:
+                        loaded = snapshots.load(db, galleries.get(db, name), self._networks)
+                    self.catch_up(name, loaded)
+
+    @contextmanager
+    def switching(self, prepared: Snapshot) -> Iterator[None]:
+        """Serve `prepared` from the moment that the body has made its model the active one."""
+        with self._lock(prepared.gallery.name):
+            yield
+            self.catch_up(prepared.gallery.name, prepared)
+
+    def _lock(self, name: str) -> threading.RLock:
+        with self._making_a_lock:
+            return self._locks.setdefault(name, threading.RLock())
+
+
+def _leads_to(old: Snapshot, gallery: GalleryRow) -> bool:
+    """Whether the log of changes is the way from `old` to `gallery`, rather than a fresh load."""
+    logged = 0 <= gallery.revision - old.gallery.revision < galleries.REVISIONS_KEPT
+    can_lag = bool(old.version and gallery.model_version) and gallery.samples > _QUICK_TO_LOAD
+    same_model = old.version == gallery.model_version
+    # After a conversion, the old model does not fit the gallery.
+    same_gallery = (old.gallery.id, old.gallery.framing) == (gallery.id, gallery.framing)
+    return same_gallery and logged and (same_model or can_lag)

@@ -1,0 +1,37 @@
+"""Background tasks that repeat for as long as the server runs."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from facespace.errors import FacespaceError
+from facespace_server.logs import log
+
+
+@contextmanager
+def repeating(seconds_between: Mapping[Callable[[], object], float]) -> Iterator[None]:
+    """Each task has a thread of its own, so that a slow one delays no other."""
+    stop = threading.Event()
+
+    def repeat(task: Callable[[], object], seconds: float) -> None:
+        while not stop.wait(seconds):
+            try:
+                task()
+            except FacespaceError as error:
+                log("task postponed", logging.WARNING, task=task.__name__, reason=error.reason)
+            except Exception:
+                log("task crashed", logging.ERROR, task=task.__name__)
+
+    threads = [
+        threading.Thread(target=repeat, args=pair, name="periodic", daemon=True)
+        for pair in seconds_between.items()
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()

@@ -1,0 +1,1 @@
+"""The ways for a call to reach `api`. They hold no policy."""

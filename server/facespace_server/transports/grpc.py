@@ -1,0 +1,141 @@
+"""The API over gRPC, with the standard health and reflection services."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from facespace import limits
+from facespace.errors import (
+    REASON_HEADER,
+    SUBREASON_HEADER,
+    CancelledError,
+    FacespaceError,
+    InvalidInputError,
+    wire_reasons,
+)
+from facespace_server.api import admission
+from facespace_server.api.calls import Api, Method
+from facespace_server.transports.endpoint import Endpoint
+
+DRAIN_SECONDS = 20
+# Beyond the admitted calls: they answer health checks and turn the excess away.
+_SPARE_THREADS = 16
+_DETAILS_CHARACTERS = 600  # Percent-encoded, a status must stay under 8 kB.
+_OPTIONS = [
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
+    ("grpc.enable_channelz", 0),
+    ("grpc.keepalive_time_ms", 60_000),  # A vanished caller gives its place back.
+    # Clients ping, also on an idle connection, to notice a server that has frozen.
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ("grpc.http2.max_ping_strikes", 0),
+]
+
+
+class GrpcServer:
+    """Serves from its making until `close`."""
+
+    def __init__(self, endpoint: Endpoint, api: Api) -> None:
+        self._threads = ThreadPoolExecutor(admission.THREADS + _SPARE_THREADS, "call")
+        handlers = [
+            grpc.method_handlers_generic_handler(name, {m.name: _handler(api, m) for m in methods})
+            for name, methods in api.services.items()
+        ]
+        self._server = grpc.server(self._threads, handlers, options=_OPTIONS)
+        self._health = health.HealthServicer()
+        for name in api.services:
+            self._health.set(name, "SERVING")  # type: ignore[arg-type]
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection([*api.services, *standard], self._server)
+        self.address = f"{endpoint.bracketed_host}:{self._bind(endpoint)}"
+        self._server.start()
+
+    def close(self) -> None:
+        """Take no new call, and let those under way finish."""
+        self._health.enter_graceful_shutdown()
+        self._server.stop(DRAIN_SECONDS).wait()
+        self._threads.shutdown(wait=False)
+
+    def _bind(self, endpoint: Endpoint) -> int:
+        endpoint.check()
+        address, client_ca = f"{endpoint.bracketed_host}:{endpoint.port}", endpoint.tls_client_ca
+        try:
+            if not (endpoint.tls_cert and endpoint.tls_key):
+                return self._server.add_insecure_port(address)
+            credentials = grpc.ssl_server_credentials(
+                [(endpoint.tls_key.read_bytes(), endpoint.tls_cert.read_bytes())],
+                root_certificates=client_ca.read_bytes() if client_ca else None,
+                require_client_auth=client_ca is not None,
+            )
+            return self._server.add_secure_port(address, credentials)
+        except RuntimeError as error:
+            raise endpoint.cannot_listen(str(error)) from None
+
+
+class _GrpcExchange:
+    def __init__(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> None:
+        self.authorization = str(dict(context.invocation_metadata()).get("authorization", ""))
+        self._messages = messages
+        self._context = context
+
+    def receive(self) -> bytes | None:
+        try:
+            return next(self._messages, None)
+        except grpc.RpcError:
+            raise CancelledError("The caller went away.") from None
+
+    def decode(self, data: bytes, kind: type[Message]) -> Message:
+        try:
+            return kind.FromString(data)
+        except DecodeError:
+            raise InvalidInputError(
+                f"The request is no {kind.__name__}. Check the stubs."
+            ) from None
+
+    def encode(self, reply: Message) -> bytes:
+        return reply.SerializeToString()
+
+    def peer(self) -> str:
+        return self._context.peer()
+
+    def is_active(self) -> bool:
+        return self._context.is_active()
+
+    def cancel(self) -> None:
+        self._context.cancel()
+
+
+def _handler(api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
+    """On the wire a single request is a stream of one.
+
+    Taking it as a stream lets a call be refused before its message, of up to 128 MiB, is read.
+    """
+
+    def replies(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        try:
+            yield from api.serve(method, _GrpcExchange(messages, context))
+        except FacespaceError as error:
+            trailers = zip((REASON_HEADER, SUBREASON_HEADER), wire_reasons(error), strict=True)
+            context.set_trailing_metadata(tuple((name, value) for name, value in trailers if value))
+            context.abort(grpc.StatusCode[error.status], _abridged(str(error)))
+
+    def one_reply(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        [reply] = replies(messages, context)
+        return reply
+
+    if method.gives_stream:
+        return grpc.stream_stream_rpc_method_handler(replies)
+    return grpc.stream_unary_rpc_method_handler(one_reply)
+
+
+def _abridged(message: str) -> str:
+    """Cut in the middle, since the end says what to do."""
+    half = _DETAILS_CHARACTERS // 2
+    return message if len(message) <= 2 * half else f"{message[:half]}...{message[-half:]}"

@@ -1,0 +1,172 @@
+import json
+import signal
+import subprocess
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+import grpc
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from facespace import Client, errors
+from facespace.arrays import to_message
+from facespace.v1 import admin_pb2, media_pb2, recognition_pb2
+from facespace_server.api import admission
+from tests.people import enroll_staff, face, vector
+from tests.servers import FACESPACE, Server, free_port, until
+
+
+def certificate(folder, name):
+    """A self-signed certificate for localhost, and its key."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject, now = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.now(UTC)
+    day = timedelta(days=1)
+    signed = (
+        x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    paths = folder / f"{name}.pem", folder / f"{name}.key"
+    paths[0].write_bytes(signed.public_bytes(pem))
+    paths[1].write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    return paths
+
+
+def refusal(*options):
+    done = subprocess.run([*FACESPACE, "serve", *map(str, options)], capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    return " ".join(done.stderr.split())
+
+
+def health(client):
+    reply = health_pb2_grpc.HealthStub(client.channel).Check(health_pb2.HealthCheckRequest())
+    return reply.ServingStatus.Name(reply.status)
+
+
+@contextmanager
+def held_calls(client, count, message):
+    """Calls that have begun, but send their `message` only on the way out."""
+    release = threading.Event()
+
+    def late():
+        release.wait(60)
+        yield message.SerializeToString()
+
+    call = client.channel.stream_unary("/facespace.v1.Recognition/Enroll")
+    try:
+        yield [call.future(late(), metadata=client.metadata) for _ in range(count)]
+    finally:
+        release.set()
+
+
+def enrolment():
+    image = media_pb2.Image(array=to_message(vector(0, 0)))
+    return recognition_pb2.EnrollRequest(gallery="vectors", subject="Ada", images=[image])
+
+
+def test_health_and_reflection_need_no_key(client):
+    assert health(client) == "SERVING"
+    services = ProtoReflectionDescriptorDatabase(client.channel).get_services()
+    assert {"facespace.v1.Recognition", "facespace.v1.Admin"} <= set(services)
+
+
+def test_a_second_server_is_refused_the_port_and_the_directory(server, tmp_path):
+    assert "already in use" in refusal("--data", tmp_path / "other", "--port", server.port)
+    assert "already using" in refusal("--data", server.data, "--port", 0)
+    assert (server.data / "address").read_text().strip() == server.address
+
+
+def test_any_address_but_loopback_needs_tls(tmp_path):
+    assert "--tls-cert" in refusal("--data", tmp_path, "--host", "0.0.0.0")
+
+
+def test_a_certificate_with_the_wrong_key_is_refused(tmp_path):
+    (cert, _), (_, key) = certificate(tmp_path, "one"), certificate(tmp_path, "two")
+    assert "TLS files" in refusal("--data", tmp_path, "--tls-cert", cert, "--tls-key", key)
+
+
+def test_mutual_tls_lets_in_only_a_trusted_certificate(tmp_path):
+    (cert, key), app, rogue = (certificate(tmp_path, name) for name in ("server", "app", "rogue"))
+    options = "--tls-cert", cert, "--tls-key", key, "--tls-client-ca", app[0]
+    with Server(tmp_path / "data", *options) as server:
+
+        def galleries(**tls):
+            with Client(f"localhost:{server.port}", key=server.key, **tls) as client:
+                return client.galleries()
+
+        assert galleries(ca_cert=cert, client_cert=app[0], client_key=app[1]) == []
+        for tls in (
+            {},
+            {"ca_cert": cert},
+            {"ca_cert": cert, "client_cert": rogue[0], "client_key": rogue[1]},
+        ):
+            with pytest.raises(errors.UnavailableError):
+                galleries(**tls)
+        trust = ["--ca-cert", cert, "--client-cert", app[0], "--client-key", app[1]]
+        listing = [*FACESPACE, "galleries", "list", "--data", server.data, *trust]
+        subprocess.run([*listing, "--address", f"localhost:{server.port}"], check=True)
+
+
+def test_overload_sheds_calls_with_a_retryable_status_while_health_answers(client):
+    with held_calls(client, admission.CALLS + 5, enrolment()) as calls:
+        until(lambda: sum(call.done() for call in calls) >= 5)
+        assert {call.code() for call in calls if call.done()} == {grpc.StatusCode.UNAVAILABLE}
+        assert health(client) == "SERVING"
+    assert grpc.StatusCode.OK in {call.code() for call in calls}
+    assert client.gallery("vectors").info().samples == 1
+
+
+def test_sigterm_lets_a_call_under_way_finish(server):
+    with server.client() as client:
+        with held_calls(client, 1, enrolment()) as [call]:
+            client.galleries()  # Sent after the held call, on the same connection.
+            server.process.send_signal(signal.SIGTERM)
+            until(lambda: "draining" in server.log.read_text())
+        assert call.code() == grpc.StatusCode.OK
+    assert server.process.wait() == 0
+    assert all(json.loads(line)["event"] for line in server.log.read_text().splitlines())
+
+
+def test_a_request_that_is_not_the_right_message_is_invalid(client):
+    call = client.channel.unary_unary("/facespace.v1.Recognition/Identify")
+    with pytest.raises(grpc.RpcError) as caught:
+        call(b"\xff\xff\xff", metadata=client.metadata)
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_fault_in_the_server_shows_the_caller_none_of_its_text(client, monkeypatch):
+    monkeypatch.setattr("facespace_store.galleries.page", lambda *_, **__: {}["a secret"])
+    with pytest.raises(grpc.RpcError) as caught:
+        client.admin.ListGalleries(admin_pb2.ListGalleriesRequest(), metadata=client.metadata)
+    assert caught.value.code() == grpc.StatusCode.INTERNAL
+    assert "secret" not in caught.value.details()
+
+
+def test_metrics_count_calls_stages_outcomes_and_galleries(tmp_path):
+    port = free_port()
+    with Server(tmp_path / "data", "--metrics-port", port) as server, server.client() as client:
+        staff = enroll_staff(client)
+        with ThreadPoolExecutor(3) as threads:
+            assert all(threads.map(staff.identify, [face("Ada")] * 3))
+        text = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
+    for line in (
+        'facespace_call_seconds_count{method="Identify",status="OK"} 3.0',
+        'facespace_stage_seconds_count{stage="capture"} 3.0',
+        'facespace_decisions_total{outcome="match"} 3.0',
+        'facespace_gallery_samples{gallery="staff"} 24.0',
+        'facespace_gallery_model_age_seconds{gallery="staff"}',
+    ):
+        assert line in text
+    assert "Ada" not in text

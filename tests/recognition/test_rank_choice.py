@@ -169,3 +169,16 @@ def test_a_refit_chooses_again_unless_the_first_release_stored_the_recipe(tmp_pa
         refitted_old, refitted_new = after_erasure(old), after_erasure(new)
         assert refitted_old.chosen == old.train(method="bdpca", energy=0.95).chosen
         assert refitted_new.chosen == old.train(method="bdpca").chosen != refitted_old.chosen
+
+
+def test_a_restored_gallery_still_chooses_its_rank(client, tmp_path):
+    gallery = client.gallery()
+    for person in range(9):
+        gallery.enroll(f"p{person}", [point(person, view).pixels for view in range(3)])
+    trained = gallery.train(method="pca")
+    client.backup(tmp_path / "faces.backup")
+    client.restore(tmp_path / "faces.backup", replace=True)
+    assert gallery.model().report == trained.report
+    gallery.delete_subject("p0")
+    until(lambda: not gallery.info().erasure_pending and gallery.info().model_version)
+    assert "cross-validation" in gallery.model().report.summary

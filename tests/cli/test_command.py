@@ -54,12 +54,26 @@ def test_client_commands_import_none_of_the_servers_libraries(enrolled, command)
     assert not modules & {"numpy", "PIL", *SERVER_LIBRARIES}
 
 
-def test_every_command_has_help_and_is_in_the_docs(facespace):
-    docs = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+def commands():
+    """The words of every command, such as "models show"."""
     for name, command in typer.main.get_command(app).commands.items():
-        for words in [f"{name} {sub}" for sub in getattr(command, "commands", ())] or [name]:
-            assert facespace(*words.split(), "--help").code == 0
-            assert f"`{words}" in docs
+        yield from [f"{name} {sub}" for sub in getattr(command, "commands", ())] or [name]
+
+
+def test_every_command_is_in_the_docs():
+    docs = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    assert [words for words in commands() if f"`{words}" not in docs] == []
+
+
+def test_every_command_has_help_that_shows_no_python_type(facespace):
+    groups = {words.split()[0] for words in commands()}
+    for words in {"", *groups, *commands()}:
+        done = facespace(*words.split(), "--help")
+        assert (done.code, "Usage: facespace" in done.out) == (0, True)
+        assert not re.findall(r"<\w|\b(?:list\[|(?:bool|str|int|float|Path|None)\b)", done.out), (
+            words
+        )
+    assert re.search(r"--scope +identify\|enroll", facespace("keys", "create", "--help").out)
 
 
 def test_the_shell_completes_commands_and_options():

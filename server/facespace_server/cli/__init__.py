@@ -20,10 +20,10 @@ from facespace_server.cli.commands.reconstruct import reconstruct
 from facespace_server.cli.commands.serve import serve
 from facespace_server.cli.commands.status import health, status
 from facespace_server.cli.evaluate.command import evaluate
+from facespace_server.cli.help import hide_python_types
 
 app = typer.Typer(
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
@@ -60,13 +60,15 @@ def _root(
 
 
 def main() -> None:
-    """Run a command. An error that a user can mend is one line, with no traceback."""
+    """Run a command. An error that a user can fix is one line, with no traceback."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks must not end the command.
+        # Escape the letters that the terminal cannot show, and do not fail on them.
         sys.stdout.reconfigure(errors="backslashreplace")
+    command = typer.main.get_command(app)
+    hide_python_types(command)
     try:
-        app(prog_name="facespace")
+        command(prog_name="facespace")
     except FacespaceError as error:
         output.note(f"Error: {error}")
         sys.exit(output.Exit.FAILED)

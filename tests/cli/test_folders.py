@@ -25,7 +25,7 @@ def files(tmp_path, monkeypatch):
 
 
 def found(listing):
-    return [(entry.subject, entry.label.removeprefix("root/")) for entry in listing.entries]
+    return [(entry.subject, entry.label.removeprefix("root/")) for entry in listing.samples]
 
 
 def test_a_folder_is_taken_as_it_comes(files):
@@ -68,7 +68,7 @@ def test_a_flat_folder_is_refused_with_a_pattern_that_works(files, names, people
     with pytest.raises(InvalidInputError) as refusal:
         find_people(files(*names))
     pattern = re.search(r"--name-pattern '(.+?)',", str(refusal.value))[1]
-    assert [entry.subject for entry in find_people(files(), pattern).entries] == people
+    assert [entry.subject for entry in find_people(files(), pattern).samples] == people
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_files_named_by_id_are_read_as_a_person_each(files, ids):
     with pytest.raises(InvalidInputError, match=f"finds {len(ids)} people") as refusal:
         find_people(files(*(f"{name}.jpg" for name in ids)))
     pattern = re.search(r"--name-pattern '(.+?)',", str(refusal.value))[1]
-    assert [entry.subject for entry in find_people(files(), pattern).entries] == ids
+    assert [entry.subject for entry in find_people(files(), pattern).samples] == ids
 
 
 @pytest.mark.parametrize("names", [("1.jpg", "IMG_0002.jpg"), ("beach.jpg", "passport.jpg")])
@@ -119,7 +119,7 @@ def test_arrays_are_one_a_file_one_a_key_or_one_a_labelled_row(files):
     np.savez("root/uneven.npz", X=rows, labels=["a"])
     listing = find_people(root)
     assert [subject for subject, _ in found(listing)] == ["Ada", "Ada", "Ada", "5", "5", "6"]
-    assert [entry.read().shape for entry in listing.entries] == [(3, 2)] * 3 + [(2,)] * 3
+    assert [entry.read().shape for entry in listing.samples] == [(3, 2)] * 3 + [(2,)] * 3
     assert [Path(s.label).name for s in listing.skipped] == ["damaged.npz", "uneven.npz"]
     with pytest.raises(InvalidInputError, match="3 samples"):
         find_one(Path("root/table.npz"))

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import io
 from pathlib import Path
 
@@ -56,6 +57,20 @@ def test_a_reconstruction_and_its_residual_add_up(run, enrolled):
     assert Image.open("0-reconstructed.png").size == (92, 112)
     assert "overwrite" in run("reconstruct", "people/Ada/0.png", "-o", "people/Ada/0.png").err
     assert "no known format" in run("reconstruct", "people/Ada/0.png", "-o", "a.what").err
+
+
+def test_every_json_line_has_every_field_of_the_result(run, enrolled):
+    lines = run("identify", "people/Ada/0.png", "absent.png", "--json").lines
+    expected = {field.name for field in dataclasses.fields(Identification)}
+    assert [set(line) - expected for line in lines] == [
+        {"file", "subject", "distance", "error"}
+    ] * 2
+    assert all(expected <= set(line) for line in lines)
+    assert (lines[1]["outcome"], lines[1]["threshold"], lines[1]["model_version"]) == (
+        "error",
+        None,
+        None,
+    )
 
 
 def test_an_archive_is_labelled_and_annotated_upright(run, save, client):

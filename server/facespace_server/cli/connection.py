@@ -44,9 +44,11 @@ class Connection:
 
     def client(self, *, keyless: bool = False) -> "facespace.Client":
         """Connect. What the options leave out comes from the files that a local server wrote."""
-        written = None if self.address else self._read(ADDRESS_FILE)
-        address = self.address or (written and written.removeprefix(TLS_PREFIX))
-        # The local key is for the local server, and not for whichever host the user names.
+        address, tls = self.address, self.tls
+        if not address and (written := self._read(ADDRESS_FILE)):
+            address = written.removeprefix(TLS_PREFIX)
+            tls = tls or written.startswith(TLS_PREFIX)
+        # Never send the local admin key to another machine.
         local = not self.address or facespace.is_loopback(self.address)
         key = "" if keyless else self.key or (self._read(KEY_FILE) if local else None)
         if key is None and not address:
@@ -58,7 +60,7 @@ class Connection:
             address,
             key=key,
             timeout=self.timeout,
-            tls=self.tls or (written or "").startswith(TLS_PREFIX) or None,
+            tls=tls or None,  # None lets the SDK decide.
             ca_cert=self.ca_cert,
             client_cert=self.client_cert,
             client_key=self.client_key,

@@ -32,6 +32,7 @@ NetworksFolder = Annotated[
 GalleryName = Annotated[
     str, typer.Option("--gallery", "-g", envvar="FACESPACE_GALLERY", help="The gallery.")
 ]
+OnlyGallery = Annotated[str | None, typer.Option("--gallery", "-g", help="Only this gallery.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 FramingName = Annotated[
@@ -39,8 +40,8 @@ FramingName = Annotated[
     typer.Option(
         "--framing",
         metavar="photo|cropped|tensor",
-        help="Whether a face must be found in an image, is the image, or the data are arrays.",
-        show_default="as the first images say",
+        help="photo: find the face. cropped: the image is the face. tensor: plain arrays.",
+        show_default="detected from the first images",
         autocompletion=lambda: ["photo", "cropped", "tensor"],
     ),
 ]
@@ -93,21 +94,23 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take dataclasses, each of whose fields becomes one of its options."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Any] = {}
-    last: list[inspect.Parameter] = []
+    group_fields: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
-            last += inspect.signature(groups[name]).parameters.values()
+            group_fields += inspect.signature(groups[name]).parameters.values()
         else:
             parameters.append(parameter)
 
     @functools.wraps(command)
-    def gathering(**values: Any) -> None:
+    def with_groups(**values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(*(values.pop(field.name) for field in dataclasses.fields(group)))
         command(**values)
 
-    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters + last]
-    gathering.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return gathering
+    flat = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters + group_fields
+    ]
+    with_groups.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    with_groups.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return with_groups

@@ -16,8 +16,6 @@ import typer
 
 from facespace import Quality
 
-Advance = Callable[[str, float], None]
-
 # Control characters, text-direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUALITY_FIELDS = ("score", "problems", "usable", "advice")
@@ -32,7 +30,7 @@ class Exit(IntEnum):
 
 
 def printable(text: object) -> str:
-    """Text that a terminal shows rather than obeys."""
+    """The text with its control characters escaped, so that a name cannot control the terminal."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
@@ -47,8 +45,20 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def note_list(heading: str, lines: Sequence[str], most: int) -> None:
+    """Note a heading and the first `most` lines. With no lines, print nothing."""
+    if lines:
+        note(heading)
+    for line in lines[:most]:
+        note(f"  {line}")
+    if len(lines) > most:
+        note(f"  and {len(lines) - most:,} more, which --json lists.")
+
+
+def first_few(texts: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
 
 
 def dimensions(sizes: Iterable[int]) -> str:
@@ -56,7 +66,7 @@ def dimensions(sizes: Iterable[int]) -> str:
 
 
 def about(file: str, message: str) -> str:
-    """A message that is sure to name its file."""
+    """The message, with the file's name in front unless it has that already."""
     return message if file in message else f"{file}: {message}"
 
 
@@ -80,8 +90,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
     widths = [max(cell_len(line[i]) for line in lines) for i in range(len(columns))]
     numeric = [any(type(row[i]) in (int, float) for row in values) for i in range(len(columns))]
     for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (g + c if right else c + g for c, g, right in zip(line, gaps, numeric, strict=True))
+        cells = []
+        for cell, width, is_number in zip(line, widths, numeric, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if is_number else cell + padding)
         text = "  ".join(cells).rstrip()
         if line is lines[0]:
             typer.secho(text, bold=True)
@@ -98,28 +110,28 @@ def details(facts: Mapping[str, object]) -> None:
 
 
 def print_json(value: object) -> None:
-    """Print one line of ASCII JSON. Dataclasses, named tuples, arrays and errors are welcome."""
-    print(json.dumps(plain(value)), flush=True)
+    """Print one line of ASCII JSON. It takes dataclasses, named tuples, arrays and errors too."""
+    print(json.dumps(json_value(value)), flush=True)
 
 
-def plain(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """`value` in the types that JSON has."""
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Quality):
-        return {name: plain(getattr(value, name)) for name in _QUALITY_FIELDS}
+        return {name: json_value(getattr(value, name)) for name in _QUALITY_FIELDS}
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {f.name: json_value(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if hasattr(value, "_asdict"):
-        return plain(value._asdict())
+        return json_value(value._asdict())
     if hasattr(value, "tolist"):
-        return plain(value.tolist())
+        return json_value(value.tolist())
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: json_value(item) for key, item in value.items()}
     if isinstance(value, Iterable):
-        return [plain(item) for item in value]
+        return [json_value(item) for item in value]
     if isinstance(value, Exception):
         return {"reason": getattr(value, "reason", None), "message": str(value)}
     return value.isoformat() if isinstance(value, datetime) else str(value)
@@ -130,11 +142,13 @@ def write_csv(file: Any, columns: Sequence[str], rows: Iterable[Sequence[object]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:
-        writer.writerow(_inert(value) if isinstance(value, str) else value for value in row)
+        writer.writerow(_csv_text(value) if isinstance(value, str) else value for value in row)
 
 
 @contextmanager
-def progress(stage: str, *, measured: bool = True, hidden: bool = False) -> Iterator[Advance]:
+def progress(
+    stage: str, *, measured: bool = True, hidden: bool = False
+) -> Iterator[Callable[[str, float], None]]:
     """Show a bar on a terminal. Yields `advance(stage, share done from 0 to 1)`."""
     if hidden or not sys.stderr.isatty():
         yield lambda stage, share: None
@@ -183,6 +197,6 @@ def _cell(value: object) -> str:
     return printable(value)
 
 
-def _inert(text: str) -> str:
+def _csv_text(text: str) -> str:
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -4,7 +4,8 @@ from facespace_server.evaluation.scores import DEEPEST_RANK
 from facespace_server.evaluation.sweeps import Sweep
 from facespace_server.report import charts
 from facespace_server.report.data import ReportData
-from facespace_server.report.figure import Figure, LegendEntry, NoFigureError, count, spell
+from facespace_server.report.figure import Figure, LegendEntry, NoFigureError, spell
+from facespace_server.wording import count
 
 _TITLES = {"pca": "PCA", "2dpca": "2DPCA", "bdpca": "BDPCA", "mpca": "MPCA"}
 _WIDE_GAP = 0.05

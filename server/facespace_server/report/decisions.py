@@ -16,8 +16,8 @@ from facespace_server.report.figure import (
     NoFigureError,
     Thumbnail,
     ThumbnailPair,
-    count,
 )
+from facespace_server.wording import count
 
 _PAIRS = 6
 _BINS = 44

@@ -41,9 +41,5 @@ class NoFigureError(Exception):
     """These data cannot give a figure. The text tells the reader why."""
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def spell(rank: Sequence[int]) -> str:
     return "\N{MULTIPLICATION SIGN}".join(map(str, rank))

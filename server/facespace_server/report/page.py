@@ -12,7 +12,8 @@ from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.training import train
 from facespace_server.report import accuracy, appearance, decisions
 from facespace_server.report.data import ReportData
-from facespace_server.report.figure import Figure, NoFigureError, count, spell
+from facespace_server.report.figure import Figure, NoFigureError, spell
+from facespace_server.wording import count
 
 _FIGURES: Mapping[str, Callable[[ReportData], Figure]] = {
     "Known faces and strangers": decisions.distances,

@@ -10,7 +10,7 @@ from facespace import AlreadyExistsError, InvalidInputError
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import AsJson, Yes, grouped
-from facespace_server.cli.output import count
+from facespace_server.wording import count
 
 _STANDARD_STREAM = Path("-")
 
@@ -45,7 +45,7 @@ def restore(
     archive: Annotated[Path, typer.Argument(help="The file to read, or - for stdin.")],
     server: Connection,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Erase galleries that have the names of its own.")
+        bool, typer.Option("--replace", help="Replace galleries of the same names.")
     ] = False,
     keys: Annotated[bool, typer.Option("--keys", help="Restore its access keys too.")] = False,
     yes: Yes = False,

@@ -67,7 +67,7 @@ def _approximate(
     from PIL import Image
 
     import facespace_subspace as subspace
-    from facespace_server.cli.files import factors as factor_files
+    from facespace_server.cli.files.factors import pack_factors, read_factors
     from facespace_server.imaging import decode
 
     size = source.stat().st_size
@@ -82,8 +82,8 @@ def _approximate(
 
     # Quality is measured on the file, so that it counts the rounding and any lossy encoding.
     if target.suffix.lower() == FACTORS:
-        saving.save_bytes(target, factor_files.pack(factors))
-        copy = factor_files.read(target).restore().round().clip(0, 255)
+        saving.save_bytes(target, pack_factors(factors))
+        copy = read_factors(target).restore().round().clip(0, 255)
     else:
         saving.save_array(target, factors.restore())
         with Image.open(target) as written:
@@ -104,9 +104,9 @@ def _approximate(
 
 
 def _restore(source: Path, target: Path, as_json: bool) -> None:
-    from facespace_server.cli.files import factors as factor_files
+    from facespace_server.cli.files.factors import read_factors
 
-    factors = factor_files.read(source)
+    factors = read_factors(source)
     saving.save_array(target, factors.restore())
     size = target.stat().st_size
     output.result(

@@ -1,6 +1,6 @@
 """`facespace enroll`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,7 @@ import typer
 import facespace
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.files.folders import Listing, Skipped, find_images, find_people
+from facespace_server.cli.files.folders import FoundSamples, Skipped, find_images, find_people
 from facespace_server.cli.options import (
     AsJson,
     FaceBox,
@@ -20,7 +20,8 @@ from facespace_server.cli.options import (
     numbers,
     pairs,
 )
-from facespace_server.cli.output import Exit, count
+from facespace_server.cli.output import Exit
+from facespace_server.wording import count
 
 _SHOWN = 20
 _WARNINGS = {
@@ -31,8 +32,8 @@ _WARNINGS = {
 
 
 @dataclass
-class Tally:
-    """What an enrolment came to. `subjects` are those with a sample, new or not."""
+class EnrolmentSummary:
+    """The totals of an enrolment. `subjects` are those with a sample, new or not."""
 
     gallery: str
     skipped: list[Skipped]
@@ -41,12 +42,14 @@ class Tally:
     enrolled: int = 0
     duplicates: int = 0
     subjects: set[str] = field(default_factory=set)
-    warnings: dict[str, str] = field(default_factory=dict)  # Each message's kind.
+    warnings: dict[str, str] = field(default_factory=dict)  # From message to kind.
 
     def add(self, subject: str, sample: facespace.EnrolledSample) -> None:
         self.subjects.add(subject.strip())
-        self.enrolled += not sample.duplicate
-        self.duplicates += sample.duplicate
+        if sample.duplicate:
+            self.duplicates += 1
+        else:
+            self.enrolled += 1
 
     def warn(self, warnings: Iterable[facespace.EnrollmentWarning]) -> None:
         self.warnings |= {warning.message: warning.kind for warning in warnings}
@@ -74,81 +77,77 @@ def enroll(
         raise typer.BadParameter("Give --name or --name-pattern, not both.")
     if (new or box) and not one_call:
         raise typer.BadParameter("--new and --box need --name, and files rather than a folder.")
-    notes, corners = pairs(metadata, "--metadata"), numbers(box, "--box")
-    listing = find_people(paths, name_pattern) if name is None else find_images(paths, name)
+    values, corners = pairs(metadata, "--metadata"), numbers(box, "--box")
+    found = find_people(paths, name_pattern) if name is None else find_images(paths, name)
 
     with server.open() as gallery:
         if name is not None and one_call:
-            pictures = [entry.picture(corners) for entry in listing.entries]
-            done = gallery.enroll(name, pictures, metadata=notes, new=new, framing=framing)
-            tally = Tally(gallery.name, listing.skipped, listing.ignored, done.framing)
-            tally.warn(done.warnings)
+            pictures = [sample.picture(corners) for sample in found.samples]
+            done = gallery.enroll(name, pictures, metadata=values, new=new, framing=framing)
+            summary = EnrolmentSummary(gallery.name, found.skipped, found.ignored, done.framing)
+            summary.warn(done.warnings)
             for sample in done.samples:
-                tally.add(done.subject, sample)
+                summary.add(done.subject, sample)
         else:
-            tally = enroll_listing(gallery, listing, framing, notes)
+            summary = enroll_all(gallery, found, framing, values)
 
     if as_json:
-        output.print_json(
-            output.plain(tally)
-            | {"subjects": len(tally.subjects), "warnings": list(tally.warnings)}
-        )
+        totals = {"subjects": len(summary.subjects), "warnings": list(summary.warnings)}
+        output.print_json(output.json_value(summary) | totals)
     else:
-        summarise(tally)
-    if tally.skipped:
-        raise typer.Exit(Exit.PARTLY_DONE if tally.subjects else Exit.FAILED)
+        print_summary(summary)
+    if summary.skipped:
+        raise typer.Exit(Exit.PARTLY_DONE if summary.subjects else Exit.FAILED)
 
 
-def enroll_listing(
-    gallery: "facespace.Gallery", listing: Listing, framing: str | None, notes: Mapping[str, str]
-) -> Tally:
-    """Stream a listing to the server, with a progress bar."""
-    tally = Tally(gallery.name, list(listing.skipped), listing.ignored)
-    items = ((entry.subject, entry.picture(), notes) for entry in listing.entries)
-    stage = f"Enrolling {count(len(listing.entries), 'image')}"
+def enroll_all(
+    gallery: "facespace.Gallery",
+    found: FoundSamples,
+    framing: str | None,
+    metadata: Mapping[str, str],
+) -> EnrolmentSummary:
+    """Stream the samples to the server, with a progress bar."""
+    summary = EnrolmentSummary(gallery.name, list(found.skipped), found.ignored)
+    items = ((sample.subject, sample.picture(), metadata) for sample in found.samples)
+    stage = f"Enrolling {count(len(found.samples), 'image')}"
     try:
         with output.progress(stage) as advance:
             for done, item in enumerate(gallery.enroll_many(items, framing=framing), 1):
-                advance(stage, done / len(listing.entries))
-                tally.warn(item.warnings)
-                tally.framing = item.framing or tally.framing
+                advance(stage, done / len(found.samples))
+                summary.warn(item.warnings)
+                summary.framing = item.framing or summary.framing
                 if item.sample:
-                    tally.add(item.subject, item.sample)
+                    summary.add(item.subject, item.sample)
                 else:
-                    tally.skipped.append(Skipped(item.label, str(item.error)))
+                    summary.skipped.append(Skipped(item.label, str(item.error)))
     except (KeyboardInterrupt, facespace.FacespaceError):
-        if tally.enrolled:
+        if summary.enrolled:
             output.note(
-                f"Enrolled {tally.enrolled:,} or more, then stopped. Run it again to go on."
+                f"Enrolled {summary.enrolled:,} or more, then stopped. Run it again to go on."
             )
         raise
-    return tally
+    return summary
 
 
-def summarise(tally: Tally) -> None:
+def print_summary(summary: EnrolmentSummary) -> None:
     """Say what was enrolled, and what was left out and why."""
-    where = f"{tally.gallery!r} ({tally.framing})" if tally.framing else repr(tally.gallery)
-    people = count(len(tally.subjects), "person", "people")
-    added = f"{count(tally.enrolled, 'face')} of {people}" if tally.enrolled else "nothing"
-    again = f"; {tally.duplicates:,} already there" if tally.duplicates else ""
+    where = f"{summary.gallery!r} ({summary.framing})" if summary.framing else repr(summary.gallery)
+    people = count(len(summary.subjects), "person", "people")
+    added = f"{count(summary.enrolled, 'face')} of {people}" if summary.enrolled else "nothing"
+    again = f"; {summary.duplicates:,} already there" if summary.duplicates else ""
     output.say(f"Enrolled {added} in {where}{again}.")
-    if tally.ignored:
-        names = ", ".join(sorted({path.name for path in tally.ignored})[:5])
-        output.note(f"Ignored {count(len(tally.ignored), 'file')} of other kinds, such as {names}.")
-    if skipped := [output.about(label, why) for label, why in tally.skipped]:
-        _list(f"Skipped {len(skipped):,}:", skipped)
+    if summary.ignored:
+        names = ", ".join(sorted({path.name for path in summary.ignored})[:5])
+        output.note(
+            f"Ignored {count(len(summary.ignored), 'file')} of other kinds, such as {names}."
+        )
+    skipped = [output.about(label, why) for label, why in summary.skipped]
+    output.note_list(f"Skipped {len(skipped):,}:", skipped, _SHOWN)
     # Kind by kind, so that many warnings of one kind hide none of another.
-    for kind in dict.fromkeys(tally.warnings.values()):
-        messages = [message for message, its_kind in tally.warnings.items() if its_kind == kind]
+    for kind in dict.fromkeys(summary.warnings.values()):
+        messages = [message for message, its_kind in summary.warnings.items() if its_kind == kind]
         if len(messages) == 1:
             output.note(f"Warning: {messages[0]}")
         else:
-            _list(f"Warning: {len(messages):,} faces {_WARNINGS.get(kind, kind)}:", messages)
-
-
-def _list(heading: str, lines: Sequence[str]) -> None:
-    output.note(heading)
-    for line in lines[:_SHOWN]:
-        output.note(f"  {line}")
-    if len(lines) > _SHOWN:
-        output.note(f"  and {len(lines) - _SHOWN:,} more, which --json lists.")
+            heading = f"Warning: {len(messages):,} faces {_WARNINGS.get(kind, kind)}:"
+            output.note_list(heading, messages, _SHOWN)

@@ -8,12 +8,13 @@ from facespace import Erasure, Framing
 from facespace_server.cli import output
 from facespace_server.cli.connection import Connection, GalleryConnection
 from facespace_server.cli.options import AsJson, FramingName, Yes, grouped, numbers
-from facespace_server.cli.output import count
+from facespace_server.cli.output import dimensions
+from facespace_server.wording import count
 
 app = typer.Typer(help="Create, list, audit, convert and delete galleries.")
 
 Name = Annotated[str, typer.Argument(help="The gallery.")]
-_FINDINGS = {"mislabel": "may be mislabelled", "same_person": "may be one person"}
+_KINDS = {"mislabel": "may be mislabelled", "same_person": "may be one person"}
 
 
 def report_erasure(what: str, erasure: Erasure, as_json: bool) -> None:
@@ -31,17 +32,12 @@ def list_galleries(server: Connection, as_json: AsJson = False) -> None:
     if as_json:
         output.print_json(galleries)
         return
-    output.table(
-        ("gallery", "framing", "shape", "subjects", "samples", "model", "id"),
-        (
-            (
-                *(g.name, g.framing, output.dimensions(g.shape)),
-                *(g.subjects, g.samples, g.model_version, g.id),
-            )
-            for g in galleries
-        ),
-        empty="There is no gallery yet. `facespace enroll FOLDER` makes one.",
+    rows = (
+        (g.name, g.framing, dimensions(g.shape), g.subjects, g.samples, g.model_version, g.id)
+        for g in galleries
     )
+    columns = ("gallery", "framing", "shape", "subjects", "samples", "model", "id")
+    output.table(columns, rows, "There is no gallery yet. `facespace enroll FOLDER` makes one.")
 
 
 @app.command()
@@ -64,7 +60,7 @@ def create(
 @app.command()
 @grouped
 def convert(name: Name, server: Connection, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Make a gallery of cropped faces take ordinary photos. Its samples stay; its models go."""
+    """Make a gallery of cropped faces take ordinary photos. Its models are erased."""
     with server.client() as client:
         gallery = client.gallery(name)
         if gallery.info().framing is Framing.CROPPED:
@@ -98,19 +94,15 @@ def audit(
     if as_json:
         output.print_json(findings)
         return
-    if mistakes := [f for f in findings if not f.quality]:
-        output.table(
-            ("finding", "subject", "looks like", "distance", "sample", "label"),
-            (
-                (
-                    *(_FINDINGS.get(f.kind, f.kind), f.subject, f.other_subject),
-                    *(f.distance, f.sample_id, f.label),
-                )
-                for f in mistakes
-            ),
-        )
+    mistakes = [
+        (_KINDS.get(f.kind, f.kind), f.subject, f.other_subject, f.distance, f.sample_id, f.label)
+        for f in findings
+        if not f.quality
+    ]
+    if mistakes:
+        output.table(("finding", "subject", "looks like", "distance", "sample", "label"), mistakes)
         output.note(
-            "Look with `facespace samples show`; mend with samples delete or subjects merge."
+            "Check with `facespace samples show`. Fix with `samples delete` or `subjects merge`."
         )
     poor = [
         ("too poor", f.subject, f.quality.problems, f.usable_samples, f.sample_id, f.label)

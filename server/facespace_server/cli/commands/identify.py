@@ -22,7 +22,8 @@ from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.files.folders import find_images, find_one
 from facespace_server.cli.options import AsJson, FaceBox, FalseMatchRate, grouped, numbers
-from facespace_server.cli.output import Exit, count
+from facespace_server.cli.output import Exit
+from facespace_server.wording import count
 
 _COLUMNS = ("file", "outcome", "subject", "distance", "threshold")
 _NO_FACE = Identification(Outcome.NO_FACE, (), 0, 0, None)
@@ -33,7 +34,7 @@ _VERDICTS = {
 }
 
 
-class Answer(NamedTuple):
+class ResultRow(NamedTuple):
     """One line of the result: a face, or a file that could not be used."""
 
     file: str
@@ -56,10 +57,6 @@ class Answer(NamedTuple):
     @property
     def quality(self) -> Quality | None:
         return None if self.face is None else self.face.quality
-
-    @property
-    def problems(self) -> str:
-        return ", ".join(self.quality.problems) if self.quality else ""
 
 
 @grouped
@@ -89,11 +86,11 @@ def identify(
         raise typer.BadParameter("--sequence goes with neither --all-faces nor --annotate.")
     if as_csv and as_json:
         raise typer.BadParameter("Give --csv or --json, not both.")
-    listing = find_images(paths)
+    found = find_images(paths)
     corners = numbers(box, "--box")
-    pictures = (entry.picture(corners) for entry in listing.entries)
-    unread = [Answer(label, None, InvalidInputError(why)) for label, why in listing.skipped]
-    tally: Counter[str] = Counter()
+    pictures = (sample.picture(corners) for sample in found.samples)
+    unread = [ResultRow(label, None, InvalidInputError(why)) for label, why in found.skipped]
+    totals: Counter[str] = Counter()
 
     with server.open() as gallery:
         items: Iterable[IdentifiedItem]
@@ -109,19 +106,19 @@ def identify(
         if annotate:
             from facespace_server.cli.files.annotation import annotated
 
-            items = annotated(listing.entries, items, target)
+            items = annotated(found.samples, items, target)
         # Lines that scroll by on the terminal show progress well enough, and would break a bar.
         scrolling = (as_csv or as_json) and sys.stdout.isatty()
-        found = _answers(items, len(listing.entries), hidden=scrolling)
-        answers = _counted(chain(unread, found), tally)
+        answered = _rows(items, len(found.samples), hide_progress=scrolling)
+        rows = _counted(chain(unread, answered), totals)
         if as_json:
-            _print_lines(answers)
+            _print_json_lines(rows)
         elif as_csv:
-            _print_csv(answers)
+            _print_csv(rows)
         else:
-            _print_table(list(answers), boxes=all_faces)
-    if tally["errors"]:
-        raise typer.Exit(Exit.PARTLY_DONE if tally["faces"] else Exit.FAILED)
+            _print_table(list(rows), boxes=all_faces)
+    if totals["errors"]:
+        raise typer.Exit(Exit.PARTLY_DONE if totals["faces"] else Exit.FAILED)
 
 
 @grouped
@@ -138,7 +135,7 @@ def verify(
     with server.open() as gallery:
         result = gallery.verify(name, picture, false_match_rate=false_match_rate)
     if as_json:
-        output.print_json({"matched": result.matched} | output.plain(result))
+        output.print_json({"matched": result.matched} | output.json_value(result))
     elif result.outcome is Outcome.NO_FACE:
         output.say(f"{image} shows no face.")
     elif why := _too_poor(result.quality):
@@ -150,64 +147,65 @@ def verify(
         raise typer.Exit(Exit.NO_MATCH)
 
 
-def _answers(items: Iterable[IdentifiedItem], total: int, *, hidden: bool) -> Iterator[Answer]:
+def _rows(
+    items: Iterable[IdentifiedItem], total: int, *, hide_progress: bool
+) -> Iterator[ResultRow]:
     stage = f"Identifying {count(total, 'image')}"
-    with output.progress(stage, hidden=hidden) as advance:
+    with output.progress(stage, hidden=hide_progress) as advance:
         for done, item in enumerate(items, 1):
             advance(stage, done / total)
             if item.error:
-                yield Answer(item.label, None, item.error)
+                yield ResultRow(item.label, None, item.error)
             else:
-                yield from (Answer(item.label, face) for face in item.faces or [_NO_FACE])
+                yield from (ResultRow(item.label, face) for face in item.faces or [_NO_FACE])
 
 
-def _counted(answers: Iterable[Answer], tally: Counter[str]) -> Iterator[Answer]:
-    for answer in answers:
-        tally["errors" if answer.error else "faces"] += 1
-        yield answer
+def _counted(rows: Iterable[ResultRow], totals: Counter[str]) -> Iterator[ResultRow]:
+    for row in rows:
+        totals["errors" if row.error else "faces"] += 1
+        yield row
 
 
-def _print_lines(answers: Iterable[Answer]) -> None:
-    for answer in answers:
-        face = answer.face
-        output.print_json(
-            dict(zip(_COLUMNS, answer.cells(), strict=True))
-            | {
-                "box": answer.box,
-                "quality": answer.quality,
-                "candidates": () if face is None else face.candidates,
-                "model_version": None if face is None else face.model_version or None,
-                "error": answer.error,
-            }
-        )
+def _print_json_lines(rows: Iterable[ResultRow]) -> None:
+    """The table's columns, then every other field of `Identification`, then the error."""
+    for row in rows:
+        line = dict(zip(_COLUMNS, row.cells(), strict=True))
+        for name, value in output.json_value(_NO_FACE if row.face is None else row.face).items():
+            line.setdefault(name, value)
+        line["model_version"] = line["model_version"] or None
+        output.print_json(line | {"error": row.error})
 
 
-def _print_csv(answers: Iterable[Answer]) -> None:
-    rows = ((*a.cells(), *(a.box or [None] * 4), str(a.error or ""), a.problems) for a in answers)
-    output.write_csv(sys.stdout, (*_COLUMNS, *facespace.Box._fields, "error", "problems"), rows)
+def _print_csv(rows: Iterable[ResultRow]) -> None:
+    def cells(row: ResultRow) -> tuple[object, ...]:
+        problems = ", ".join(row.quality.problems) if row.quality else ""
+        return (*row.cells(), *(row.box or [None] * 4), str(row.error or ""), problems)
+
+    columns = (*_COLUMNS, *facespace.Box._fields, "error", "problems")
+    output.write_csv(sys.stdout, columns, map(cells, rows))
 
 
-def _print_table(answers: list[Answer], *, boxes: bool) -> None:
-    answered = [answer for answer in answers if answer.face is not None]
-    if len(answers) == 1 and (face := answers[0].face) is not None:
+def _print_table(rows: list[ResultRow], *, boxes: bool) -> None:
+    answered = [row for row in rows if row.face is not None]
+    if len(rows) == 1 and (face := rows[0].face) is not None:
         why = _too_poor(face.quality)
         verdict = f"unknown: {why}" if why else face.subject or _VERDICTS[face.outcome]
-        output.say(f"{answers[0].file}: {verdict}")
+        output.say(f"{rows[0].file}: {verdict}")
         if face.candidates:
-            rows = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
+            nearest = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
             output.say()
-            output.table(("nearest", "distance", "threshold", "matched"), rows)
+            output.table(("nearest", "distance", "threshold", "matched"), nearest)
         return
-    if boxes and any(answer.box for answer in answered):
-        output.table((*_COLUMNS, "box"), ((*a.cells(), a.box) for a in answered))
+    if boxes and any(row.box for row in answered):
+        output.table((*_COLUMNS, "box"), ((*row.cells(), row.box) for row in answered))
     elif answered:
-        output.table(_COLUMNS, (answer.cells() for answer in answered))
-    for answer in answers:
-        if answer.error:
-            output.note(f"Error: {output.about(answer.file, str(answer.error))}")
-        elif why := _too_poor(answer.quality):
-            where = f" at {tuple(answer.box)}" if boxes and answer.box else ""
-            output.note(f"{answer.file}{where} is unknown: {why}")
+        output.table(_COLUMNS, (row.cells() for row in answered))
+    for row in rows:
+        if row.error:
+            output.note(f"Error: {output.about(row.file, str(row.error))}")
+        elif why := _too_poor(row.quality):
+            where = f" at {tuple(row.box)}" if boxes and row.box else ""
+            output.note(f"{row.file}{where} is unknown: {why}")
 
 
 def _too_poor(quality: Quality | None) -> str | None:

@@ -10,7 +10,7 @@ from facespace import AuditEvent, InvalidInputError, Key, NotFoundError, Scope
 from facespace_server.cli import output
 from facespace_server.cli.commands.serve import Database
 from facespace_server.cli.connection import Connection
-from facespace_server.cli.options import DEFAULT_DATA, AsJson, Data, Yes, grouped
+from facespace_server.cli.options import DEFAULT_DATA, AsJson, Data, OnlyGallery, Yes, grouped
 
 app = typer.Typer(help="Make and revoke access keys, and see what they did.")
 
@@ -25,7 +25,9 @@ def create(
     server: Connection,
     galleries: Annotated[
         list[str] | None,
-        typer.Option("--gallery", "-g", help="Where it may; repeatable.", show_default="all"),
+        typer.Option(
+            "--gallery", "-g", help="A gallery it may use; repeatable.", show_default="all"
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,15 +46,15 @@ def list_keys(server: Connection, as_json: AsJson = False) -> None:
     with server.client() as client:
         keys = client.keys()
     if as_json:
-        output.print_json({n: v for n, v in output.plain(k).items() if n != "secret"} for k in keys)
+        listed = output.json_value(keys)
+        for key in listed:
+            del key["secret"]  # Only a new key has one.
+        output.print_json(listed)
         return
-    output.table(
-        ("key", "name", "scopes", "galleries", "created", "revoked"),
-        (
-            (k.id, k.name, k.scopes, k.galleries or "all", k.create_time, k.revoke_time)
-            for k in keys
-        ),
+    rows = (
+        (k.id, k.name, k.scopes, k.galleries or "all", k.create_time, k.revoke_time) for k in keys
     )
+    output.table(("key", "name", "scopes", "galleries", "created", "revoked"), rows)
 
 
 @app.command()
@@ -77,7 +79,7 @@ def _find(keys: Sequence[Key], which: str) -> Key:
     numbered = [key for key in keys if str(key.id) == which]
     found = numbered or [key for key in keys if key.name == which and not key.revoke_time]
     if not found:
-        # It is not repeated, because it may be a secret that was pasted by mistake.
+        # The message leaves out what was typed, which may be a secret pasted by mistake.
         raise NotFoundError("No working key has that name or number. See `facespace keys list`.")
     if len(found) > 1:
         numbers = ", ".join(str(key.id) for key in found)
@@ -89,9 +91,7 @@ def _find(keys: Sequence[Key], which: str) -> Key:
 @grouped
 def log(
     server: Connection,
-    gallery: Annotated[
-        str | None, typer.Option("--gallery", "-g", help="Only this gallery's events.")
-    ] = None,
+    gallery: OnlyGallery = None,
     limit: Annotated[int, typer.Option(min=0, help="How many events; 0 for all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -109,9 +109,8 @@ def log(
 
 
 def _target(event: AuditEvent) -> str:
-    ids = ", ".join(map(str, event.target_ids[:_IDS_SHOWN]))
-    more = len(event.target_ids) - _IDS_SHOWN
-    return f"{event.target} {ids}{f' and {more:,} more' if more > 0 else ''}".strip()
+    ids = output.first_few([str(each) for each in event.target_ids], _IDS_SHOWN)
+    return f"{event.target} {ids}".strip()
 
 
 @app.command()

@@ -5,23 +5,25 @@ from typing import Annotated
 
 import typer
 
-from facespace import Model, Rate
+from facespace import Model
 from facespace_server.cli import output
 from facespace_server.cli.commands.runs import watching
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson, grouped, numbers
-from facespace_server.cli.output import count
 from facespace_server.cli.recipes import RecipeFlags
+from facespace_server.wording import count
 
 app = typer.Typer(help="Inspect models, and roll back to one.")
+
+_INTERRUPTED = "Interrupted; `facespace status` says which model serves."
 
 Version = Annotated[int | None, typer.Argument(help="By default the model that serves.")]
 Target = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 
 
-def quality(model: Model) -> dict[str, object]:
-    """How good a model is, as its training measured."""
+def measured_rates(model: Model) -> dict[str, object]:
+    """The rates that the training measured, by their headings."""
     report = model.report
     return {
         "known faces recognised": report.recognition or "unmeasured",
@@ -30,7 +32,7 @@ def quality(model: Model) -> dict[str, object]:
     }
 
 
-def describe(model: Model, as_json: bool) -> None:
+def _describe(model: Model, as_json: bool) -> None:
     if as_json:
         output.print_json(model)
         return
@@ -45,7 +47,7 @@ def describe(model: Model, as_json: bool) -> None:
             "detector": model.detector,
             "network": model.network,
             "threshold": model.threshold,
-            **quality(model),
+            **measured_rates(model),
             "erasure pending": model.erasure_pending or None,
         }
     )
@@ -67,15 +69,13 @@ def list_models(server: GalleryConnection, as_json: AsJson = False) -> None:
     if as_json:
         output.print_json(models)
         return
+    rows = []
+    for m in models:
+        rates = [r.figure if r else None for r in (m.report.recognition, m.report.false_match)]
+        rows.append((m.version, m.active, m.create_time, m.report.subjects, *rates, m.chosen))
     output.table(
         ("model", "serving", "trained", "subjects", "recognised", "strangers accepted", "recipe"),
-        (
-            (
-                *(m.version, m.active, m.create_time, m.report.subjects),
-                *(_share(m.report.recognition), _share(m.report.false_match), m.chosen),
-            )
-            for m in models
-        ),
+        rows,
         empty="There is no model yet. The first identify trains one, as does `facespace train`.",
     )
 
@@ -85,7 +85,7 @@ def list_models(server: GalleryConnection, as_json: AsJson = False) -> None:
 def show(server: GalleryConnection, version: Version = None, as_json: AsJson = False) -> None:
     """Say what a model is, why it was chosen, and how good it is."""
     with server.open() as gallery:
-        describe(gallery.model(version), as_json)
+        _describe(gallery.model(version), as_json)
 
 
 @app.command()
@@ -96,8 +96,7 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Put a stored model in service, for everyone now enrolled."""
-    interrupted = "Interrupted; `facespace status` says which model serves."
-    with server.open() as gallery, watching(interrupted) as progress:
+    with server.open() as gallery, watching(_INTERRUPTED) as progress:
         model = gallery.rollback(version, progress=progress)
     output.result(model, as_json, f"Model {model.version} now serves: {model.chosen}.")
     output.note("The gallery is not retrained as it grows until the next `facespace train`.")
@@ -111,7 +110,7 @@ def eigenfaces(
     target: Target = Path("eigenfaces.png"),
     number: Annotated[int, typer.Option("--count", min=1, help="How many eigenfaces.")] = 15,
 ) -> None:
-    """Draw the mean face and the leading eigenfaces."""
+    """Draw the mean face and the leading eigenfaces, or for 2dpca its sub-images."""
     with server.open() as gallery:
         saving.save_array(target, gallery.eigenfaces(version, count=number))
     output.say(f"Wrote {target}.")
@@ -147,10 +146,6 @@ def report(
     output.say(f"Wrote {target}. It shows enrolled faces and names.")
 
 
-def _share(rate: Rate | None) -> str | None:
-    return rate.figure if rate else None
-
-
 @grouped
 def train(
     recipe: RecipeFlags,
@@ -163,12 +158,9 @@ def train(
     options = recipe.options()
     with server.open() as gallery:
         if wait:
-            with watching("Interrupted; `facespace status` says which model serves.") as progress:
+            with watching(_INTERRUPTED) as progress:
                 model = gallery.train(activate=activate, progress=progress, **options)
-            describe(model, as_json)
+            _describe(model, as_json)
             return
         run = gallery.start_training(activate=activate, **options)
-    if as_json:
-        output.print_json(run)
-    else:
-        output.say(f"Started run {run.id}. `facespace runs watch` follows it.")
+    output.result(run, as_json, f"Started run {run.id}. `facespace runs watch` follows it.")

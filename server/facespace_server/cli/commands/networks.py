@@ -35,7 +35,7 @@ def pull(
     with output.progress("Fetching the networks", measured=False):
         files = hub.pull(networks_folder(data, networks))
     _print(files, as_json)
-    output.note("A gallery that has a model already gains them with `facespace train`.")
+    output.note("A gallery that has a model already uses them only after `facespace train`.")
 
 
 @app.command("list")
@@ -85,21 +85,17 @@ def calibrate(
             "written to": record_path(place / embedder.name),
         }
     )
-    output.note("A gallery that has a model already takes these on with `facespace train`.")
+    output.note("A gallery that has a model already uses these only after `facespace train`.")
 
 
 def _print(files: list[Path], as_json: bool) -> None:
     from facespace_server.imaging.networks.folder import is_detector
 
     columns = ("role", "file", "sha256")
-    rows = [
-        (
-            "detector" if is_detector(f) else "embedder",
-            f,
-            hashlib.sha256(f.read_bytes()).hexdigest(),
-        )
-        for f in files
-    ]
+    rows = []
+    for file in files:
+        role = "detector" if is_detector(file) else "embedder"
+        rows.append((role, file, hashlib.sha256(file.read_bytes()).hexdigest()))
     if as_json:
         output.print_json(dict(zip(columns, row, strict=True)) for row in rows)
     else:

@@ -24,7 +24,7 @@ def reconstruct(
         ),
     ] = None,
     residual: Annotated[
-        Path | None, typer.Option(help="Also write what is left over; in a picture, 0 is grey.")
+        Path | None, typer.Option(help="Also write the difference. In a picture, 0 is grey.")
     ] = None,
     rank: Annotated[
         str | None, typer.Option(help="A lower rank than the model's: 20, or 9x4.")
@@ -33,23 +33,22 @@ def reconstruct(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild a face from the model's basis, and say how far it is from face space."""
-    entry = find_one(image)
-    suffix = ".png" if isinstance(entry.content, Path) else ".npy"
+    sample = find_one(image)
+    suffix = ".png" if isinstance(sample.content, Path) else ".npy"
     target = target or Path(f"{image.stem}-reconstructed{suffix}")
     if image.resolve() in (path.resolve() for path in (target, residual) if path):
         raise InvalidInputError(f"That would overwrite {image}. Name another file to write.")
     with server.open() as gallery:
         result = gallery.reconstruct(
-            entry.picture(numbers(box, "--box")), rank=numbers(rank, "--rank")
+            sample.picture(numbers(box, "--box")), rank=numbers(rank, "--rank")
         )
     saving.save_array(target, result.array)
     if residual:
         saving.save_array(residual, result.residual, zero=128)
     facts = {"output": target, "residual": residual, "rank": result.rank, "error": result.error}
-    if as_json:
-        output.print_json(facts | {"model_version": result.model_version})
-    else:
-        output.say(
-            f"Wrote {target}, at rank {output.dimensions(result.rank)} of model "
-            f"{result.model_version}. Distance from face space: {result.error:.1f}."
-        )
+    output.result(
+        facts | {"model_version": result.model_version},
+        as_json,
+        f"Wrote {target}, at rank {output.dimensions(result.rank)} of model "
+        f"{result.model_version}. Distance from face space: {result.error:.1f}.",
+    )

@@ -50,7 +50,8 @@ def watch(
 ) -> None:
     """Wait for a run to end, and fail if it does not succeed. Ctrl-C leaves it running."""
     with server.open() as gallery:
-        run = next((latest.id for latest in gallery.runs()), None) if run is None else run
+        if run is None and (runs := gallery.runs()):
+            run = runs[0].id
         if run is None:
             raise NotFoundError("There is no run to watch. Start one with `facespace train`.")
         with watching(f"Run {run} goes on. `facespace runs cancel` stops it.") as progress:

@@ -65,7 +65,7 @@ def show(
 def delete(
     sample: SampleId, server: GalleryConnection, yes: Yes = False, as_json: AsJson = False
 ) -> None:
-    """Erase a sample. A subject goes with its last one."""
+    """Erase a sample. Erasing a subject's last sample erases the subject."""
     with server.open() as gallery:
         what = f"sample {sample} of {gallery.sample(sample).subject!r}"
         output.confirm(f"Erase {what} for good?", yes)

@@ -13,7 +13,7 @@ import typer
 
 from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
 
-_M_ARENA_MAX = -8
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def _option(variable: str, text: str, **more: Any) -> Any:
@@ -50,11 +50,11 @@ def serve(
         Path | None, _pem("TLS_CLIENT_CA", "Demand client certificates signed by this CA.")
     ] = None,
     behind_proxy: Annotated[
-        bool, _option("BEHIND_PROXY", "Listen in clear, for a proxy.", rich_help_panel="TLS")
+        bool, _option("BEHIND_PROXY", "Listen without TLS, for a proxy.", rich_help_panel="TLS")
     ] = False,
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
-    _claim_the_process()
+    _configure_process()
 
     from facespace_server import logs, service
     from facespace_server.directory import KEY_FILE
@@ -65,7 +65,7 @@ def serve(
         database,
         service.Endpoint(host, port, tls_cert, tls_key, tls_client_ca, behind_proxy),
         auto_retrain,
-        # Not an option, which every user of the machine could read in the process list.
+        # Only a variable: other users can read an option in the process list.
         first_key=os.environ.pop("FACESPACE_ADMIN_KEY", None),
     )
     logs.log_to_stderr()
@@ -83,15 +83,16 @@ def serve(
         if sys.stdout.isatty():
             print(f"Serving on {running.address}; the admin key is in {data / KEY_FILE}.")
             print("In another terminal, try `facespace status`. Ctrl-C stops the server.")
-        while not stop.wait(0.2):  # A signal that lands on another thread wakes no endless wait.
+        # Poll, because a signal that another thread receives does not interrupt a plain wait.
+        while not stop.wait(0.2):
             pass
         logs.log("draining")
 
 
-def _claim_the_process() -> None:
+def _configure_process() -> None:
     """Settings for the whole process, which an embedded server leaves to its host."""
     os.umask(0o077)
-    # Calls are what runs in parallel, one thread each. The libraries read these as they load.
+    # Calls run in parallel, so each gets one thread. The libraries read these as they load.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     # With glibc's arena for each thread, every thread would keep the memory of its largest image.
     with suppress(AttributeError):

@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
-
-import typer
 
 import facespace
 from facespace import (
@@ -22,18 +19,18 @@ from facespace import (
     UnavailableError,
 )
 from facespace_server.cli import output
-from facespace_server.cli.commands.models import quality
+from facespace_server.cli.commands.models import measured_rates
 from facespace_server.cli.connection import Connection
-from facespace_server.cli.options import AsJson, grouped
-from facespace_server.cli.output import count
+from facespace_server.cli.options import AsJson, OnlyGallery, grouped
+from facespace_server.wording import count
 
 _PULL = "`facespace networks pull`"
-_NAMED = 20
+_NAMES_SHOWN = 20
 _HEALTH_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
-class Standing:
+class GalleryStatus:
     """A gallery, the model that serves it, its latest run, and what its audit found."""
 
     gallery: GalleryInfo
@@ -43,20 +40,14 @@ class Standing:
 
 
 @grouped
-def status(
-    server: Connection,
-    gallery: Annotated[
-        str | None, typer.Option("--gallery", "-g", help="Only this gallery.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+def status(server: Connection, gallery: OnlyGallery = None, as_json: AsJson = False) -> None:
     """Say what is enrolled, which model serves, how good it is, and what to do next."""
     with server.client() as client:
         about = client.server_info()
         galleries = client.galleries() if gallery is None else [client.gallery(gallery).info()]
-        standings = [_standing(client.gallery(info.name), info) for info in galleries]
+        statuses = [_fetch_status(client.gallery(info.name), info) for info in galleries]
     if as_json:
-        listed = (output.plain(s) | {"advice": list(_advice(s, about))} for s in standings)
+        listed = (output.json_value(s) | {"advice": list(_advice(s, about))} for s in statuses)
         output.print_json({"address": client.address, "server": about, "galleries": listed})
         return
     output.details(
@@ -67,17 +58,17 @@ def status(
             "retraining": "automatic" if about.auto_retrain else "only when asked",
         }
     )
-    for standing in standings:
+    for state in statuses:
         output.say()
-        _describe(standing)
-        for advice in _advice(standing, about):
+        _describe(state)
+        for advice in _advice(state, about):
             output.say(f"- {advice}")
-    if not standings:
+    if not statuses:
         output.say()
         output.say("Nobody is enrolled. Next: `facespace enroll FOLDER`.")
 
 
-def _standing(gallery: "facespace.Gallery", info: GalleryInfo) -> Standing:
+def _fetch_status(gallery: "facespace.Gallery", info: GalleryInfo) -> GalleryStatus:
     model = findings = None
     # An audit can have to wait for a training, which status should report instead.
     if info.model_version and not info.run_id:
@@ -86,24 +77,24 @@ def _standing(gallery: "facespace.Gallery", info: GalleryInfo) -> Standing:
         info = gallery.info()  # The audit may have retrained a gallery that outgrew its model.
     with suppress(NotFoundError):  # An erasure can destroy it between the two calls.
         model = gallery.model(info.model_version) if info.model_version else None
-    return Standing(info, model, next(iter(gallery.runs()), None), findings)
+    return GalleryStatus(info, model, next(iter(gallery.runs()), None), findings)
 
 
-def _describe(standing: Standing) -> None:
-    gallery, model = standing.gallery, standing.model
+def _describe(state: GalleryStatus) -> None:
+    gallery, model = state.gallery, state.model
     output.details(
         {
             "gallery": gallery.name,
             "framing": gallery.framing,
             "enrolled": (count(gallery.subjects, "subject"), count(gallery.samples, "sample")),
             "model": f"{model.version}: {model.chosen}" if model else "none yet",
-            **(quality(model) if model else {}),
+            **(measured_rates(model) if model else {}),
         }
     )
 
 
-def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
-    gallery, model, run = standing.gallery, standing.model, standing.run
+def _advice(state: GalleryStatus, server: ServerInfo) -> Iterator[str]:
+    gallery, model, run = state.gallery, state.model, state.run
     if run and not run.done:
         yield f"Run {run.id} is at {run.progress:.0%}. `facespace runs watch` follows it."
         if run.cause == "calibration":
@@ -130,16 +121,18 @@ def _advice(standing: Standing, server: ServerInfo) -> Iterator[str]:
             f"Next: {_PULL} or put the file back; or `facespace train` to do without."
         )
         return
-    # The notes date from the training, and a network may have been fetched since.
-    yield from (note for note in model.report.notes if not (server.embedder and _PULL in note))
-    yield from _audit_advice(standing.findings or [])
+    network_unused = gallery.framing is Framing.PHOTO and server.embedder and not model.network
+    # A texture model may be older than the network, and its notes would then say to fetch one.
+    if not (network_unused and model.chosen.descriptor == "texture"):
+        yield from model.report.notes
+    yield from _audit_advice(state.findings or [])
     if gallery.pinned:
         yield "The model was chosen by a rollback, and stays until `facespace train`."
-    elif gallery.framing is Framing.PHOTO and server.embedder and not model.network:
+    elif network_unused:
         yield "The server's network is not in use. Next: `facespace train`, which considers it."
         return
     elif (added := gallery.samples - model.report.samples) > 0:
-        yield f"Training has not seen {count(added, 'sample')}, searchable all the same."
+        yield f"Searches include the {count(added, 'sample')} enrolled since the training."
     yield "Next: `facespace identify IMAGE`, or `facespace models report` to see the model."
 
 
@@ -152,10 +145,9 @@ def _audit_advice(findings: list[Finding]) -> Iterator[str]:
     }
     if found := [phrase for kind, phrase in phrases.items() if kinds[kind]]:
         yield f"The audit finds {'; '.join(found)}. `facespace galleries audit` lists them."
-    if lost := list(dict.fromkeys(f.subject for f in findings if f.usable_samples == 0)):
-        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
-        names = ", ".join(map(repr, lost[:_NAMED]))
-        yield f"No usable sample is left of {names}{more}. Enrol a better picture of each."
+    if lost := dict.fromkeys(repr(f.subject) for f in findings if f.usable_samples == 0):
+        names = output.first_few(list(lost), _NAMES_SHOWN)
+        yield f"No usable sample is left of {names}. Enrol a better picture of each."
 
 
 @grouped
@@ -170,5 +162,5 @@ def health(server: Connection) -> None:
             f"No server answers at {client.address}. `facespace status` says more."
         )
     if not serving:
-        raise UnavailableError(f"{client.address} is starting, stopping or unwell. See its log.")
+        raise UnavailableError(f"{client.address} is starting, stopping or unhealthy. See its log.")
     output.say(f"{client.address} is serving.")

@@ -9,7 +9,7 @@ from facespace_server.cli.commands.galleries import report_erasure
 from facespace_server.cli.commands.samples import print_samples
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.options import AsJson, Yes, grouped, pairs
-from facespace_server.cli.output import count
+from facespace_server.wording import count
 
 app = typer.Typer(help="List, rename, merge and erase people.")
 

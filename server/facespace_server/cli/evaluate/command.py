@@ -25,7 +25,7 @@ def evaluate(
     folder: Annotated[
         Path, typer.Argument(help="A folder with a folder for each person, or a labelled .npz.")
     ],
-    protocol: SplitFlags,
+    split_flags: SplitFlags,
     comparison: ComparisonFlags,
     name_pattern: NamePattern = None,
     framing: FramingName = None,
@@ -41,7 +41,7 @@ def evaluate(
 ) -> None:
     """Compare recipes on your own faces: by default auto, PCA, Fisherfaces, 2DPCA, BDPCA, MPCA."""
     named, ranks = comparison.named(), comparison.ranks()
-    protocol.check()
+    split_flags.check()
     if framing not in (None, "photo", "cropped", "tensor"):
         raise typer.BadParameter(f"{framing!r} is not photo, cropped or tensor.")
     for target in filter(None, (csv, report)):
@@ -55,26 +55,25 @@ def evaluate(
     from facespace_server.evaluation.study import run_study
     from facespace_server.imaging import Framing, Networks
 
-    found = Networks(networks_folder(data, networks))
-    gallery, probe_sets, skipped = inputs.list_items(folder, protocol, name_pattern)
+    given_framing = Framing(framing) if framing else None
+    loaded = Networks(networks_folder(data, networks))
+    gallery, probe_sets, skipped = inputs.list_items(folder, split_flags, name_pattern)
     with output.progress("Reading") as advance:
-        faces = load_dataset(
-            gallery, probe_sets, Framing(framing) if framing else None, found, advance
-        )
-        plan = inputs.plan_of(faces, protocol, named)
-        study = run_study(faces, plan, named, ranks, comparison.false_match_rate, found, advance)
+        faces = load_dataset(gallery, probe_sets, given_framing, loaded, advance)
+        plan = inputs.plan_of(faces, split_flags, named)
+        study = run_study(faces, plan, named, ranks, comparison.false_match_rate, loaded, advance)
 
     if as_json:
-        output.print_json(results.document(study, skipped))
+        output.print_json(results.as_json(study, skipped))
     else:
-        results.show(study, skipped)
+        results.print_tables(study, skipped)
     if csv:
-        saving.save_bytes(csv, results.spreadsheet(study))
+        saving.save_bytes(csv, results.as_csv(study))
         output.note(f"Wrote {csv}.")
     if report:
         from facespace_server.report import render_study
 
         with output.progress("Drawing the report", measured=False):
-            page = render_study(study, found, folder.resolve().name)
+            page = render_study(study, loaded, folder.resolve().name)
         saving.save_bytes(report, page.encode(errors="replace"))
         output.note(f"Wrote {report}. It shows faces and names.")

@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from facespace_server.cli.evaluate.options import SplitFlags, SplitKind
-from facespace_server.cli.files.folders import Entry, Listing, Skipped, find_images, find_people
+from facespace_server.cli.files import folders
+from facespace_server.cli.files.folders import FoundSamples, LocalSample, Skipped
 from facespace_server.evaluation import splits
 from facespace_server.evaluation.dataset import Dataset, DatasetItem
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -15,45 +16,45 @@ _PLAIN_FITS, _CHOOSING_FITS = 400, 100
 
 
 def list_items(
-    folder: Path, protocol: SplitFlags, name_pattern: str | None
+    folder: Path, flags: SplitFlags, name_pattern: str | None
 ) -> tuple[list[DatasetItem], dict[str, list[DatasetItem]], list[Skipped]]:
     """The gallery, the probe sets, and the files that could not be listed."""
-    gallery = find_people([folder], name_pattern)
-    sets = {str(path): find_people([path], name_pattern) for path in protocol.probes or ()}
-    if protocol.strangers:
-        sets[splits.STRANGERS] = find_images([protocol.strangers])
-    skipped = [each for listing in (gallery, *sets.values()) for each in listing.skipped]
-    return items_of(gallery), {name: items_of(listing) for name, listing in sets.items()}, skipped
+    gallery = folders.find_people([folder], name_pattern)
+    sets = {str(path): folders.find_people([path], name_pattern) for path in flags.probes or ()}
+    if flags.strangers:
+        sets[splits.STRANGERS] = folders.find_images([flags.strangers])
+    skipped = [each for found in (gallery, *sets.values()) for each in found.skipped]
+    return items_of(gallery), {name: items_of(found) for name, found in sets.items()}, skipped
 
 
-def plan_of(faces: Dataset, protocol: SplitFlags, named: list[CheckedRecipe]) -> splits.SplitPlan:
-    if protocol.probes:
+def plan_of(faces: Dataset, flags: SplitFlags, named: list[CheckedRecipe]) -> splits.SplitPlan:
+    if flags.probes:
         plan = splits.given(faces)
-    elif protocol.kind is SplitKind.RANDOM:
-        repeats, seed = protocol.repeats or _REPEATS, protocol.seed or 0
-        plan = splits.random_k(faces, protocol.enroll, repeats, seed)
-    elif protocol.kind is SplitKind.LEAVE_ONE_OUT:
+    elif flags.kind is SplitKind.RANDOM:
+        repeats, seed = flags.repeats or _REPEATS, flags.seed or 0
+        plan = splits.random_k(faces, flags.enroll, repeats, seed)
+    elif flags.kind is SplitKind.LEAVE_ONE_OUT:
         plain = named and all(recipe.rank or recipe.energy for recipe in named)
         plan = splits.leave_one_out(faces, _PLAIN_FITS if plain else _CHOOSING_FITS)
     else:
-        plan = splits.first_k(faces, protocol.enroll)
-    if not protocol.open_set:
+        plan = splits.first_k(faces, flags.enroll)
+    if not flags.open_set:
         plan = replace(plan, open=())
-    if protocol.sequences:
+    if flags.sequences:
         plan = splits.in_sequences(plan)
-    return splits.limited(plan, protocol.max_probes)
+    return splits.limited(plan, flags.max_probes)
 
 
-def items_of(listing: Listing) -> list[DatasetItem]:
+def items_of(found: FoundSamples) -> list[DatasetItem]:
     return [
-        DatasetItem(entry.subject, entry.label, entry.read, _clip(entry))
-        for entry in listing.entries
+        DatasetItem(sample.subject, sample.label, sample.read, _sequence_name(sample))
+        for sample in found.samples
     ]
 
 
-def _clip(entry: Entry) -> str:
+def _sequence_name(sample: LocalSample) -> str:
     """The .npz file, or else the folder, that holds a sample."""
-    archive, bracket, _ = entry.label.rpartition("[")
-    return (
-        archive if bracket and archive.lower().endswith(".npz") else str(Path(entry.label).parent)
-    )
+    archive, bracket, _ = sample.label.rpartition("[")
+    if bracket and archive.lower().endswith(".npz"):
+        return archive
+    return str(Path(sample.label).parent)

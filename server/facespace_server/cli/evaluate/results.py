@@ -9,20 +9,22 @@ from typing import Any
 from facespace import Rate
 from facespace_server.cli import output
 from facespace_server.cli.files.folders import Skipped
-from facespace_server.cli.output import count, dimensions
+from facespace_server.cli.output import dimensions
 from facespace_server.evaluation.scores import Score
 from facespace_server.evaluation.study import RecipeResult, Study
 from facespace_server.evaluation.sweeps import Sweep, SweepPoint
 from facespace_server.evaluation.uncalibrated import ReconstructionErrors
+from facespace_server.wording import count
 
 _SHOWN = 10
+_ERROR_COLUMNS = ("training error", "test error")
 _CSV_COLUMNS = (
     *("recipe", "set", "probe", "frames", "subject", "known", "nearest", "nearest_sample"),
     *("distance", "rank", "correct", "outcome", "threshold", "refusal"),
 )
 
 
-def show(study: Study, skipped: Sequence[Skipped]) -> None:
+def print_tables(study: Study, skipped: Sequence[Skipped]) -> None:
     layout, results = study.faces.layout, study.results
     people = count(len({face.subject_id for face in study.faces.gallery}), "person", "people")
     output.say(
@@ -51,7 +53,7 @@ def show(study: Study, skipped: Sequence[Skipped]) -> None:
         )
     _section(
         "Size, normalised reconstruction error and time",
-        ("recipe", "features", "training error", "test error", "training", "a probe"),
+        ("recipe", "features", *_ERROR_COLUMNS, "training", "a probe"),
         [
             (str(r.recipe), dimensions(r.feature_shape), *_losses(r.losses), *_times(r))
             for r in results
@@ -60,31 +62,28 @@ def show(study: Study, skipped: Sequence[Skipped]) -> None:
     for sweep in study.sweeps:
         _section(
             f"{sweep.recipe} by rank. The best is optimistic: these same probes chose it.",
-            (
-                "rank",
-                "features",
-                "correct",
-                "rank-1",
-                "rank-5",
-                "training error",
-                "test error",
-                " ",
-            ),
+            ("rank", "features", "correct", "rank-1", "rank-5", *_ERROR_COLUMNS, " "),
             [_sweep_row(sweep, point) for point in sweep.points],
         )
+    for result in results:
+        if result.recipe.chooses_rank:
+            rank = dimensions(result.chosen.rank or ())
+            output.note(
+                f"{result.recipe} chose rank {rank} from the first split's enrolled samples."
+            )
     for note in study.notes:
         output.note(note)
     refusals = [output.about(label, why) for label, why in _refused(study)]
-    _list("Refused {}; each refused probe counts as an error:", refusals)
+    _note_files("Refused {}; each refused probe counts as an error:", refusals)
     copies = [
         f"{label} repeats {original}{'' if same else ', which is under another name'}."
         for label, original, same in study.faces.copies
     ]
-    _list("Left out {}, so that no face is both enrolled and searched for:", copies)
-    _list("Skipped {}:", [output.about(label, why) for label, why in skipped])
+    _note_files("Left out {}, so that no face is both enrolled and searched for:", copies)
+    _note_files("Skipped {}:", [output.about(label, why) for label, why in skipped])
 
 
-def document(study: Study, skipped: Sequence[Skipped]) -> dict[str, Any]:
+def as_json(study: Study, skipped: Sequence[Skipped]) -> dict[str, Any]:
     return {
         "framing": study.faces.layout.framing,
         "shape": study.faces.layout.shape,
@@ -107,10 +106,10 @@ def document(study: Study, skipped: Sequence[Skipped]) -> dict[str, Any]:
     }
 
 
-def spreadsheet(study: Study) -> bytes:
+def as_csv(study: Study) -> bytes:
     file = io.StringIO()
     output.write_csv(file, _CSV_COLUMNS, _probe_rows(study))
-    # Without the mark, Excel reads names in the local code page.
+    # Without the byte order mark, Excel reads names in the local code page.
     return file.getvalue().encode("utf-8-sig")
 
 
@@ -121,17 +120,14 @@ def _probe_rows(study: Study) -> Iterator[tuple[object, ...]]:
         strangers = [each for each in result.open_answers if each.probe.subject_id not in gallery]
         for answer in (*result.score.answers, *strangers):
             (group, frames), hit = answer.probe, answer.nearest
-            yield (
-                *(str(result.recipe), group, frames[0].label, len(frames)),
-                *(names[answer.probe.subject_id], int(answer.known)),
-                *(
-                    (names[hit.subject_id], labels[hit.sample_id], hit.distance)
-                    if hit
-                    else [""] * 3
-                ),
-                *(answer.rank, int(answer.within(1)) if answer.known else None),
-                *(answer.outcome, answer.threshold, "" if hit else frames[0].refusal),
-            )
+            nearest: tuple[object, ...] = ("", "", "")
+            if hit:
+                nearest = (names[hit.subject_id], labels[hit.sample_id], hit.distance)
+            probe = (group, frames[0].label, len(frames), names[answer.probe.subject_id])
+            correct = int(answer.within(1)) if answer.known else None
+            decision = (answer.outcome, answer.threshold, "" if hit else frames[0].refusal)
+            row = (*probe, int(answer.known), *nearest, answer.rank, correct, *decision)
+            yield (str(result.recipe), *row)
 
 
 def _result(result: RecipeResult) -> dict[str, Any]:
@@ -177,13 +173,8 @@ def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]
     output.table(columns, rows)
 
 
-def _list(heading: str, lines: Sequence[str]) -> None:
-    if lines:
-        output.note(heading.format(count(len(lines), "file")))
-    for line in lines[:_SHOWN]:
-        output.note(f"  {line}")
-    if len(lines) > _SHOWN:
-        output.note(f"  and {len(lines) - _SHOWN:,} more, which --json lists.")
+def _note_files(heading: str, lines: Sequence[str]) -> None:
+    output.note_list(heading.format(count(len(lines), "file")), lines, _SHOWN)
 
 
 def _score_cells(score: Score) -> tuple[str | None, ...]:

@@ -10,30 +10,31 @@ from PIL import Image, ImageDraw, ImageFont
 
 from facespace import Box, Identification, IdentifiedItem, InvalidInputError, Outcome
 from facespace_server.cli import output
-from facespace_server.cli.files.folders import Entry
+from facespace_server.cli.files.folders import LocalSample
 from facespace_server.imaging import decode
+from facespace_server.wording import count
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 _COLOURS = {Outcome.MATCH: "#137333", Outcome.UNKNOWN: "#b3261e", Outcome.AMBIGUOUS: "#8f5700"}
 
 
 def annotated(
-    entries: Sequence[Entry], items: Iterable[IdentifiedItem], target: Path
+    samples: Sequence[LocalSample], items: Iterable[IdentifiedItem], target: Path
 ) -> Iterator[IdentifiedItem]:
-    """Pass each item on, once its copy is written."""
-    copies = _copies(entries, target)
+    """Write an annotated copy for each item, and then yield the item."""
+    copies = _copies(samples, target)
     written = 0
-    for entry, copy, item in zip(entries, copies, items, strict=True):
+    for sample, copy, item in zip(samples, copies, items, strict=True):
         if not item.error:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            draw(Image.fromarray(decode(entry.read())), item.faces).save(copy, quality=90)
+            draw(Image.fromarray(decode(sample.read())), item.faces).save(copy, quality=90)
             written += 1
         yield item
-    output.note(f"Wrote {output.count(written, 'annotated copy', 'annotated copies')} to {target}.")
+    output.note(f"Wrote {count(written, 'annotated copy', 'annotated copies')} to {target}.")
 
 
 def draw(photo: Image.Image, faces: Iterable[Identification]) -> Image.Image:
-    """Mark the faces on a copy of the upright photo. A cropped face has no box: it is all of it."""
+    """Mark the faces on a copy of the upright photo. A face with no box fills the picture."""
     copy = photo.convert("RGB")
     canvas = ImageDraw.Draw(copy)
     size = max(12, max(copy.size) // 50)
@@ -51,17 +52,17 @@ def draw(photo: Image.Image, faces: Iterable[Identification]) -> Image.Image:
     return copy
 
 
-def _copies(entries: Sequence[Entry], target: Path) -> list[Path]:
+def _copies(samples: Sequence[LocalSample], target: Path) -> list[Path]:
     """Where each copy goes: the originals' tree, under `target`."""
-    originals = [Path(os.path.abspath(entry.label)) for entry in entries]  # noqa: PTH100
+    originals = [Path(os.path.abspath(sample.label)) for sample in samples]  # noqa: PTH100
     if target.suffix.lower() not in _SUFFIXES:
         root = os.path.commonpath([path.parent for path in originals])
         copies = [target / path.relative_to(root) for path in originals]
         copies = [c if c.suffix.lower() in _SUFFIXES else Path(f"{c}.jpg") for c in copies]
-    elif len(entries) == 1:
+    elif len(samples) == 1:
         copies = [target]
     else:
-        raise InvalidInputError(f"{target} can hold one copy, not {len(entries)}. Name a folder.")
+        raise InvalidInputError(f"{target} can hold one copy, not {len(samples)}. Name a folder.")
     if {path.resolve() for path in originals} & {path.resolve() for path in copies}:
         raise InvalidInputError(
             f"Copies in {target} would replace originals. Name another --output."
@@ -71,7 +72,7 @@ def _copies(entries: Sequence[Entry], target: Path) -> list[Path]:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    # Pillow's own font has no accents. Matplotlib ships one that has, and need not be imported.
+    # Pillow's own font has no accents. Matplotlib's has; find it without the slow import.
     package = find_spec("matplotlib")
     assert package
     assert package.origin

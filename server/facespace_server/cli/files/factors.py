@@ -11,7 +11,7 @@ from facespace.errors import InvalidInputError
 from facespace_subspace import LARGEST_SAMPLE, LowRank
 
 
-def pack(factors: LowRank) -> bytes:
+def pack_factors(factors: LowRank) -> bytes:
     """Each vector is scaled to fill 8 bits, and the scales are folded into its singular value."""
     weights, sides = factors.values, []
     for vectors in (factors.left, factors.right):
@@ -23,8 +23,8 @@ def pack(factors: LowRank) -> bytes:
     return file.getvalue()
 
 
-def read(path: Path) -> LowRank:
-    refusal = InvalidInputError(
+def read_factors(path: Path) -> LowRank:
+    not_factors = InvalidInputError(
         f"{path} is not a factors file, or is damaged. "
         "Make one with `facespace compress IMAGE --output FILE.npz`."
     )
@@ -32,13 +32,13 @@ def read(path: Path) -> LowRank:
         with zipfile.ZipFile(path) as archive:
             # Full-rank factors of the largest colour image; checked before anything is inflated.
             if sum(member.file_size for member in archive.infolist()) > 7 * limits.IMAGE_PIXELS:
-                raise refusal
+                raise not_factors
             left, weights, right = (
                 np.lib.format.read_array(archive.open(f"{key}.npy"), allow_pickle=False)
                 for key in ("left", "weights", "right")
             )
     except Exception as error:  # zipfile, zlib and NumPy have many ways to say "damaged".
-        raise refusal from error
+        raise not_factors from error
     if not (
         left.dtype == right.dtype == np.int8
         and weights.dtype == np.float32
@@ -48,7 +48,7 @@ def read(path: Path) -> LowRank:
         and 0 < weights.shape[1] <= min(left.shape[1], right.shape[1])
         and np.abs(weights).max() <= LARGEST_SAMPLE
     ):
-        raise refusal
+        raise not_factors
     pixels = left.shape[1] * right.shape[1]
     limits.check(str(path), pixels, limits.IMAGE_PIXELS, "pixels", "Compress a smaller image.")
     return LowRank(left.astype(np.float32), weights, right.astype(np.float32))

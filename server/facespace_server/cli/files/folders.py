@@ -1,4 +1,4 @@
-"""Finds the samples in folders as they come, and works out whose they are."""
+"""Finds the samples in files and folders, and the name of the person in each."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import facespace
 from facespace.errors import InvalidInputError
+from facespace_server.wording import count
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -30,15 +31,15 @@ _ID_PREFIX = re.compile(
     r"([a-zA-Z]|[A-Z]{2,3}|(?i:id|no|emp|employee|staff|user|member|student|badge|person|subject))"
     r"[ _.#-]*"
 )
-# More files than this, all numbered after one word, are likelier people than one person's photos.
+# More files than this named word_1, word_2, ... probably show many people, and not one.
 _MOST_PHOTOS_OF_ONE = 20
 _OPTIONAL_NUMBER = r"^(.+?)(?:[ _-]+\(?\d+\)?)?$"
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One sample: an image file or an array. `subject` is empty where nobody asked for it."""
+class LocalSample:
+    """One sample: an image file or an array. `subject` is empty for a probe."""
 
     subject: str
     label: str
@@ -66,81 +67,83 @@ class Skipped(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class FoundSamples:
     """The samples in natural order, what could not be used, and the files that are no images."""
 
-    entries: list[Entry] = field(default_factory=list)
+    samples: list[LocalSample] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)
 
 
-def find_images(paths: Iterable[Path], subject: str = "") -> Listing:
+def find_images(paths: Iterable[Path], subject: str = "") -> FoundSamples:
     """List files, and all that is under folders, as samples of one `subject`."""
-    paths, listing = list(paths), Listing()
+    paths, found = list(paths), FoundSamples()
     for path in paths:
-        for file in _walk(path, listing) if path.is_dir() else [path]:
-            listing.entries.extend(
-                Entry(subject, label, content) for label, _, content in _samples(file, listing)
+        for file in _walk(path, found) if path.is_dir() else [path]:
+            found.samples.extend(
+                LocalSample(subject, label, content)
+                for label, _, content in _samples_in(file, found)
             )
-    return _not_empty(listing, paths)
+    return _not_empty(found, paths)
 
 
-def find_one(path: Path) -> Entry:
+def find_one(path: Path) -> LocalSample:
     """The one sample in a file."""
-    entries = find_images([path]).entries
-    if len(entries) > 1:
-        raise InvalidInputError(f"{path} holds {len(entries):,} samples. Name a file with one.")
-    return entries[0]
+    samples = find_images([path]).samples
+    if len(samples) > 1:
+        raise InvalidInputError(f"{path} holds {len(samples):,} samples. Name a file with one.")
+    return samples[0]
 
 
-def find_people(paths: Iterable[Path], name_pattern: str | None = None) -> Listing:
+def find_people(paths: Iterable[Path], name_pattern: str | None = None) -> FoundSamples:
     """List samples under the name of their top folder, or the one that their file gives."""
     from_name = None if name_pattern is None else _name_reader(name_pattern)
-    paths, listing = list(paths), Listing()
+    paths, found = list(paths), FoundSamples()
     nameless: list[Path] = []
     for root in paths:
         root.stat()
-        for file in _walk(root, listing) if root.is_dir() else [root]:
+        for file in _walk(root, found) if root.is_dir() else [root]:
             folders = file.relative_to(root).parts[:-1]
-            subject = from_name(file.name) if from_name else next(iter(folders), None)
-            for label, own, content in _samples(file, listing):
-                if name := own or subject:
-                    listing.entries.append(Entry(_nfc(name), label, content))
+            top_folder = folders[0] if folders else None
+            subject = from_name(file.name) if from_name else top_folder
+            for label, name_in_file, content in _samples_in(file, found):
+                if name := name_in_file or subject:
+                    found.samples.append(LocalSample(_nfc(name), label, content))
                 else:
                     nameless.append(file)
-    if nameless and not listing.entries:
-        raise InvalidInputError(_advice(nameless, name_pattern))
+    if nameless and not found.samples:
+        raise InvalidInputError(_naming_advice(nameless, name_pattern))
     why = "does not fit the name pattern" if from_name else "is in no person's folder"
-    listing.skipped.extend(Skipped(str(f), f"{f} {why}.") for f in dict.fromkeys(nameless))
-    return _not_empty(listing, paths)
+    found.skipped.extend(Skipped(str(f), f"{f} {why}.") for f in dict.fromkeys(nameless))
+    return _not_empty(found, paths)
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
+def _natural_order(name: str) -> tuple[list[str | int], str]:
     """A key that sorts 2 before 10, whatever the case and the Unicode form."""
     parts = re.split(r"(\d+)", _nfc(name).casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
 
 
-def _walk(folder: Path, listing: Listing, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    # Links are followed, but not round in a circle.
+def _walk(folder: Path, found: FoundSamples, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    # Follow links, unless they lead back to a folder above.
     if (real := folder.resolve()) in above:
         return
     try:
-        children = sorted(os.scandir(folder), key=lambda child: natural(child.name))
+        children = sorted(os.scandir(folder), key=lambda child: _natural_order(child.name))
     except OSError as error:
-        listing.skipped.append(Skipped(str(folder), f"{folder} cannot be read: {error.strerror}."))
+        found.skipped.append(Skipped(str(folder), f"{folder} cannot be read: {error.strerror}."))
         return
     for child in children:
         path = folder / child.name
         if child.name.startswith(".") or child.name in _JUNK_FOLDERS:
             continue
-        # Unlike DirEntry's, these tests are not upset by a link that leads to itself.
+        # DirEntry.is_dir would raise for a link that points to itself.
         if os.path.isdir(child):  # noqa: PTH112
-            yield from _walk(path, listing, (*above, real))
+            yield from _walk(path, found, (*above, real))
         elif _is_sample(path):
             yield path
         else:
-            listing.ignored.append(path)
+            found.ignored.append(path)
 
 
 def _is_sample(path: Path) -> bool:
@@ -152,11 +155,11 @@ def _is_sample(path: Path) -> bool:
         with path.open("rb") as file:
             return bool(_SIGNATURE.match(file.read(32)))
     except OSError:
-        # Whoever reads it will say what is wrong.
+        # Keep it, so that the error is reported when it is read.
         return True
 
 
-def _samples(file: Path, listing: Listing) -> list[tuple[str, str | None, Any]]:
+def _samples_in(file: Path, found: FoundSamples) -> list[tuple[str, str | None, Any]]:
     suffix = file.suffix.lower()
     if suffix not in (".npy", ".npz"):
         return [(str(file), None, file)]
@@ -165,7 +168,7 @@ def _samples(file: Path, listing: Listing) -> list[tuple[str, str | None, Any]]:
     try:
         return [(str(file), None, ArrayFile(file))] if suffix == ".npy" else unpack(file)
     except InvalidInputError as error:
-        listing.skipped.append(Skipped(str(file), str(error)))
+        found.skipped.append(Skipped(str(file), str(error)))
         return []
 
 
@@ -193,23 +196,24 @@ def _name_reader(pattern: str) -> Callable[[str], str | None]:
     return read
 
 
-def _advice(files: list[Path], pattern: str | None) -> str:
+def _naming_advice(files: list[Path], pattern: str | None) -> str:
     stems, first = [_SUFFIX.sub("", file.name) for file in files], files[0]
     suggestion = _suggestion(stems)
     read = _name_reader(suggestion)
     people = len({read(file.name) for file in files})
     option = (
         f"--name-pattern '{suggestion}', which reads {first.name} as {read(first.name)!r} "
-        f"and finds {people:,} {'person' if people == 1 else 'people'}"
+        f"and finds {count(people, 'person', 'people')}"
     )
     if pattern is not None:
         return f"No file's name fits {pattern!r}. Try {option}."
     if len(files) == 1 or all(map(_NAMELESS.fullmatch, stems)):
         numbered = len(files) > 1 and all(stem[0].isdigit() for stem in stems)
+        ids = f" If the numbers are people's ids, pass {option}." if numbered else ""
         return (
             f"Nothing says who is in {first}. For one person, pass --name NAME; "
-            "for several, name a folder that has a folder for each."
-        ) + (f" If the numbers are people's ids, pass {option}." if numbered else "")
+            f"for several, name a folder that has a folder for each.{ids}"
+        )
     return (
         f"{first} is in no person's folder. For one person, pass --name NAME; "
         f"for several, make a folder for each, or pass {option}."
@@ -233,18 +237,18 @@ def _suitable_patterns(stems: list[str]) -> Iterator[str]:
             yield f"{{name}}{mark}*"
     if all(re.fullmatch(r"\D+\d+", stem) for stem in stems):  # ada1
         yield r"^(\D+)"
-    # These suit almost any name, so they count only if they bring some files together.
+    # These suit almost any name, so they count only if some files then share a name.
     marked = [f"{{name}}{mark}*" for mark in "_-." if all(mark in stem[1:] for stem in stems)]
     for pattern in *marked, _OPTIONAL_NUMBER:  # s01.happy; Ada, Ada_2
         if len(set(map(_name_reader(pattern), stems))) < len(set(stems)):
             yield pattern
 
 
-def _not_empty(listing: Listing, paths: list[Path]) -> Listing:
-    if listing.entries:
-        return listing
-    if listing.skipped:
-        raise InvalidInputError(listing.skipped[0].why)
+def _not_empty(found: FoundSamples, paths: list[Path]) -> FoundSamples:
+    if found.samples:
+        return found
+    if found.skipped:
+        raise InvalidInputError(found.skipped[0].why)
     where = ", ".join(map(str, paths))
     raise InvalidInputError(f"There is no image or array in {where}. Check the path.")
 

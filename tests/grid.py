@@ -17,7 +17,7 @@ from PIL import Image
 from facespace import Outcome
 from facespace.errors import NoFaceError
 from facespace_server.imaging import Framing, Layout, Networks, Source, capture, decode
-from facespace_server.imaging.embedding import embed
+from facespace_server.imaging.alignment import embed
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.recipe import CheckedRecipe

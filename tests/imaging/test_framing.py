@@ -26,78 +26,78 @@ ROOM = cv2.circle(draw_photo([], 0), (200, 300), 90, (40, 60, 90), -1)
 NOISE = np.random.default_rng(0).integers(256, size=(112, 92), dtype=np.uint8)
 
 
-def settled(networks, *images, framing=None, shape=None):
+def inferred(networks, *images, framing=None, shape=None):
     return infer_layout([Source(image) for image in images], framing, shape, networks)
 
 
-def test_one_image_settles_the_framing(either):
+def test_one_image_decides_the_framing(either):
     for person in range(10):
-        assert settled(either, draw_face(person, 1)) == CROPPED
-        assert settled(either, draw_photo([person], 1)) == PHOTO
+        assert inferred(either, draw_face(person, 1)) == CROPPED
+        assert inferred(either, draw_photo([person], 1)) == PHOTO
 
 
 @pytest.mark.parametrize("name", ["orl", "yaleb", "lfw"])
-def test_the_public_sets_settle_as_their_protocols_say(either, name):
+def test_the_public_sets_are_taken_as_their_protocols_say(either, name):
     for files in list(datasets.people(name).values())[:8]:
         for some in files[:1], files[-5:]:
-            layout = settled(either, *(file.read_bytes() for file in some))
+            layout = inferred(either, *(file.read_bytes() for file in some))
             assert layout.framing == datasets.FRAMING[name]
 
 
-def test_colour_crops_settle_as_photos_so_that_they_are_aligned(either):
+def test_colour_crops_are_taken_as_photos_so_that_they_are_aligned(either):
     firsts = [files[0].read_bytes() for files in datasets.people("georgia_tech").values()]
-    assert settled(either, *firsts) == PHOTO
+    assert inferred(either, *firsts) == PHOTO
 
 
 @pytest.mark.parametrize("size", [(300, 400), (413, 531), (600, 600), (150, 200)], ids=str)
 @pytest.mark.parametrize("rows", [220, 180], ids=["head and shoulders", "passport"])
 @pytest.mark.parametrize("colour", [np.asarray, to_grey], ids=["colour", "grey"])
-def test_badges_settle_as_photos(either, size, rows, colour):
+def test_badges_are_taken_as_photos(either, size, rows, colour):
     files = [files[0] for files in datasets.people("lfw").values()][:9]
-    assert settled(either, *(colour(badge(file, size, rows)) for file in files)) == PHOTO
+    assert inferred(either, *(colour(badge(file, size, rows)) for file in files)) == PHOTO
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
-def test_turned_photos_settle_as_photos(either, turns):
+def test_turned_photos_are_taken_as_photos(either, turns):
     for scene in SCENE, cv2.resize(SCENE, (256, 192)):
-        assert settled(either, np.rot90(scene, turns)) == PHOTO
+        assert inferred(either, np.rot90(scene, turns)) == PHOTO
 
 
 def test_a_camera_frame_is_a_photo_even_when_the_face_fills_it(either):
-    assert settled(either, cv2.resize(FACE, (920, 1120))) == PHOTO
+    assert inferred(either, cv2.resize(FACE, (920, 1120))) == PHOTO
 
 
 def test_a_cropped_shape_is_the_commonest_and_at_most_256_a_side(offline):
     large = cv2.resize(FACE, (368, 448))
-    assert settled(offline, large).shape == (256, 210)
-    assert settled(offline, large, FACE, FACE) == CROPPED
-    assert settled(offline, FACE, shape=(56, 46)) == Layout(Framing.CROPPED, (56, 46))
+    assert inferred(offline, large).shape == (256, 210)
+    assert inferred(offline, large, FACE, FACE) == CROPPED
+    assert inferred(offline, FACE, shape=(56, 46)) == Layout(Framing.CROPPED, (56, 46))
 
 
 def test_an_unclear_framing_is_asked_for(either):
     for images in [ROOM], [FACE, SCENE]:
         with pytest.raises(InvalidInputError, match=r"unclear.*framing="):
-            settled(either, *images)
+            inferred(either, *images)
 
 
 def test_the_first_person_of_a_batch_does_not_decide_for_everyone(offline):
-    assert settled(offline, *[FACE] * 10, *[SCENE] * 80) == PHOTO
+    assert inferred(offline, *[FACE] * 10, *[SCENE] * 80) == PHOTO
 
 
 def test_a_bad_file_does_not_stop_the_rest_from_settling(offline):
-    assert settled(offline, b"junk", FACE * 0, SCENE) == PHOTO
+    assert inferred(offline, b"junk", FACE * 0, SCENE) == PHOTO
     with pytest.raises(InvalidInputError, match="not an image"):
-        settled(offline, b"junk")
+        inferred(offline, b"junk")
 
 
 @pytest.mark.parametrize("shape", [(7,), (32, 22, 10), (2, 3, 4, 5)])
 def test_an_array_that_cannot_be_an_image_is_a_tensor(offline, shape):
-    assert settled(offline, np.ones(shape)) == Layout(Framing.TENSOR, shape)
+    assert inferred(offline, np.ones(shape)) == Layout(Framing.TENSOR, shape)
 
 
 def test_a_framing_that_was_given_is_kept(offline):
-    assert settled(offline, FACE, framing=Framing.PHOTO) == PHOTO
-    assert settled(offline, FACE, framing=Framing.TENSOR) == Layout(Framing.TENSOR, (112, 92))
+    assert inferred(offline, FACE, framing=Framing.PHOTO) == PHOTO
+    assert inferred(offline, FACE, framing=Framing.TENSOR) == Layout(Framing.TENSOR, (112, 92))
     assert check_layout(Framing.CROPPED, None) is None
 
 

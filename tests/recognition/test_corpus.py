@@ -13,7 +13,7 @@ def part_of(sizes):
 
 @settings(derandomize=True, deadline=None)
 @given(sizes, st.integers(1, 3000))
-def test_a_limited_part_keeps_to_its_limit_and_keeps_subjects_apart(sizes, limit):
+def test_a_limited_subset_keeps_to_its_limit_and_keeps_subjects_apart(sizes, limit):
     whole = part_of(sizes)
     part = whole.limited(limit)
     assert 0 < len(set(part.ids)) == len(part) <= limit

@@ -8,7 +8,7 @@ import pytest
 from facespace_server.recognition.index import Hit, Index, Rows, index, search
 from facespace_server.recognition.index.bounds import (
     probe_points,
-    product_lower_bounds,
+    product_bounds,
     pruning_limit,
 )
 from facespace_server.recognition.index.sketch import LookupTables, Sketch
@@ -101,12 +101,12 @@ def test_every_version_gives_the_brute_force_answer(small_segments, name, kind):
 @pytest.mark.parametrize("width", [1, 13, 128, 300])
 @pytest.mark.parametrize("kind", KINDS[:-1])
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])
-def test_no_floor_rules_out_a_row_at_its_own_distance(name, kind, width):
+def test_no_lower_bound_excludes_a_row_at_its_own_distance(name, kind, width):
     rng, metric = np.random.default_rng(width), METRICS[name]
     features = draw(rng, kind, range(1000), width).features
     probes = np.vstack([draw(rng, kind, range(3), width).features, features[:2]])
     points = probe_points(metric, probes)
-    products = product_lower_bounds(metric, points, features, np.vecdot(features, features))
+    products = product_bounds(metric, points, features, np.vecdot(features, features))
     foreign = Sketch.of(metric, draw(rng, "normal", range(100), width).features, None).grid
     for grid in (None, foreign):
         sketch = Sketch.of(metric, features, grid)
@@ -125,7 +125,7 @@ def test_a_large_search_measures_few_rows(monkeypatch):
     built, probes = Index.build(EUCLIDEAN, 64, [rows]), draw(rng, "normal", range(3), 64).features
     expected = [brute_force(EUCLIDEAN, rows, probe, 5) for probe in probes]
     distances = Metric.distances
-    monkeypatch.setattr(search, "product_lower_bounds", None)
+    monkeypatch.setattr(search, "product_bounds", None)
     monkeypatch.setattr(
         Metric, "distances", lambda *args: measured.append(len(args[2])) or distances(*args)
     )

@@ -32,13 +32,12 @@ def reference_of(
             f"There are usable faces of {people} people, and a reference takes {_FEWEST_PEOPLE} or "
             "more. Give a folder with a folder of photos for each; a few hundred people are best."
         )
-    descriptor, embeddings, to_unreadable = Embedding.choose(PHOTO, networks), [], []
+    descriptor = Embedding.choose(PHOTO, networks)
+    embedder, embeddings, to_unreadable = descriptor.embedder(networks), [], []
     for done, sample in enumerate(samples_of(faces)):
         progress("Embedding", done / len(faces))
         embeddings.append(descriptor([sample], networks)[0])
-        to_unreadable.append(
-            nearest_unreadable(sample, PHOTO, networks, descriptor.embedder(networks))[1]
-        )
+        to_unreadable.append(nearest_unreadable(sample, PHOTO, networks, embedder)[1])
     distances = Metric("cosine").distances(embeddings, embeddings)[labels[:, None] < labels]
     tail = Tail.fit(distances, 0, people * (people - 1) / 2)
     median, common, rare = (_rounded(tail.distance(share)) for share in (0.5, 0.01, 1e-4))

@@ -167,9 +167,8 @@ def _plan(faces: Dataset, description: str, closed: list[Split], base: Split) ->
             "Add a second person, or some strangers."
         )
     turns = range(min(ROTATIONS, len(people)))
-    return SplitPlan(
-        description, closed, [_rotation(base, set(people[t::ROTATIONS]), t) for t in turns]
-    )
+    rotations = [_rotation(base, set(people[turn::ROTATIONS]), turn) for turn in turns]
+    return SplitPlan(description, closed, rotations)
 
 
 def _rotation(base: Split, absent: set[int], turn: int) -> Split:

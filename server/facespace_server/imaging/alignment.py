@@ -1,5 +1,6 @@
-"""From a stored sample to a normalised face."""
+"""From a stored sample to a normalised face and its embedding, each cached in the sample."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -8,11 +9,14 @@ import numpy as np
 from facespace import Framing
 from facespace_server.imaging.detection import Detection, onto_template, typical_landmarks
 from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.networks.embedder import Embedder
 from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
 
 # The size of a detector's box in a typical cropped face, as a share of the crop's.
 CROPPED_FACE = 0.9
+# In a face under this many pixels across, a JPEG's blocks are as large as the eyes.
+SMALL_FACE = 36
 
 
 def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str | None) -> Array:
@@ -32,7 +36,7 @@ def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str 
     return sample.derive(("aligned", detector), aligned)
 
 
-def second_view(
+def _second_view(
     sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
 ) -> Array:
     """The face aligned again more carefully, and mirrored, so its errors differ from `align`'s."""
@@ -71,3 +75,34 @@ def _expected_face(sample: FaceSample) -> Detection:
         return Detection(*sample.box)
     height, width = sample.pixels.shape[:2]
     return Detection(0, 0, width, height).surroundings(CROPPED_FACE)
+
+
+def embed(
+    samples: Sequence[FaceSample],
+    layout: Layout,
+    networks: Networks,
+    detector: str | None,
+    embedder: Embedder,
+    *,
+    second: bool = False,
+) -> Floats:
+    """The (n, d) unit embeddings of the aligned faces, or of their `second` views."""
+
+    def embedding(sample: FaceSample) -> Floats:
+        face = (_second_view if second else align)(sample, layout, networks, detector)
+        [row] = embedder.embed([_softened(face) if second and is_small(sample) else face])
+        return np.asarray(row)
+
+    key = embedder.sha256, detector, second
+    return np.stack([sample.derive(key, embedding) for sample in samples])
+
+
+def is_small(sample: FaceSample) -> bool:
+    return sample.box is not None and sample.box.width * sample.box.height < SMALL_FACE**2
+
+
+def _softened(face: Array) -> Array:
+    """The face zoomed out a little, and smoothed to hide the edges of a JPEG's blocks."""
+    zoom_out = cv2.getRotationMatrix2D((FACE_SIDE / 2, FACE_SIDE / 2), 0, 0.92)
+    farther = warp(face, zoom_out, FACE_SIDE, interpolation=cv2.INTER_CUBIC)
+    return cv2.bilateralFilter(farther, 9, 25, 3)

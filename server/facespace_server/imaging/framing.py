@@ -156,11 +156,8 @@ def _vote(
 
 def _majority(votes: Counter[_ImageType], first_name: str) -> Framing:
     """The framing with over two votes to one. Portraits are photos, unless crops outnumber them."""
-    scenes, portraits, crops = (
-        votes[_ImageType.SCENE],
-        votes[_ImageType.PORTRAIT],
-        votes[_ImageType.CROP],
-    )
+    scenes, crops = votes[_ImageType.SCENE], votes[_ImageType.CROP]
+    portraits = votes[_ImageType.PORTRAIT]
     if crops > scenes + portraits and crops + portraits > 2 * scenes:
         return Framing.CROPPED
     if scenes + portraits > 2 * crops or (portraits and not scenes):

@@ -13,9 +13,8 @@ import numpy as np
 
 from facespace import Framing, Quality
 from facespace_server.imaging import degradation
-from facespace_server.imaging.alignment import align, found_landmarks
+from facespace_server.imaging.alignment import align, embed, found_landmarks, is_small
 from facespace_server.imaging.drawn import draw_aligned
-from facespace_server.imaging.embedding import embed, is_small
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder, unit
 from facespace_server.imaging.pixels import cut, to_grey
@@ -121,9 +120,8 @@ def _quality(
         if problem == "not a face" and "likeness" not in values:
             problem = "blurred"  # It is a face: a detector found it, or the gallery is cropped.
         typical = (reference.unreadable + reference.median) / 2
-        grades.append(
-            (problem, QualityCheck(problem, reference.unreadable, typical).grade(distance))
-        )
+        readable = QualityCheck(problem, reference.unreadable, typical)
+        grades.append((problem, readable.grade(distance)))
     problems = [problem for problem, grade in grades if grade < 0]
     worst = min(grade for _, grade in grades)
     score = min(max(0.5 + worst / 2, 0), 1)
@@ -166,9 +164,8 @@ def _measure_pixels(thumbnail: Floats) -> dict[str, float]:
 def _detail(fine: Array, coarse: Array) -> float:
     """Down the rows: the fine picture's second derivative, relative to the coarse one's first."""
     slopes = fine[1:] - fine[:-1]
-    return _ratio(
-        _mean_difference(slopes[1:], slopes[:-1]), _mean_difference(coarse[1:], coarse[:-1])
-    )
+    bending = _mean_difference(slopes[1:], slopes[:-1])
+    return _ratio(bending, _mean_difference(coarse[1:], coarse[:-1]))
 
 
 def _evenness(thumbnail: Floats) -> float:
@@ -211,8 +208,8 @@ def _usual_shading() -> Floats:
 def _unreadable_embeddings(embedder: Embedder) -> tuple[list[str], Floats]:
     """Problems, and for each the mean embedding of faces that it has made unreadable.
 
-    A network sends all the faces that it cannot read to a few places, where they match each other
-    (Deng et al. 2023, "Harnessing Unrecognizable Faces"). Drawn faces go to the same places.
+    A network gives nearly the same few embeddings to all the faces that it cannot read (Deng et al.
+    2023, "Harnessing Unrecognizable Faces"). Degraded drawn faces get those embeddings too.
     """
     random, faces = np.random.default_rng(0), _drawn_faces()
     degraded = [

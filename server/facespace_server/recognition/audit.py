@@ -32,9 +32,8 @@ def audit(recogniser: Recogniser) -> list[SuspectLabel]:
     subjects, labels = np.unique(rows.subject_ids, return_inverse=True)
     if len(subjects) < 2:
         return []
-    distances = model.metric.distances(
-        model.space.projection.as_probes(rows.features), rows.features
-    )
+    probes = model.space.projection.as_probes(rows.features)
+    distances = model.metric.distances(probes, rows.features)
     np.fill_diagonal(distances, np.inf)
     nearest = nearest_by_subject(distances, labels)
     # Every subject is searched for, so the usual rate would raise false alarms in a large gallery.

@@ -93,13 +93,10 @@ class TrainedModel:
 
         `quick` ones are from one view of each face, where the descriptor would take two.
         """
-        if 0 < len(samples) <= BATCH:
-            descriptors = self.descriptor(samples, networks, quick=quick)
-            return self.space.projection(descriptors, enrolled=enrolled)
         rows = np.empty((len(samples), self.width), np.float32)
         for start in range(0, len(samples), BATCH):
-            some = slice(start, start + BATCH)
-            rows[some] = self.features(samples[some], networks, enrolled=enrolled, quick=quick)
+            descriptors = self.descriptor(samples[start : start + BATCH], networks, quick=quick)
+            rows[start : start + BATCH] = self.space.projection(descriptors, enrolled=enrolled)
         return rows
 
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
@@ -139,7 +136,7 @@ class TrainedModel:
     def reconstruct(
         self, sample: FaceSample, networks: Networks, rank: tuple[int, ...] | None = None
     ) -> ReconstructedFace:
-        """The sample as the pixel basis sees it, at that basis's rank or a lower one."""
+        """The sample projected on the pixel basis and back, at that basis's rank or a lower one."""
         face = Pixels(self.layout, self.detector, colour=self.descriptor.colour)([sample], networks)
         scale = self.space.projection.scale if self.descriptor.spec.is_raw else None
         units = np.float32(1) if scale is None else scale

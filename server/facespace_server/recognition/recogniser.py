@@ -10,7 +10,7 @@ import numpy as np
 from facespace import Outcome, Quality
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import FaceSample, Networks
-from facespace_server.imaging.embedding import is_small
+from facespace_server.imaging.alignment import is_small
 from facespace_server.imaging.quality import is_usable
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Hit, Index, Rows

@@ -58,10 +58,8 @@ class ReportData:
     @property
     def is_own_basis(self) -> bool:
         """Whether the model searches by a basis over pixels, which is then the one to show."""
-        chosen = self.model.chosen
-        return (
-            chosen.method != "auto" and self.model.descriptor.spec.is_raw and not chosen.standardize
-        )
+        chosen, is_raw = self.model.chosen, self.model.descriptor.spec.is_raw
+        return chosen.method != "auto" and is_raw and not chosen.standardize
 
     @cached_property
     def pixels(self) -> Array:

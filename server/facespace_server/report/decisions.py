@@ -57,13 +57,12 @@ def distances(data: ReportData) -> Figure:
             else "To recognise more, enrol more varied samples, or raise `false_match_rate` if a "
             "wrong name does little harm."
         )
-    textbook = (
-        f" The textbook threshold, {report.textbook_threshold:.4g}, would name "
-        f"{np.mean(np.less_equal(report.stranger_distances, report.textbook_threshold)):.0%} of "
-        "these strangers."
-        if report.textbook_threshold is not None
-        else ""
-    )
+    textbook = ""
+    if (limit := report.textbook_threshold) is not None:
+        named = np.mean(np.less_equal(report.stranger_distances, limit))
+        textbook = (
+            f" The textbook threshold, {limit:.4g}, would name {named:.0%} of these strangers."
+        )
     return Figure(
         f"In the training's trials, strangers given a name: {report.false_match.figure}{known}. "
         f"{advice}",
@@ -94,19 +93,16 @@ def look_alikes(data: ReportData) -> Figure:
         else f"No two people are within the threshold of {threshold:.4g}. Look over these pairs "
         "anyway: if one is the same person under two names, merge them."
     )
-    scope = (
-        f" Only {len(faces):,} of the {len(data.corpus.sample_ids):,} samples were compared."
-        if len(faces) < len(data.corpus.sample_ids)
-        else ""
-    )
+    scope, enrolled = "", len(data.corpus.sample_ids)
+    if len(faces) < enrolled:
+        scope = f" Only {len(faces):,} of the {enrolled:,} samples were compared."
     pairs = []
     for one, other in subject_pairs[:_PAIRS]:
         distance = between.item(one, other)
         linking = np.outer(labels == one, labels == other) & (distances == distance)
         first, second = (_portrait(data, faces[place]) for place in np.argwhere(linking)[0])
-        pairs.append(
-            ThumbnailPair(first, second, f"distance {distance:.4g}", distance <= threshold)
-        )
+        caption = f"distance {distance:.4g}"
+        pairs.append(ThumbnailPair(first, second, caption, distance <= threshold))
     guide = f"The people whom the model finds most alike, each by their nearest sample.{scope}"
     return Figure(finding, guide, pairs=pairs)
 
@@ -117,6 +113,8 @@ def _portrait(data: ReportData, face: LabelledFace) -> Thumbnail:
     pixels = align(sample, model.layout, data.networks, model.detector)
     if model.layout.framing is not Framing.TENSOR:
         return Thumbnail(png(pixels), name)
+    source = tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else ""
+    return Thumbnail(source, name)
     return Thumbnail(
         tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else "", name
     )

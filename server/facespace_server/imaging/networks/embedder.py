@@ -23,21 +23,15 @@ class Embedder:
         self.record = record
         self._weights = weights
         # The same weights give other embeddings when fed differently, so a model must notice.
-        unusual = (
-            b""
-            if record.interface == NetworkRecord().interface
-            else repr(record.interface).encode()
-        )
+        is_default = record.interface == NetworkRecord().interface
+        unusual = b"" if is_default else repr(record.interface).encode()
         self.sha256 = hashlib.sha256(weights + unusual).hexdigest()
         self.reference = record.reference or KNOWN_REFERENCES.get(self.sha256)
         self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))
         trial = self._forward(np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
         self.width = int(trial.size)
-        if (
-            self.width < 2
-            or trial.shape not in ((1, self.width), (1, self.width, 1, 1))
-            or not np.isfinite(trial).all()
-        ):
+        is_vector = self.width > 1 and trial.shape in ((1, self.width), (1, self.width, 1, 1))
+        if not (is_vector and np.isfinite(trial).all()):
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
 
     def __reduce__(self) -> tuple[Any, ...]:

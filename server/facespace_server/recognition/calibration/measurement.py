@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from facespace_server.recognition.calibration import constants
+from facespace_server.recognition.calibration import Calibration, constants
 from facespace_server.recognition.calibration.label_errors import LabelErrors, find_label_errors
 from facespace_server.recognition.calibration.tail import Curve, Tail, log_gaps
-from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.calibration.trials import Trials, nearest_by_subject
 from facespace_subspace import Floats, Ints
 from facespace_subspace.arrays import Doubles

@@ -7,9 +7,8 @@ import numpy as np
 from facespace_server.imaging import Framing, Layout
 from facespace_server.imaging.networks.record import Reference
 from facespace_server.imaging.samples import Array
-from facespace_server.recognition.calibration import constants
+from facespace_server.recognition.calibration import Calibration, constants
 from facespace_server.recognition.calibration.tail import Tail, least_distance
-from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.projection import FeatureSpace
 from facespace_subspace import Floats, Ints, Metric
 
@@ -79,9 +78,8 @@ def _keeps_strangers_apart(space: FeatureSpace, samples: int) -> bool:
     """False for a basis that only spans a few samples, or only separates a few subjects."""
     subspace, chosen = space.projection.subspace, space.chosen
     spans_samples = subspace and len(subspace.bases) == 1 and samples < 3 * subspace.mean.size
-    return not (
-        spans_samples or chosen.lda or chosen.keep or space.metric.name in ("cosine", "mad")
-    )
+    by_angle = space.metric.name in ("cosine", "mad")
+    return not (spans_samples or chosen.lda or chosen.keep or by_angle)
 
 
 def _dimensions(features: Floats) -> float:

@@ -76,10 +76,8 @@ class Tail:
         searches = np.exp(self.log_shares)
         below_half = searches <= 0.5
         shares = -np.expm1(np.log1p(-searches[below_half]) / chances)
-        gaps = np.array(self.log_gaps)[below_half]
-        return replace(
-            self, log_shares=tuple(np.log(shares).tolist()), log_gaps=tuple(gaps.tolist())
-        )
+        gaps = np.array(self.log_gaps)[below_half].tolist()
+        return replace(self, log_shares=tuple(np.log(shares).tolist()), log_gaps=tuple(gaps))
 
     def tightened(self, other: "Tail") -> Self:
         """The smaller distance of the two tails at each share, as far as `other` has data."""

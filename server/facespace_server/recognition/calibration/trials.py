@@ -71,6 +71,7 @@ def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False
     count, starts = len(sizes), np.cumsum(sizes) - sizes
     fold_total = fold_count(labels)
     folds = np.random.default_rng(0).permutation(count) % fold_total
+    # A subject's samples are held out in turn by the folds that keep the subject in.
     turns = np.arange(len(labels)) - starts[labels]
     held_in = (folds[labels] + 1 + (turns + labels) % (fold_total - 1)) % fold_total
     held_in[sizes[labels] == 1] = -1
@@ -107,12 +108,8 @@ def nearest_by_subject(distances: Floats, owners: Ints) -> Floats:
 
 
 def _as_sequences(distances: Floats, probes: Ints, owners: Ints) -> Floats:
-    return np.stack(
-        [
-            sequence_distances(frames, owners)[1]
-            for frames in np.split(distances, _starts(probes)[1:])
-        ]
-    )
+    sequences = np.split(distances, _starts(probes)[1:])
+    return np.stack([sequence_distances(frames, owners)[1] for frames in sequences])
 
 
 def _starts(grouped: Ints) -> Ints:

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.calibration.measurement import beyond_chance
 from facespace_server.recognition.calibration.tail import Tail
-from facespace_server.recognition.calibration.threshold import Calibration
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.progress import Heartbeat
 from facespace_subspace import Floats

@@ -94,12 +94,12 @@ class Descriptor(ABC):
 
     def faces(self, samples: Sequence[FaceSample], networks: Networks) -> list[Array]:
         """The samples' faces, aligned if this descriptor has a detector."""
-        self.require(networks)
+        networks.require(self.detector, self.network)
         return [align(sample, self.layout, networks, self.detector) for sample in samples]
 
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         """How well this descriptor can tell the samples' people apart."""
-        self.require(networks)
+        networks.require(self.detector, self.network)
         embedder = self.embedder(networks) if self.network else None
         return assess_with(embedder, samples, self.layout, networks)
 
@@ -107,10 +107,6 @@ class Descriptor(ABC):
         """The embedder that this descriptor was made with, whichever new models would get."""
         assert self.network is not None
         return networks.embedder_with(self.network)
-
-    def require(self, networks: Networks) -> None:
-        if self.detector or self.network:
-            networks.require(self.detector, self.network)
 
 
 class Pixels(Descriptor):
@@ -124,7 +120,7 @@ class Pixels(Descriptor):
         faces = self.faces(samples, networks)
         if self.layout.framing is not Framing.TENSOR:
             faces = [_to_colour(face) if self.colour else to_grey(face) for face in faces]
-        return faces[0][None] if len(faces) == 1 else np.stack(faces)
+        return np.stack(faces)
 
 
 def _to_colour(face: Array) -> Array:

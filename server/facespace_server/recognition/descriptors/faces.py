@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from facespace_server.imaging import FaceSample, Networks, degradation, to_grey
-from facespace_server.imaging.embedding import embed
+from facespace_server.imaging.alignment import embed
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import gabor
@@ -84,10 +84,8 @@ class Texture(Descriptor):
         def fit(positions: Ints, labels: Ints) -> Projection:
             subspace = fit_discriminant(*stacked(views, positions, labels), TEXTURE_RIDGE)
             squares = 1 + np.square(subspace.project(views[0][positions])).sum(axis=1)
-            usual = _usual_square(squares, labels)
-            return Projection(
-                (gabor.WIDTH,), discriminant=subspace, lifted=True, usual_square=usual
-            )
+            projection = Projection((gabor.WIDTH,), discriminant=subspace, lifted=True)
+            return replace(projection, usual_square=_usual_square(squares, labels))
 
         return fit
 
@@ -98,7 +96,7 @@ class Embedding(Descriptor):
     def __call__(
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
-        self.require(networks)
+        networks.require(self.detector, self.network)
         embedder = self.embedder(networks)
         view = partial(embed, samples, self.layout, networks, self.detector, embedder)
         return unit(view() + view(second=True)) if self.two_views and not quick else view()
@@ -140,11 +138,11 @@ class Embedding(Descriptor):
             return np.asarray(distant - (distant @ clear) * clear)
 
         spread = samples[:: max(len(samples) // _DRIFT_SAMPLES, 1)][:_DRIFT_SAMPLES]
-        key = "drift", self.network
-        moves = in_batches(
-            lambda some: np.stack([s.derive(key, move) for s in some]), spread, heartbeat
-        )
-        return unit(moves.mean(axis=0))
+        moves = []
+        for sample in spread:
+            heartbeat()
+            moves.append(sample.derive(("drift", self.network), move))
+        return unit(np.mean(moves, axis=0))
 
 
 class Fused(Descriptor):

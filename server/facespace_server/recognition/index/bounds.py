@@ -49,9 +49,7 @@ def pruning_limit(metric: Metric, probe: Floats, distance: float) -> float:
     return 2 * (1 + (distance + TINY) / float(_weighted(metric, probe)[1][0])) + slack
 
 
-def product_lower_bounds(
-    metric: Metric, points: Floats, features: Floats, squares: Floats
-) -> Floats:
+def product_bounds(metric: Metric, points: Floats, features: Floats, squares: Floats) -> Floats:
     """(q, n) lower bounds from one matrix product, given the features' (n,) squared lengths."""
     lower_bounds: Floats = -2 * points @ features.T
     if metric.name != "euclidean":

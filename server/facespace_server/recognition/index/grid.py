@@ -24,9 +24,7 @@ from facespace_subspace.arrays import Doubles
 CELLS = 16
 CELL_WIDTH = 0.33  # in standard deviations
 ROW_SUM_NIBBLES = 4  # nibbles that hold the third sum
-CODED_FEATURES = (
-    192  # features coded: with more, the sum of one byte from each table could pass 16 bits
-)
+CODED_FEATURES = 192  # With more, the sum of one byte from each table could overflow 16 bits.
 
 CENTRES = np.arange(CELLS) - (CELLS - 1) / 2
 SIGNS = (np.arange(CELLS) >> np.arange(4)[:, None] & 1) * 2.0 - 1  # (4, 16): a nibble's bits
@@ -69,9 +67,8 @@ class Grid:
             a, b, c, d = np.split(sides, 4, axis=1)
             codes.append(_pack_nibbles(np.hstack([cells, a + 2 * b + 4 * c + 8 * d])))
         own = np.concatenate(sums, dtype=float)
-        levels = (own - own.min())[:, None] / self._row_sum_step - (CELLS - 1) * np.arange(
-            ROW_SUM_NIBBLES
-        )
+        steps = (own - own.min())[:, None] / self._row_sum_step
+        levels = steps - (CELLS - 1) * np.arange(ROW_SUM_NIBBLES)
         row_sums = _pack_nibbles(levels.clip(0, CELLS - 1).astype(np.uint8))
         return Encoded(
             np.hstack([np.concatenate(codes), row_sums]),
@@ -85,9 +82,8 @@ class Grid:
         places, areas = self._place(points).astype(float), self.step.astype(float) ** 2
         cells = (places[:, :, None] - CENTRES) ** 2 * areas[:, None]
         sides = (places * areas / -2).reshape(len(points), 4, -1).mT @ SIGNS
-        row_sums = np.broadcast_to(
-            self._row_sum_step * np.arange(CELLS), (len(points), ROW_SUM_NIBBLES, CELLS)
-        )
+        steps = self._row_sum_step * np.arange(CELLS)
+        row_sums = np.broadcast_to(steps, (len(points), ROW_SUM_NIBBLES, CELLS))
         return np.concatenate([cells, sides, row_sums], axis=1)
 
     @property
@@ -105,7 +101,8 @@ class Grid:
 
 def _leading(points: Floats) -> Floats:
     points = points[:, :CODED_FEATURES]
-    return np.pad(points, ((0, 0), (0, spare))) if (spare := -points.shape[1] % 8) else points
+    padding = -points.shape[1] % 8
+    return np.pad(points, ((0, 0), (0, padding))) if padding else points
 
 
 def _pack_nibbles(nibbles: Bytes) -> Bytes:

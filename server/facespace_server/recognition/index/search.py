@@ -15,7 +15,7 @@ import numpy as np
 from facespace_server.recognition.index.bounds import (
     Shortlist,
     probe_points,
-    product_lower_bounds,
+    product_bounds,
     pruning_limit,
 )
 from facespace_server.recognition.index.segment import Hit, Segment, live_subject_ids
@@ -72,10 +72,8 @@ class Search:
             if queries and segment.sketch and 16 * length <= segment.size:
                 lists.append(segment.sketch.shortlists(queries, length))
             else:
-                lower_bounds = product_lower_bounds(
-                    self.metric, points, segment.rows.features, segment.squares
-                )
-                lists.append([_lowest(row, scale * self._depth) for row in lower_bounds])
+                bounds = product_bounds(self.metric, points, segment.rows.features, segment.squares)
+                lists.append([_lowest(row, scale * self._depth) for row in bounds])
         return list(zip(*lists, strict=True))
 
     def _complete(

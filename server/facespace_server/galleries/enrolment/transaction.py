@@ -1,6 +1,5 @@
 """The transaction of an enrolment: its subjects, samples and features, all or none."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -12,6 +11,7 @@ from facespace_server.galleries import stored, text
 from facespace_server.galleries.names import NameLookup
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Box, Capture, FaceSample, Layout, Networks, Source
+from facespace_server.imaging.samples import sample_digest
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_store import Transaction, arrays, features, galleries, journal, samples, subjects
@@ -58,16 +58,10 @@ class NewFace(NamedTuple):
     ) -> Self:
         sample = found.sample
         content = stored.content_of(sample)
-        digest = hashlib.sha256(content.pixels if sample.box is None else _as_sent(source)).digest()
+        digest = sample_digest(source, sample, arrays.encode)
         return cls(
             subject, metadata, source.label, sample, found.box, quality, content, digest[:16]
         )
-
-
-def _as_sent(photo: Source) -> bytes:
-    """What makes two photos duplicates. Their crops would differ under another detector."""
-    data = photo.data if isinstance(photo.data, bytes) else arrays.encode(photo.data)
-    return f"{tuple(photo.box or ())}".encode() + data
 
 
 class PreparedBatch(NamedTuple):

@@ -155,7 +155,7 @@ def _are_pixels(pixels: Array, layout: Layout) -> bool:
         return False
     if layout.framing is Framing.CROPPED:
         return bool(size == layout.shape)
-    return min(size) > 0 and max(size) <= LARGEST_CROPPED_SIDE  # Converted crops keep their size.
+    return all(0 < side <= LARGEST_CROPPED_SIDE for side in size)  # A conversion keeps the size.
 
 
 def _is_box(box: Array, pixels: Array) -> bool:

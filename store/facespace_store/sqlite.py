@@ -28,6 +28,7 @@ _PRAGMAS = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA wal_autocheckpoint = 0;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;  -- On macOS a plain fsync leaves the data in the drive's cache.
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;
     PRAGMA max_page_count = {MOST_PAGES};
@@ -58,6 +59,9 @@ class SqliteStore(SqliteReader, Store):
 
     Up to SQLite 3.51.2, a write that overlaps a checkpoint on another connection can corrupt the
     file, so both go through one connection behind one lock.
+
+    Each page that a checkpoint moves has its gaps wiped. So that no other program's checkpoint
+    moves one unseen, a reader is kept open at the start of the log, except during our own.
     """
 
     kind = "sqlite"
@@ -69,6 +73,7 @@ class SqliteStore(SqliteReader, Store):
         self._writing = threading.RLock()
         self._checkpoint_at = _CHECKPOINT_BYTES
         self._scrubbed = True
+        self._unwiped: set[int] = set()
         with ExitStack() as stack, _plain_errors():
             stack.enter_context(_owning(directory))
             self._path.touch(0o600)  # The log and its index inherit the mode.
@@ -77,6 +82,8 @@ class SqliteStore(SqliteReader, Store):
             stack.callback(self._engine.dispose)
             event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_PRAGMAS))
             self._writer = stack.enter_context(self._engine.connect())
+            self._log_holder = stack.enter_context(self._engine.connect())
+            self._hold_log()
             self._resources = stack.pop_all()
 
     @contextmanager
@@ -118,14 +125,41 @@ class SqliteStore(SqliteReader, Store):
         """Move the log into the file, wipe what the move left behind, and empty the log."""
         emptied = False
         # What was committed is safe in the log, so a full disk only postpones this.
-        with suppress(FacespaceError, OSError), _plain_errors(), self._writer.begin():
-            pragma = self._writer.exec_driver_sql
-            if not pragma("PRAGMA wal_checkpoint(FULL)").scalar():
-                wipe_gaps(self._file, logged_pages(self._log))
-                pragma("PRAGMA shrink_memory")  # Or cached pages would bring their gaps back.
-                emptied = not pragma("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        with suppress(FacespaceError, OSError), _plain_errors():
+            version = self._pragma("data_version")  # Changes when another program commits.
+            self._unwiped |= logged_pages(self._log)
+            self._log_holder.rollback()
+            try:
+                if not self._pragma("wal_checkpoint(FULL)") and self._wipe(version):
+                    emptied = not self._pragma("wal_checkpoint(TRUNCATE)")
+            finally:
+                self._hold_log()
+                if self._pragma("data_version") != version:  # To pages that we do not know.
+                    self._unwiped.update(range(1, self._pragma("page_count") + 1))
+                    emptied = False
         self._checkpoint_at = self._log.stat().st_size + _CHECKPOINT_BYTES
         return emptied
+
+    def _wipe(self, version: int) -> bool:
+        """With the write lock held and nothing new in the log, no program can change the file."""
+        with self._writer.begin():
+            self._writer.exec_driver_sql("BEGIN IMMEDIATE")
+            if self._writer.exec_driver_sql("PRAGMA data_version").scalar() != version:
+                return False
+            wipe_gaps(self._file, self._unwiped)
+            self._unwiped.clear()
+        self._pragma("shrink_memory")  # Or cached pages would bring their gaps back.
+        return True
+
+    def _hold_log(self) -> None:
+        self._log_holder.exec_driver_sql("BEGIN")
+        self._log_holder.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
+
+    def _pragma(self, text: str) -> int:
+        """Its first value, or 0. For a checkpoint, that says whether something was in the way."""
+        with self._writer.begin():
+            result = self._writer.exec_driver_sql(f"PRAGMA {text}")
+            return int(result.scalar_one()) if result.returns_rows else 0
 
 
 @contextmanager

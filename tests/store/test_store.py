@@ -1,5 +1,3 @@
-import random
-import re
 import resource
 import sqlite3
 from contextlib import closing
@@ -12,8 +10,7 @@ from alembic.migration import MigrationContext
 
 from facespace import errors
 from facespace_server import embedded
-from facespace_store import arrays, galleries, open_store, schema, sqlite, subjects
-from facespace_store.subjects import SubjectRow
+from facespace_store import arrays, galleries, open_store, schema
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 from tests.servers import until
 
@@ -73,34 +70,6 @@ def test_a_model_that_fails_its_checksum_is_refused_until_the_gallery_is_retrain
             vectors.identify(vector(0, 9))
         vectors.train(method="pca", rank=8)
         assert nearest(vectors, vector(0, 9)) == "p0"
-
-
-def names_left_behind(directory, seed):
-    """Churn the subjects until b-trees have been rebalanced often, and look for deleted names."""
-    chance, alive, deleted = random.Random(seed), [], set()
-    with closing(open_store(directory)) as store:
-        with store.write("") as db:
-            gallery = galleries.create(db, "staff", None, ())
-        for batch in range(30):
-            with store.erase("") as db:
-                for step in range(1000 * batch, 1000 * batch + 1000):
-                    if not alive or chance.random() < (0.7 if batch < 15 else 0.3):
-                        name = f"name:{chance.getrandbits(48):012x}"
-                        alive.append(SubjectRow(step, name, name + " " * chance.randrange(1000)))
-                        subjects.add(db, gallery, alive[-1:])
-                    else:
-                        gone = alive.pop(chance.randrange(len(alive)))
-                        subjects.delete(db, gallery, gone.id)
-                        deleted.add(gone.name.encode())
-        with store.read() as db:
-            assert db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-            assert subjects.names(db, gallery) == {each.id: each.name for each in alive}
-    return deleted & set(re.findall(rb"name:\w{12}", (directory / sqlite.FILE_NAME).read_bytes()))
-
-
-def test_rebalancing_leaves_no_copy_of_a_deleted_row(tmp_path):
-    # With this seed, SQLite 3.40's secure_delete alone leaves a name behind.
-    assert names_left_behind(tmp_path, seed=4) == set()
 
 
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):

@@ -126,6 +126,13 @@ class Postgresql:
     def stop(self):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")
 
+    def copy(self, source, target):
+        """Replace one copy of the cluster by another. The one that runs is called "data"."""
+        self.stop()
+        shutil.rmtree(self.folder / target, ignore_errors=True)
+        subprocess.run(["cp", "-a", source, target], check=True, cwd=self.folder)
+        self.start()
+
     def _run(self, program, *arguments):
         # Not subprocess's own `user`, which would fork a process that has gRPC's threads.
         as_user = ["setpriv", "--reuid", self.user] if self.user else []

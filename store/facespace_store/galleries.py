@@ -1,7 +1,8 @@
 """Galleries' own rows, and the log of their changes."""
 
+import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from sqlalchemy import bindparam, select
 from facespace.errors import NotFoundError
 from facespace_store import arrays
 from facespace_store.schema import changes, galleries
-from facespace_store.store import Transaction
+from facespace_store.store import Transaction, insert_with_id
 
-REVISIONS_KEPT = 10_000
+_REVISIONS_KEPT = 10_000
 
 _FIND = galleries.select().where(galleries.c.name == bindparam("name"))
+_CHANGES_FROM = changes.select().where(
+    changes.c.gallery_id == bindparam("gallery_id"), changes.c.revision >= bindparam("revision")
+)
 _UPDATE = galleries.update().where(galleries.c.id == bindparam("gallery_id"))
 
 
@@ -33,6 +37,27 @@ class GalleryRow(NamedTuple):
     last_version: int = 0
     model_version: int = 0  # 0 while untrained.
     pinned: bool = False
+
+
+class RevisionId(NamedTuple):
+    """One state of one gallery.
+
+    After a failover or a recovery the database may be back at an earlier time, and give the same
+    ids and revisions to other contents. The creation time and the random stamp tell those apart.
+    """
+
+    gallery_id: int
+    create_time: float
+    revision: int
+    stamp: int | None
+
+
+class Changes(NamedTuple):
+    """The subjects and the samples that were added, changed or deleted on the way `to` now."""
+
+    subject_ids: list[int]
+    sample_ids: list[int]
+    to: RevisionId
 
 
 def find(db: Transaction, name: str) -> GalleryRow | None:
@@ -67,8 +92,7 @@ def insert(db: Transaction, gallery: GalleryRow) -> GalleryRow:
     """Add a gallery under a new id."""
     values = gallery._asdict()
     del values["id"]
-    new_id = db.execute(galleries.insert().returning(galleries.c.id), values).scalar_one()
-    return gallery._replace(id=new_id)
+    return gallery._replace(id=insert_with_id(db, galleries, values))
 
 
 def delete(db: Transaction, gallery: GalleryRow) -> None:
@@ -90,26 +114,38 @@ def revise(
         {
             "gallery_id": gallery.id,
             "revision": revision,
+            "stamp": secrets.randbits(63),
             "subject_ids": arrays.encode(np.fromiter(subject_ids, np.int64)),
             "sample_ids": arrays.encode(np.fromiter(sample_ids, np.int64)),
         },
     )
     if revision % 100 == 0:
-        old = changes.c.revision <= revision - REVISIONS_KEPT
+        old = changes.c.revision <= revision - _REVISIONS_KEPT
         db.execute(changes.delete().where(changes.c.gallery_id == gallery.id, old))
     return gallery._replace(**columns)
 
 
-def touched_since(
-    db: Transaction, gallery: GalleryRow, revision: int
-) -> tuple[list[int], list[int]]:
-    """The subjects and the samples that were added, changed or deleted after `revision`."""
-    subject_ids: set[int] = set()
-    sample_ids: set[int] = set()
-    query = select(changes.c.subject_ids, changes.c.sample_ids).where(
-        changes.c.gallery_id == gallery.id, changes.c.revision > revision
+def revision_id(db: Transaction, gallery: GalleryRow) -> RevisionId:
+    latest = changes.c.gallery_id == gallery.id, changes.c.revision == gallery.revision
+    stamp = db.scalar(select(changes.c.stamp).where(*latest))
+    return RevisionId(gallery.id, gallery.create_time, gallery.revision, stamp)
+
+
+def changes_since(db: Transaction, gallery: GalleryRow, since: RevisionId) -> Changes | None:
+    """None if the log does not lead from `since`: that is too old, or of a lost history."""
+    if (since.gallery_id, since.create_time) != (gallery.id, gallery.create_time):
+        return None
+    rows = db.execute(_CHANGES_FROM, {"gallery_id": gallery.id, "revision": since.revision}).all()
+    stamps = {row.revision: row.stamp for row in rows}
+    later = [row for row in rows if row.revision > since.revision]
+    if stamps.get(since.revision) != since.stamp or len(later) != gallery.revision - since.revision:
+        return None
+    return Changes(
+        _distinct(row.subject_ids for row in later),
+        _distinct(row.sample_ids for row in later),
+        since._replace(revision=gallery.revision, stamp=stamps.get(gallery.revision)),
     )
-    for subjects, samples in db.execute(query):
-        subject_ids.update(arrays.decode(subjects).tolist())
-        sample_ids.update(arrays.decode(samples).tolist())
-    return sorted(subject_ids), sorted(sample_ids)
+
+
+def _distinct(encoded: Iterable[bytes]) -> list[int]:
+    return sorted({id_ for ids in encoded for id_ in arrays.decode(ids).tolist()})

@@ -4,18 +4,22 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import and_, bindparam, select
 
-from facespace_store.schema import galleries, keys
-from facespace_store.store import Transaction
+from facespace_store.galleries import RevisionId
+from facespace_store.schema import changes, galleries, keys
+from facespace_store.store import Transaction, insert_with_id
 
-_REVISIONS = select(
-    func.count() + func.count(keys.c.revoke_time),
-    *(
-        select(column).where(galleries.c.name == bindparam("name")).scalar_subquery()
-        for column in (galleries.c.id, galleries.c.revision)
-    ),
-).select_from(keys)
+_CHECK = (
+    select(galleries.c.id, galleries.c.create_time, galleries.c.revision, changes.c.stamp)
+    .select_from(keys)
+    .outerjoin(galleries, galleries.c.name == bindparam("gallery"))
+    .outerjoin(
+        changes,
+        and_(changes.c.gallery_id == galleries.c.id, changes.c.revision == galleries.c.revision),
+    )
+    .where(keys.c.digest == bindparam("digest"), keys.c.revoke_time.is_(None))
+)
 
 
 class KeyRow(NamedTuple):
@@ -28,21 +32,13 @@ class KeyRow(NamedTuple):
     revoke_time: float | None
 
 
-class Revisions(NamedTuple):
-    """All that a replica must check before it answers from memory."""
+def check(db: Transaction, key: KeyRow, gallery: str) -> tuple[bool, RevisionId | None]:
+    """Whether a key still works, and where a gallery stands, if it exists.
 
-    key_revision: int
-    gallery_id: int | None
-    gallery_revision: int | None
-
-
-def revisions(db: Transaction, gallery_name: str) -> Revisions:
-    return Revisions(*db.execute(_REVISIONS, {"name": gallery_name}).one())
-
-
-def revision(all_keys: Sequence[KeyRow]) -> int:
-    """What `revisions` reports for these keys. It only rises, since a key is never deleted."""
-    return len(all_keys) + sum(key.revoke_time is not None for key in all_keys)
+    This one query is all that a replica needs before it answers from memory.
+    """
+    row = db.execute(_CHECK, {"digest": key.digest, "gallery": gallery}).first()
+    return row is not None, RevisionId(*row) if row and row.id else None
 
 
 def each(db: Transaction) -> list[KeyRow]:
@@ -53,7 +49,7 @@ def add(db: Transaction, key: KeyRow) -> KeyRow:
     """Add a key under a new id."""
     values = key._asdict()
     del values["id"]
-    return key._replace(id=db.execute(keys.insert().returning(keys.c.id), values).scalar_one())
+    return key._replace(id=insert_with_id(db, keys, values))
 
 
 def revoke(db: Transaction, key: KeyRow) -> KeyRow:

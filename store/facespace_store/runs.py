@@ -42,6 +42,7 @@ class RunRow(NamedTuple):
     message: str
     create_time: float
     end_time: float | None
+    writes: int = 0  # By its job, which thereby notices if the database has lost one.
 
     @property
     def asked_for(self) -> bool:
@@ -96,7 +97,7 @@ def get(db: Transaction, gallery: GalleryRow, run_id: int) -> RunRow:
 
 
 def renew(db: Transaction, run: RunRow, **columns: Any) -> bool:
-    """Extend the lease and set `columns`. False if the run has ended or was taken over."""
+    """Extend the lease and set `columns`. False if the run has ended, or is no longer ours."""
     values = {"lease_time": time.time() + LEASE_SECONDS} | columns
     return db.execute(runs.update().where(_held(run)).values(values)).rowcount == 1
 
@@ -117,6 +118,8 @@ def _held(run: RunRow) -> ColumnElement[bool]:
     return and_(
         runs.c.gallery_id == run.gallery_id,
         runs.c.id == run.id,
+        runs.c.create_time == run.create_time,
         runs.c.attempt == run.attempt,
+        runs.c.writes >= run.writes,
         runs.c.state == RunState.RUNNING.value,
     )

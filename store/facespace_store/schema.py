@@ -152,6 +152,7 @@ changes = Table(
     _key("revision"),
     _required("subject_ids", LargeBinary),
     _required("sample_ids", LargeBinary),
+    Column("stamp", BigInteger),  # Random. The first release wrote none.
 )
 
 runs = Table(
@@ -171,6 +172,7 @@ runs = Table(
     _required("message", Text),
     _required("create_time", Double),
     Column("end_time", Double),
+    Column("writes", BigInteger, nullable=False, server_default="0"),
     Index(None, "state"),
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam
 
 Transaction = Connection
 T = TypeVar("T")
@@ -52,6 +52,13 @@ class Store(StoreReader):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def insert_with_id(db: Transaction, table: Table, values: dict[str, Any]) -> int:
+    """Not by RETURNING, which SQLite has only from 3.35."""
+    primary_key = db.execute(table.insert(), values).inserted_primary_key
+    assert primary_key is not None
+    return int(primary_key[0])
 
 
 def chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:

@@ -10,7 +10,7 @@ from facespace_server.galleries import cache
 from facespace_server.imaging import Networks
 from facespace_server.imaging.drawn import draw_photo
 from facespace_server.service import Settings, running
-from facespace_store import keys, open_store
+from facespace_store import galleries, open_store
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 from tests.servers import Server, until
 
@@ -117,9 +117,8 @@ def test_a_replica_that_is_still_loading_a_new_gallery_misses_no_write(
         assert loaded.wait(60)
         vectors.delete_subject("p3")
         with store.autocommit_read() as db:
-            noticing = threads.submit(
-                replica.catch_up_to, "vectors", *keys.revisions(db, "vectors")[1:]
-            )
+            seen = galleries.revision_id(db, galleries.get(db, "vectors"))
+        noticing = threads.submit(replica.catch_up_to, "vectors", seen)
         wait([noticing], timeout=0.2)
         release.set()
         wait([following, noticing])

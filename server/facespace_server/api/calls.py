@@ -221,18 +221,18 @@ class Api:
         if method.has_gallery and (request.gallery or method.name not in _GALLERY_IS_OPTIONAL):
             gallery = text.name(request.gallery, "gallery")
         if self._store.shared:
-            self._catch_up_with_replicas(gallery)
+            self._catch_up_with_replicas(call.key, gallery)
         key = self._keyring.authenticate(call.exchange.authorization)
         _check_gallery_limit(method, key, gallery)
         return Call(call, gallery, Author(key.id, _idempotency_key(method, key, request))), request
 
-    def _catch_up_with_replicas(self, gallery: str) -> None:
-        """One query tells whether another replica has changed the keys or this gallery."""
+    def _catch_up_with_replicas(self, key: KeyRow, gallery: str) -> None:
         with self._store.autocommit_read() as db:
-            seen = keys.revisions(db, gallery)
-        if seen.key_revision > self._keyring.revision:
+            key_works, revision = keys.check(db, key, gallery)
+        if key_works:
+            self._snapshots.catch_up_to(gallery, revision)
+        else:
             self._keyring.reload()
-        self._snapshots.catch_up_to(gallery, seen.gallery_id, seen.gallery_revision)
 
 
 def _check_scope(method: Method, key: KeyRow) -> None:

@@ -29,7 +29,6 @@ class Keyring:
         self._store = store
         self._reloading = threading.Lock()
         self._working: dict[bytes, KeyRow] = {}
-        self.revision = 0
         self.reload()
 
     def reload(self) -> list[KeyRow]:
@@ -37,7 +36,6 @@ class Keyring:
         with self._reloading, self._store.autocommit_read() as db:
             everything = keys.each(db)
             self._working = {key.digest: key for key in everything if key.revoke_time is None}
-            self.revision = keys.revision(everything)
         return everything
 
     def authenticate(self, header: str) -> KeyRow:

@@ -11,7 +11,7 @@ from facespace_server.galleries import snapshot as snapshots
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Networks
 from facespace_store import Store, Transaction, galleries, journal
-from facespace_store.galleries import GalleryRow
+from facespace_store.galleries import GalleryRow, RevisionId
 from facespace_store.journal import Author
 
 T = TypeVar("T")
@@ -53,12 +53,7 @@ class SnapshotCache:
         with self._lock(name):
             try:
                 with self._store.read() as db:
-                    gallery = galleries.get(db, name)
-                    old = start or self._current.get(name)
-                    if old and _leads_to(old, gallery):
-                        new = snapshots.advance(db, old, gallery)
-                    else:
-                        new = snapshots.load(db, gallery, self._networks)
+                    new = self._next(db, galleries.get(db, name), start or self._current.get(name))
             except Exception as error:
                 # Nothing stale may be served, and only replicas check before each call.
                 if not self._store.shared or isinstance(error, NotFoundError | CorruptDataError):
@@ -72,21 +67,19 @@ class SnapshotCache:
         with suppress(NotFoundError, CorruptDataError):
             self.catch_up(name)
 
-    def catch_up_to(self, name: str, gallery_id: int | None, revision: int | None) -> None:
-        """Catch up if the snapshot is older than what the database was just seen to hold."""
+    def catch_up_to(self, name: str, seen: RevisionId | None) -> None:
+        """Catch up unless the snapshot is what the database was just `seen` to hold."""
         old = self._current.get(name)
-        # Having none counts as older: a load that is under way may be of an earlier moment.
-        held_id, held_revision = (old.gallery.id, old.gallery.revision) if old else (None, 0)
-        if held_id != gallery_id or held_revision < (revision or 0):
+        if (old.revision_id if old else None) != seen:
             self.refresh(name)
 
     def catch_up_all(self) -> None:
         """Load every gallery that is new, and every change and model made by other servers."""
         with self._store.autocommit_read() as db:
-            everything = {gallery.name: gallery for gallery in galleries.page(db)}
-        for name in everything.keys() | self._current.copy().keys():
+            rows = {gallery.name: gallery for gallery in galleries.page(db)}
+        for name in rows.keys() | self._current.copy().keys():
             old = self._current.get(name)
-            if not old or old.gallery != everything.get(name):
+            if not old or old.gallery != rows.get(name):
                 self.refresh(name)
             if (now := self._current.get(name)) and now.version != now.gallery.model_version:
                 with suppress(NotFoundError, CorruptDataError):
@@ -101,16 +94,20 @@ class SnapshotCache:
             yield
             self.catch_up(prepared.gallery.name, prepared)
 
+    def _next(self, db: Transaction, gallery: GalleryRow, old: Snapshot | None) -> Snapshot:
+        if old and _model_still_serves(old, gallery):
+            changes = galleries.changes_since(db, gallery, old.revision_id)
+            if changes is not None:
+                return snapshots.advance(db, old, gallery, changes)
+        return snapshots.load(db, gallery, self._networks)
+
     def _lock(self, name: str) -> threading.RLock:
         with self._making_a_lock:
             return self._locks.setdefault(name, threading.RLock())
 
 
-def _leads_to(old: Snapshot, gallery: GalleryRow) -> bool:
-    """Whether the log of changes is the way from `old` to `gallery`, rather than a fresh load."""
-    logged = 0 <= gallery.revision - old.gallery.revision < galleries.REVISIONS_KEPT
+def _model_still_serves(old: Snapshot, gallery: GalleryRow) -> bool:
+    if old.gallery.framing != gallery.framing:  # It was converted.
+        return False
     can_lag = bool(old.version and gallery.model_version) and gallery.samples > _QUICK_TO_LOAD
-    same_model = old.version == gallery.model_version
-    # After a conversion, the old model does not fit the gallery.
-    same_gallery = (old.gallery.id, old.gallery.framing) == (gallery.id, gallery.framing)
-    return same_gallery and logged and (same_model or can_lag)
+    return old.version == gallery.model_version or can_lag

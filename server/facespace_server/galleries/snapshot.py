@@ -15,7 +15,7 @@ from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recogniser import Recogniser, rows_to_index
 from facespace_store import Transaction, features, galleries, models, samples, subjects
-from facespace_store.galleries import GalleryRow
+from facespace_store.galleries import Changes, GalleryRow, RevisionId
 
 _PAGE = 1024  # Subject ids to a page of a `TextById`.
 
@@ -59,6 +59,7 @@ class Snapshot:
     """Nothing in it changes, so any number of threads can read it without a lock."""
 
     gallery: GalleryRow
+    revision_id: RevisionId
     recogniser: Recogniser | None = None  # None while the gallery is untrained.
     version: int = 0  # Of the recogniser's model, which lags the gallery's while a new one loads.
     state: models.ModelState | None = None  # None if that model is not stored, or no longer.
@@ -79,7 +80,7 @@ def load(db: Transaction, gallery: GalleryRow, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
     if version := gallery.model_version:
         return load_under(db, gallery, networks, stored.load_model(db, gallery, version), version)
-    return Snapshot(gallery)
+    return Snapshot(gallery, galleries.revision_id(db, gallery))
 
 
 def load_under(
@@ -93,6 +94,7 @@ def load_under(
     index = Index.build(model.metric, model.width, batches)
     return Snapshot(
         gallery,
+        galleries.revision_id(db, gallery),
         Recogniser(model, index, gallery.subjects, networks),
         version,
         models.states(db, gallery).get(version),
@@ -101,14 +103,14 @@ def load_under(
     )
 
 
-def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
-    """`old` under the same model, with every change up to the revision of `gallery`."""
-    if old.gallery.revision == gallery.revision:
+def advance(db: Transaction, old: Snapshot, gallery: GalleryRow, changes: Changes) -> Snapshot:
+    """`old` under the same model, with the `changes` that lead from it to `gallery`."""
+    subject_ids, sample_ids, revision_id = changes
+    if revision_id == old.revision_id:
         return old
     if old.recogniser is None:
-        return replace(old, gallery=gallery)
+        return replace(old, gallery=gallery, revision_id=revision_id)
     model, index = old.recogniser.model, old.recogniser.index
-    subject_ids, sample_ids = galleries.touched_since(db, gallery, old.gallery.revision)
     if model.chosen.class_means:
         means = (index.rows_of(subject_id).sample_ids.tolist() for subject_id in subject_ids)
         sample_ids = sorted(set(samples.ids_of(db, gallery, subject_ids)).union(*means))
@@ -121,6 +123,7 @@ def advance(db: Transaction, old: Snapshot, gallery: GalleryRow) -> Snapshot:
     return replace(
         old,
         gallery=gallery,
+        revision_id=revision_id,
         recogniser=replace(old.recogniser, model=model, index=index, subjects=gallery.subjects),
         state=state,
         names=old.names.updated(subject_ids, subjects.names(db, gallery, subject_ids)),

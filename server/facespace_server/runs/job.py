@@ -235,8 +235,9 @@ class Job:
 
     @contextmanager
     def _write(self) -> Iterator[tuple[Transaction, GalleryRow]]:
+        writes = self.run.writes + 1
         with self._store.write(self.gallery.name) as db:
-            if not runs.renew(db, self.run):
+            if not runs.renew(db, self.run, writes=writes):
                 self.stop.set()
             self.check()
             gallery = galleries.get(db, self.gallery.name)
@@ -247,3 +248,4 @@ class Job:
                 if state is None or (state.tainted and not self._accept_tainted):
                     raise SampleDeletedError
             yield db, gallery
+        self.run = self.run._replace(writes=writes)

@@ -43,7 +43,7 @@ class RunQueue:
         self._store = store
         self._networks = networks
         self._cache = cache
-        self._jobs: dict[tuple[int, int], Job] = {}  # By gallery id and run id.
+        self._jobs: dict[tuple[int, int, float], Job] = {}
         self._starting = threading.Lock()  # Held from a run's commit until its job is listed.
         self._children = threading.Semaphore(_CHILDREN)
         self._last_search = float("-inf")
@@ -172,7 +172,7 @@ class RunQueue:
             job.finished.wait()
 
     def _job(self, run: RunRow) -> Job | None:
-        return self._jobs.get((run.gallery_id, run.id))
+        return self._jobs.get(_identity(run))
 
     def _is_orphan(self, run: RunRow) -> bool:
         leased = self._store.shared and run.lease_time > time.time()
@@ -196,7 +196,7 @@ class RunQueue:
         idle = time.monotonic() - self._last_search > _IDLE_AFTER_SECONDS
         in_child = gallery.samples > (_INLINE_WHEN_IDLE if idle else _INLINE_WHEN_SEARCHING)
         job = Job(self._store, self._networks, self._cache, gallery, run, in_child=in_child)
-        self._jobs[gallery.id, run.id] = job
+        self._jobs[_identity(run)] = job
         threading.Thread(target=self._run_to_end, args=(job,), name="run", daemon=True).start()
 
     def _run_to_end(self, job: Job) -> None:
@@ -219,7 +219,7 @@ class RunQueue:
         finally:
             outcome = failure.reason if failure else "SUCCEEDED"
             log("run ended", gallery=name, run=job.run.id, cause=job.run.cause, outcome=outcome)
-            del self._jobs[job.gallery.id, job.run.id]
+            del self._jobs[_identity(job.run)]
             job.finished.set()
 
     def _execute(self, job: Job) -> None:
@@ -240,6 +240,11 @@ class RunQueue:
             elif runs.end(db, job.run, failure) and job.run.cause == Cause.ERASURE:
                 erasure.untrain_if_tainted(db, name)
         self._cache.refresh(name)
+
+
+def _identity(run: RunRow) -> tuple[int, int, float]:
+    """Ids alone are given again by a database that has gone back in time."""
+    return run.gallery_id, run.id, run.create_time
 
 
 def _serving(gallery: GalleryRow) -> tuple[object, ...]:

@@ -1,6 +1,5 @@
 """How the server's threads, memory and cores are shared among keys."""
 
-import os
 import threading
 import time
 from collections import Counter
@@ -9,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from facespace.errors import UnavailableError
+from facespace_server.cores import usable_cores
 
 CALLS = 96
 UPLOADS = 16
 STREAMS = 8
 WAITING_FOR_TRAINING = CALLS // 2
 THREADS = 4 * CALLS  # Two quotas of calls, each with room for twice what one key may hold.
-_CORES = os.cpu_count() or 1
+_CORES = usable_cores()
 _PATIENCE_SECONDS = 10
 
 

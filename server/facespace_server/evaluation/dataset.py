@@ -1,6 +1,5 @@
 """Labelled faces, captured once and held for every split and recipe."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import numpy as np
 
 from facespace import limits
 from facespace.errors import InvalidInputError, NoFaceError
+from facespace_server.cores import usable_cores
 from facespace_server.imaging import Framing, Layout, Networks, Source, capture, infer_layout
 from facespace_server.imaging.samples import Array, FaceSample, sample_digest
 from facespace_server.recognition.corpus import Corpus
@@ -121,7 +121,7 @@ def load_dataset(
 
     faces: list[LabelledFace] = []
     # Threads help only with photos, whose capture releases the GIL for long enough.
-    with ThreadPoolExecutor(os.cpu_count() if layout.framing is Framing.PHOTO else 1) as threads:
+    with ThreadPoolExecutor(usable_cores() if layout.framing is Framing.PHOTO else 1) as threads:
         for start in range(0, len(items), _CHUNK):
             progress("Reading", start / len(items))
             chunk = list(threads.map(face_of, range(len(items))[start : start + _CHUNK]))

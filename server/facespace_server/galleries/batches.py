@@ -1,17 +1,17 @@
 """Batches in which a bad item fails alone: a list holds each item's result, or else its error."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from facespace.errors import FacespaceError, InvalidInputError
+from facespace_server.cores import usable_cores
 from facespace_server.imaging import Framing, Layout
 
 Item = TypeVar("Item")
 T = TypeVar("T")
 
-_CORES = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="capture")
+_CORES = ThreadPoolExecutor(usable_cores(), thread_name_prefix="capture")
 
 
 def attempt_each(

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
 
 from facespace.errors import FacespaceError, NotReadyError
+from facespace_server.cores import usable_cores
 
 T = TypeVar("T")
 Task = Callable[[Callable[[T], None]], None]
@@ -28,7 +29,7 @@ def run_in_child(task: Task[T], handle: Callable[[T], None], check: Callable[[],
     ours, theirs = Pipe()
     # Not multiprocessing: a running gRPC server cannot fork, and spawn reruns the user's script.
     program = f"from {__name__} import child_main; child_main({theirs.fileno()})"
-    threads = str(max((os.cpu_count() or 1) // 2, 1))
+    threads = str(max(usable_cores() // 2, 1))
     with ours, theirs:
         child = subprocess.Popen(
             [sys.executable, "-P", "-c", program],

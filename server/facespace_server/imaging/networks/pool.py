@@ -1,10 +1,11 @@
 """A few instances of something that only one thread may use at a time."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
+
+from facespace_server.cores import usable_cores
 
 T = TypeVar("T")
 
@@ -15,7 +16,7 @@ class Pool(Generic[T]):
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
         self._idle: list[T] = []
-        self._places = threading.Semaphore(min(os.cpu_count() or 1, 16))
+        self._places = threading.Semaphore(min(usable_cores(), 16))
 
     @contextmanager
     def borrow(self) -> Iterator[T]:

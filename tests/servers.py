@@ -113,10 +113,11 @@ class Postgresql:
         if self.user:
             shutil.chown(self.folder, self.user)
 
-    def new_database(self):
+    def new_database(self, *options):
         self.databases += 1
         name = f"facespace{self.databases}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "facespace", name)
+        connection = "-h", "127.0.0.1", "-p", str(self.port), "-U", "facespace"
+        self._run("createdb", *connection, *options, name)
         return f"postgresql://facespace@127.0.0.1:{self.port}/{name}"
 
     def start(self):

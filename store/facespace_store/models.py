@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, and_, select
 
+from facespace import limits
 from facespace.errors import CorruptDataError, NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
@@ -17,6 +18,8 @@ from facespace_store.schema import galleries, matrices, models
 from facespace_store.store import Transaction
 
 Document = dict[str, Any]
+
+LARGEST_MATRIX_BYTES = 999_000_000  # Either database holds at most 1 GB in a row.
 
 
 class ModelState(NamedTuple):
@@ -38,6 +41,8 @@ def add(
 ) -> None:
     """Store a model, unlisted."""
     key = {"gallery_id": gallery.id, "version": version}
+    largest = max(array.nbytes for array in parts[1].values())
+    limits.check("A matrix of the model", largest, LARGEST_MATRIX_BYTES, "bytes", "Lower the rank.")
     document = json.dumps(parts[0])
     encoded = {name: arrays.encode(array) for name, array in parts[1].items()}
     row = {

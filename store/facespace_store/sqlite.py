@@ -18,7 +18,7 @@ from facespace.errors import (
     UnavailableError,
 )
 from facespace_store.pages import MOST_PAGES, logged_pages, wipe_gaps
-from facespace_store.store import ENGINE_OPTIONS, Store, StoreReader, Transaction
+from facespace_store.store import Store, StoreReader, Transaction
 
 FILE_NAME = "facespace.db"
 _CHECKPOINT_BYTES = 16 << 20
@@ -41,7 +41,9 @@ class SqliteReader(StoreReader):
         self._engine = create_engine(
             URL.create("sqlite", database=self._path.as_uri(), query={"mode": mode, "uri": "true"}),
             connect_args={"isolation_level": None},
-            **ENGINE_OPTIONS,
+            pool_size=8,
+            max_overflow=-1,  # The server's quotas bound the connections.
+            hide_parameters=True,  # Errors must not quote names or pixels.
         )
 
     def __reduce__(self) -> tuple[type["SqliteReader"], tuple[Path]]:

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select
+
+from facespace.errors import UnavailableError
 
 Transaction = Connection
 T = TypeVar("T")
-
-# Errors must not quote names or pixels. The server's gates bound the connections, not the pool.
-ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": -1}
 
 
 class StoreReader(ABC):
@@ -36,6 +35,14 @@ class Store(StoreReader):
     def autocommit_read(self) -> AbstractContextManager[Transaction]:
         """The cheapest way to run one query."""
         return self.read()
+
+    def is_reachable(self) -> bool:
+        try:
+            with self.autocommit_read() as db:
+                db.execute(select(1))
+        except UnavailableError:
+            return False
+        return True
 
     def erase(self, *galleries: str) -> AbstractContextManager[Transaction]:
         """A `write` that deletes something secret, followed by a `scrub`."""

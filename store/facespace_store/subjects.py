@@ -45,13 +45,6 @@ def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[Subje
     return [SubjectRow(*row) for row in chain.from_iterable(found)]
 
 
-def padded(db: Transaction, gallery: GalleryRow, spaces: str) -> dict[int, str]:
-    """The names that begin or end with one of `spaces`, by id. This reads every name."""
-    trimmed = func.ltrim(func.rtrim(subjects.c.name, spaces), spaces)
-    query = select(subjects.c.id, subjects.c.name).where(_of(gallery), subjects.c.name != trimmed)
-    return _by_id(db, query, None)
-
-
 def names(db: Transaction, gallery: GalleryRow, ids: Sequence[int] | None = None) -> dict[int, str]:
     """The name of everyone, or of those of `ids` that exist."""
     return _by_id(db, select(subjects.c.id, subjects.c.name).where(_of(gallery)), ids)

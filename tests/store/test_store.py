@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 
 from facespace import errors
 from facespace_server import embedded
-from facespace_store import arrays, galleries, open_store, schema
+from facespace_store import arrays, galleries, models, open_store, schema
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 from tests.servers import until
 
@@ -70,6 +70,49 @@ def test_a_model_that_fails_its_checksum_is_refused_until_the_gallery_is_retrain
             vectors.identify(vector(0, 9))
         vectors.train(method="pca", rank=8)
         assert nearest(vectors, vector(0, 9)) == "p0"
+
+
+def test_a_gallery_that_cannot_be_loaded_keeps_no_other_from_starting(start, monkeypatch):
+    with start() as client:
+        for name in ("broken", "sound"):
+            enroll_vectors(client, range(12), gallery=name).train(method="pca", rank=8)
+    load = models.load
+
+    def fail(db, gallery, version):
+        if gallery.name == "broken":
+            raise MemoryError
+        return load(db, gallery, version)
+
+    monkeypatch.setattr(models, "load", fail)
+    with start() as client:
+        assert nearest(client.gallery("sound"), vector(0, 9)) == "p0"
+        assert client.delete_gallery("broken").samples == 36
+
+
+def test_a_matrix_too_large_for_a_row_fails_only_its_training(admin, monkeypatch):
+    monkeypatch.setattr(models, "LARGEST_MATRIX_BYTES", 600)
+    vectors = enroll_vectors(admin, range(12))
+    vectors.train(method="pca", rank=8)
+    with pytest.raises(errors.TooLargeError, match="Lower the rank"):
+        vectors.train(method="pca", rank=16)
+    assert vectors.identify(vector(0, 9)).model_version == 1
+
+
+def test_no_statement_needs_the_returning_clause_that_sqlite_3_34_lacks(tmp_path, monkeypatch):
+    statements, connect = [], sqlite3.dbapi2.connect
+
+    def tracing(*args, **options):
+        connection = connect(*args, **options)
+        connection.set_trace_callback(statements.append)
+        return connection
+
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", tracing)
+    monkeypatch.setattr(sqlite3.dbapi2, "sqlite_version_info", (3, 34, 1))
+    with embedded(tmp_path) as client:
+        enroll_vectors(client, range(4)).train()
+        client.create_key("app", ["identify"])
+    assert any("INSERT INTO galleries" in each for each in statements)
+    assert not any("RETURNING" in each for each in statements)
 
 
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):

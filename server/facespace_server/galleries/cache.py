@@ -1,15 +1,17 @@
 """The current snapshot of every gallery, and the one way to the next."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from facespace.errors import CorruptDataError, NotFoundError
+from facespace.errors import CorruptDataError, NotFoundError, UnavailableError
 from facespace_server.galleries import snapshot as snapshots
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Networks
+from facespace_server.logs import log
 from facespace_store import Store, Transaction, galleries, journal
 from facespace_store.galleries import GalleryRow, RevisionId
 from facespace_store.journal import Author
@@ -55,16 +57,16 @@ class SnapshotCache:
                 with self._store.read() as db:
                     new = self._next(db, galleries.get(db, name), start or self._current.get(name))
             except Exception as error:
-                # Nothing stale may be served, and only replicas check before each call.
-                if not self._store.shared or isinstance(error, NotFoundError | CorruptDataError):
+                # Nothing stale may be served. A replica can keep it: each call checks again.
+                if not (self._store.shared and isinstance(error, UnavailableError)):
                     self._current.pop(name, None)
                 raise
             self._current[name] = new
             return new
 
     def refresh(self, name: str) -> None:
-        """Catch up, and leave a missing gallery or a corrupt model for its readers to be told."""
-        with suppress(NotFoundError, CorruptDataError):
+        """Catch up. If the gallery is missing or does not load, only its readers will be told."""
+        with _leaving_errors_to_readers(name):
             self.catch_up(name)
 
     def catch_up_to(self, name: str, seen: RevisionId | None) -> None:
@@ -78,14 +80,8 @@ class SnapshotCache:
         with self._store.autocommit_read() as db:
             rows = {gallery.name: gallery for gallery in galleries.page(db)}
         for name in rows.keys() | self._current.copy().keys():
-            old = self._current.get(name)
-            if not old or old.gallery != rows.get(name):
-                self.refresh(name)
-            if (now := self._current.get(name)) and now.version != now.gallery.model_version:
-                with suppress(NotFoundError, CorruptDataError):
-                    with self._store.read() as db:
-                        loaded = snapshots.load(db, galleries.get(db, name), self._networks)
-                    self.catch_up(name, loaded)
+            with _leaving_errors_to_readers(name):
+                self._follow(name, rows.get(name))
 
     @contextmanager
     def switching(self, prepared: Snapshot) -> Iterator[None]:
@@ -93,6 +89,15 @@ class SnapshotCache:
         with self._lock(prepared.gallery.name):
             yield
             self.catch_up(prepared.gallery.name, prepared)
+
+    def _follow(self, name: str, seen: GalleryRow | None) -> None:
+        now = self._current.get(name)
+        if not now or now.gallery != seen:
+            now = self.catch_up(name)
+        if now.version != now.gallery.model_version:  # The old model serves during this load.
+            with self._store.read() as db:
+                loaded = snapshots.load(db, galleries.get(db, name), self._networks)
+            self.catch_up(name, loaded)
 
     def _next(self, db: Transaction, gallery: GalleryRow, old: Snapshot | None) -> Snapshot:
         if old and _model_still_serves(old, gallery):
@@ -104,6 +109,19 @@ class SnapshotCache:
     def _lock(self, name: str) -> threading.RLock:
         with self._making_a_lock:
             return self._locks.setdefault(name, threading.RLock())
+
+
+@contextmanager
+def _leaving_errors_to_readers(name: str) -> Iterator[None]:
+    """A broken gallery must not stop the others from loading, nor itself from being replaced."""
+    try:
+        yield
+    except UnavailableError:
+        raise
+    except (NotFoundError, CorruptDataError):
+        pass
+    except Exception:
+        log("gallery not loaded", logging.ERROR, gallery=name)
 
 
 def _model_still_serves(old: Snapshot, gallery: GalleryRow) -> bool:

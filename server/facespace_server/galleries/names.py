@@ -9,6 +9,10 @@ from facespace_store.galleries import GalleryRow
 from facespace_store.subjects import SubjectRow
 
 
+def nobody_called(name: str, gallery: GalleryRow) -> NotFoundError:
+    return NotFoundError(f"Nobody called {name!r} is enrolled in {gallery.name!r}. Check the name.")
+
+
 class NameLookup:
     """A name means its exact match; or else the trimmed name; or else the oldest that trims to it.
 
@@ -24,9 +28,7 @@ class NameLookup:
         name = text.name(name, "subject")
         if subject := self.find(db, gallery, [name]).get(name):
             return subject
-        raise NotFoundError(
-            f"Nobody called {name!r} is enrolled in {gallery.name!r}. Check the name."
-        )
+        raise nobody_called(name, gallery)
 
     def find(
         self, db: Transaction, gallery: GalleryRow, names: Collection[str]
@@ -48,8 +50,9 @@ class NameLookup:
         key = gallery.id, gallery.create_time  # A creation that is rolled back frees its id.
         if key not in self._padded:
             by_hash: dict[int, list[int]] = {}
-            for subject_id, name in subjects.padded(db, gallery, text.SPACES).items():
-                by_hash.setdefault(hash(text.trimmed(name)), []).append(subject_id)
+            for subject_id, name in subjects.names(db, gallery).items():
+                if (trimmed := text.trimmed(name)) != name:
+                    by_hash.setdefault(hash(trimmed), []).append(subject_id)
             self._padded[key] = by_hash
         ids = [subject_id for name in bare for subject_id in self._padded[key].get(hash(name), ())]
         newest_first = sorted(subjects.load(db, gallery, ids), reverse=True)

@@ -1,16 +1,20 @@
 import stat
 import subprocess
+import threading
 
 import grpc
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.message_factory import GetMessageClass
+from sqlalchemy import Connection
 
 from facespace import Client, errors
 from facespace.v1 import access_pb2, admin_pb2, recognition_pb2
 from facespace_server import service
 from facespace_server.imaging.drawn import draw_face
-from tests.people import enroll_staff, face
+from facespace_server.recognition.model import TrainedModel
+from facespace_subspace import Metric
+from tests.people import NAMES, enroll_staff, face
 from tests.servers import FACESPACE
 
 METHODS = [
@@ -107,6 +111,36 @@ def test_a_key_that_only_identifies_learns_no_name_but_a_matched_one(client):
             staff.identify(stranger, false_match_rate=0.5)
         with pytest.raises(errors.PermissionDeniedError, match="loosen"):
             staff.verify("Ada", stranger, false_match_rate=0.5)
+
+
+def test_verify_does_the_same_work_for_an_absent_name_and_never_matches_it(client, monkeypatch):
+    enroll_staff(client).train()
+    work = []
+
+    def count_calls(owner, name):
+        real = getattr(owner, name)
+
+        def counted(*args, **options):
+            if threading.current_thread().name.startswith("call"):
+                work.append(name)
+            return real(*args, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count_calls(TrainedModel, "features")
+    count_calls(Metric, "distances")
+    count_calls(Connection, "execute")
+    with holder(client, "identify") as kiosk:
+
+        def work_for(name, picture):
+            work.clear()
+            return kiosk.gallery("staff").verify(name, picture).matched, work.copy()
+
+        matched, usual = work_for("Ada", face("Ada"))
+        assert matched
+        assert "distances" in usual
+        for name in NAMES[:6]:  # One of them is the decoy.
+            assert work_for("Nobody", face(name)) == (False, usual)
 
 
 def test_a_key_that_only_enrols_learns_no_name(client):

@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from facespace import Candidate, Identification, Outcome, Verification, limits
 from facespace.errors import (
     FacespaceError,
     InvalidInputError,
     NoFaceError,
-    NotFoundError,
     NotReadyError,
     PermissionDeniedError,
 )
-from facespace_server.galleries import batches
-from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries import batches, text
+from facespace_server.galleries.names import NameLookup, nobody_called
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import (
     Box,
@@ -127,12 +126,14 @@ class Searcher:
         self, snapshot: Snapshot, query: Query, subject: str, source: Source
     ) -> Verification:
         query.check_allowed(snapshot)
-        subject_id = self._claimed_id(snapshot, query, subject)
+        subject_id, is_enrolled = self._claimed(snapshot, query, subject)
         [faces] = batches.all_or_raise(self._capture(snapshot, [source], all_faces=False))
         if not faces:
             decision = _NO_FACE
         elif snapshot.recogniser:
             decision = snapshot.recogniser.verify(subject_id, faces[0].sample, query.rate)
+            if not is_enrolled:
+                decision = replace(decision, outcome=Outcome.UNKNOWN, hits=[])
         else:
             [decision] = self._unknown(snapshot, [faces[0].sample])
         hits = query.visible_hits(decision)
@@ -145,14 +146,18 @@ class Searcher:
             quality=decision.quality,
         )
 
-    def _claimed_id(self, snapshot: Snapshot, query: Query, subject: str) -> int | None:
-        try:
-            with self.store.autocommit_read() as db:
-                return self.names.get(db, snapshot.gallery, subject).id
-        except NotFoundError:
-            if query.trusted:
-                raise
-            return None
+    def _claimed(self, snapshot: Snapshot, query: Query, subject: str) -> tuple[int, bool]:
+        """The id of the subject to compare with, and whether that is really the one named.
+
+        For an absent name it is a decoy's, or the call's time would tell who is enrolled.
+        """
+        name = text.name(subject, "subject")
+        decoy_id = snapshot.names.some_id(seed=hash(text.trimmed(name)))
+        with self.store.autocommit_read() as db:
+            found = self.names.find(db, snapshot.gallery, [name]).get(name)
+        if found is None and query.trusted:
+            raise nobody_called(name, snapshot.gallery)
+        return (found.id, True) if found else (decoy_id, False)
 
     def _capture(
         self, snapshot: Snapshot, sources: Sequence[Source | FacespaceError], *, all_faces: bool

@@ -1,6 +1,7 @@
 """A gallery at one revision, in memory: all that an identification reads."""
 
 import json
+import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,6 +39,12 @@ class TextById:
     def get(self, id_: int, default: str = "") -> str:
         page = self.pages.get(id_ // _PAGE)
         return page.get(id_, default) if page else default
+
+    def some_id(self, seed: int) -> int:
+        """An id that depends on `seed`, or 0 if there is none."""
+        chance = random.Random(seed)
+        pages = [page for page in self.pages.values() if page]
+        return chance.choice(list(chance.choice(pages))) if pages else 0
 
     def updated(self, ids: Sequence[int], texts: Mapping[int, str]) -> Self:
         """With the `texts` of these `ids`, and without those of them that have none."""

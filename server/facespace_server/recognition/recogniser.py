@@ -140,16 +140,14 @@ class Recogniser:
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return self._limits(rate, len(frames)).decide(hits, top_k, best)
 
-    def verify(
-        self, subject_id: int | None, sample: FaceSample, rate: float | None = None
-    ) -> Decision:
-        """Nobody matches a subject who is None, or has no sample that is searched."""
+    def verify(self, subject_id: int, sample: FaceSample, rate: float | None = None) -> Decision:
+        """Nobody matches a subject who has no sample that is searched."""
         threshold = self.verify_threshold(rate)
         features = self.model.features([sample], self.networks)
         [quality] = self.model.quality([sample], self.networks)
-        own = Rows.empty(self.model.width) if subject_id is None else self.index.rows_of(subject_id)
+        own = self.index.rows_of(subject_id)
         hits = []
-        if subject_id is not None and len(own.sample_ids):
+        if len(own.sample_ids):
             [distances] = self.model.metric.distances(features, own.features)
             nearest = distances.argmin()
             hits = [Hit(subject_id, int(own.sample_ids[nearest]), float(distances[nearest]))]

@@ -75,10 +75,12 @@ def running(settings: Settings) -> Iterator[Service]:
         queue = stack.enter_context(closing(RunQueue(store, networks, cache)))
         with suppress(StorageFullError):  # It is tried again in the background.
             queue.adopt_orphans()
-        policy = RetrainingPolicy(store, cache, queue, auto_retrain=settings.auto_retrain)
+        policy = RetrainingPolicy(store, networks, cache, queue, auto_retrain=settings.auto_retrain)
         api = _api(settings, store, networks, cache, keyring, queue, policy, metrics)
-        stack.enter_context(repeating(_background_tasks(store, cache, queue, policy)))
-        server = stack.enter_context(closing(GrpcServer(settings.endpoint, api)))
+        server = GrpcServer(settings.endpoint, api)
+        tasks = _background_tasks(store, cache, keyring, queue, policy, api, server)
+        stack.enter_context(repeating(tasks))
+        stack.callback(server.close)
         address_file = settings.data / directory.ADDRESS_FILE
         with suppress(OSError):  # A full disk must not keep the server from identifying.
             directory.write_line(address_file, _as_dialled(server.address, settings.endpoint))
@@ -122,7 +124,13 @@ def _api(
 
 
 def _background_tasks(
-    store: Store, cache: SnapshotCache, queue: RunQueue, policy: RetrainingPolicy
+    store: Store,
+    cache: SnapshotCache,
+    keyring: Keyring,
+    queue: RunQueue,
+    policy: RetrainingPolicy,
+    api: Api,
+    server: GrpcServer,
 ) -> dict[Callable[[], object], float]:
     """Each with the seconds between its turns."""
 
@@ -134,15 +142,19 @@ def _background_tasks(
         with store.write() as db:
             journal.forget_old_replies(db)
 
+    def report_health() -> None:
+        server.report_health(store.is_reachable())
+
     tasks: dict[Callable[[], object], float] = {
         queue.renew_leases: 1,
         queue.adopt_orphans: 2,
         policy.start_due_runs: 0.5,
+        api.end_stalled_calls: 1,
         finish_erasures: 2,
         forget_old_replies: 600,
     }
     if store.shared:
-        tasks[cache.catch_up_all] = 1
+        tasks |= {cache.catch_up_all: 1, keyring.reload: 1, report_health: 1}
     return tasks
 
 

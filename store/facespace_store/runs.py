@@ -25,6 +25,7 @@ class Cause(StrEnum):
     GROWTH = "growth"
     ERASURE = "erasure"
     CALIBRATION = "calibration"
+    NETWORKS = "networks"
 
 
 class RunRow(NamedTuple):

@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,7 +16,7 @@ from facespace_server.runs.job import Job
 from facespace_server.runs.pruning import OLD_MODELS_KEPT
 from facespace_server.runs.queue import RunQueue
 from tests.people import enroll_vectors, nearest, vector
-from tests.servers import until
+from tests.servers import Server, until
 
 PCA = {"method": "pca", "rank": 8}
 
@@ -189,6 +190,19 @@ def test_a_deletion_during_a_fit_in_a_child_makes_it_fit_again(start, monkeypatc
         monkeypatch.setattr(Job, "_report", delete_once_the_fit_has_begun)
         model = vectors.train(**PCA)
         assert (model.report.subjects, model.erasure_pending) == (399, False)
+
+
+def test_a_server_that_already_has_a_low_priority_can_train(tmp_path):
+    # Only root may raise a priority again, so the child must never ask for a higher one.
+    with Server(tmp_path / "data") as server, server.client() as client:
+        process = psutil.Process(server.process.pid)
+        for thread in process.threads():
+            os.setpriority(os.PRIO_PROCESS, thread.id, 15)
+        vectors = enroll_vectors(client, range(400))
+        run = vectors.start_training(**PCA)
+        [child] = until(process.children)
+        until(lambda: child.nice() == 19)
+        assert vectors.wait(run.id).active
 
 
 def test_a_run_cut_short_by_a_kill_is_shown_as_failed(server):

@@ -13,6 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
@@ -80,6 +81,18 @@ def test_health_and_reflection_need_no_key(client):
     assert health(client) == "SERVING"
     services = ProtoReflectionDescriptorDatabase(client.channel).get_services()
     assert {"facespace.v1.Recognition", "facespace.v1.Admin"} <= set(services)
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
+def test_reflection_answers_in_both_versions(client, version):
+    call = client.channel.stream_stream(
+        f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo",
+        reflection_pb2.ServerReflectionRequest.SerializeToString,
+        reflection_pb2.ServerReflectionResponse.FromString,
+    )
+    request = reflection_pb2.ServerReflectionRequest(file_containing_symbol="facespace.v1.Admin")
+    [reply] = call(iter([request]))
+    assert reply.file_descriptor_response.file_descriptor_proto
 
 
 def test_a_second_server_is_refused_the_port_and_the_directory(server, tmp_path):

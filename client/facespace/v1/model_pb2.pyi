@@ -362,8 +362,8 @@ class Run(google.protobuf.message.Message):
     state: global___RunState.ValueType
     """Where it stands."""
     cause: builtins.str
-    """Why it started: "requested", "rollback", "first use", "growth", "erasure" or "calibration"
-    (the server calibrating an older model again).
+    """Why it started: "requested", "rollback", "first use", "growth", "erasure", "calibration"
+    (of an older model) or "networks" (one that was missing at the last refit is back).
     """
     stage: builtins.str
     """What it is doing now, in a few words."""

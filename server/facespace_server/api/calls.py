@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -38,6 +39,8 @@ _GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
 _LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery")
 _LONG_POLLS = ("GetRun",)
 _LARGE_MESSAGE_BYTES = 1 << 20
+# A backup keeps a transaction open, and meanwhile SQLite's log grows and erasures stay pending.
+_STALLED_READER_SECONDS = 60
 
 
 class Exchange(Protocol):
@@ -70,6 +73,25 @@ class OpenCall:
         self.lane = lane
         self._waiting = waiting
         self._held: list[Quota] = []
+        self._idle_since: float | None = None
+
+    @property
+    def idle_seconds(self) -> float:
+        """How long it has been waiting for its caller to send a message, or to take one."""
+        since = self._idle_since
+        return 0 if since is None else time.monotonic() - since
+
+    @contextmanager
+    def idling(self) -> Iterator[None]:
+        self._idle_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._idle_since = None
+
+    def receive(self) -> bytes | None:
+        with self.idling():
+            return self.exchange.receive()
 
     def acquire(self, quota: Quota | None) -> None:
         if quota:
@@ -166,6 +188,7 @@ class Api:
         self._keyring = keyring
         self._timer = cache(metrics.calls.labels)
         self._admission = Admission()
+        self._open_calls: dict[OpenCall, Method] = {}
         self.services = {
             service.full_name: [Method(each, owner, self._admission) for each in service.methods]
             for service, owner in handlers.items()
@@ -178,13 +201,17 @@ class Api:
             key = self._keyring.authenticate(exchange.authorization)
             _check_scope(method, key)
             call = OpenCall(exchange, key, method.lane, self._admission.waiting_for_training)
+            self._open_calls[call] = method
             try:
                 call.acquire(method.lane.calls)
-                is_stream = method.takes_stream or method.gives_stream
-                replies = self._stream(method, call) if is_stream else [self._unary(method, call)]
-                for reply in replies:
-                    yield _checked_size(exchange.encode(reply))
+                if method.takes_stream or method.gives_stream:
+                    for reply in self._stream(method, call):
+                        with call.idling():
+                            yield _encoded(exchange, reply)
+                else:
+                    yield _encoded(exchange, self._unary(method, call))
             finally:
+                del self._open_calls[call]
                 call.release_all()
         except Exception as error:
             refusal = _refusal(method, error)
@@ -192,6 +219,17 @@ class Api:
             self._timer(method.name, refusal.status).observe(time.perf_counter() - start)
             raise refusal from None
         self._timer(method.name, "OK").observe(time.perf_counter() - start)
+
+    def end_stalled_calls(self) -> None:
+        """End the idle calls of revoked keys, and the downloads that nobody is reading."""
+        for call, method in self._open_calls.copy().items():
+            is_download = method.gives_stream and not method.takes_stream
+            patience = _STALLED_READER_SECONDS if is_download else math.inf
+            if not self._keyring.works(call.key):
+                patience = 1  # A call that is not idle is refused at its next message.
+            if call.idle_seconds > patience:
+                log("call ended", method=method.name, key=call.key.id)
+                call.exchange.cancel()
 
     def _unary(self, method: Method, call: OpenCall) -> Message:
         call.acquire(method.lane.uploads)
@@ -204,7 +242,7 @@ class Api:
 
     def _stream(self, method: Method, call: OpenCall) -> Iterator[Message]:
         call.acquire(method.lane.work)
-        rest = (self._read(method, call, data) for data in iter(call.exchange.receive, None))
+        rest = (self._read(method, call, data) for data in iter(call.receive, None))
         if method.takes_stream and method.gives_stream:
             yield from (method.handler(*each) for each in rest)
             return
@@ -212,7 +250,9 @@ class Api:
         if method.takes_stream:
             yield method.handler(caller, chain([request], (later for _, later in rest)))
         else:
-            yield from method.handler(caller, request)
+            for reply in method.handler(caller, request):
+                self._keyring.authenticate(call.exchange.authorization)
+                yield reply
 
     def _read(self, method: Method, call: OpenCall, data: bytes) -> tuple[Call, Any]:
         """A request, with the key checked again: it may have been revoked in the meantime."""
@@ -261,14 +301,15 @@ def _idempotency_key(method: Method, key: KeyRow, request: Any) -> bytes:
 
 
 def _first_message(method: Method, call: OpenCall) -> bytes:
-    if (data := call.exchange.receive()) is None:
+    if (data := call.receive()) is None:
         raise InvalidInputError(f"The call ended without a request. Send {method.name} one.")
     return data
 
 
-def _checked_size(reply: bytes) -> bytes:
-    limits.check("The reply", len(reply), limits.MESSAGE_BYTES, "bytes", "Ask for less at a time.")
-    return reply
+def _encoded(exchange: Exchange, reply: Message) -> bytes:
+    data = exchange.encode(reply)
+    limits.check("The reply", len(data), limits.MESSAGE_BYTES, "bytes", "Ask for less at a time.")
+    return data
 
 
 def _refusal(method: Method, error: Exception) -> FacespaceError:

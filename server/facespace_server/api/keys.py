@@ -53,6 +53,9 @@ class Keyring:
             raise AuthenticationError("The key is wrong or revoked. Ask an admin for a new one.")
         return key
 
+    def works(self, key: KeyRow) -> bool:
+        return key.digest in self._working
+
     def create(
         self, author: Author, name: str, scopes: Iterable[str], galleries: Iterable[str]
     ) -> tuple[KeyRow, str]:

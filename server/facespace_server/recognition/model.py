@@ -50,6 +50,8 @@ class TrainedModel:
     fitted_ids: Ints  # every sample that any part of the model was computed from, ascending
     report: Report
     provisional: bool  # the gallery was too small to calibrate on
+    # The kinds of network that the model before it used, but that were missing at this fit.
+    awaited_networks: tuple[str, ...] = ()
 
     @property
     def chosen(self) -> CheckedRecipe:

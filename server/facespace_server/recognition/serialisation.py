@@ -42,6 +42,7 @@ def pack(model: TrainedModel) -> tuple[dict[str, Any], dict[str, Array]]:
         "detector": model.detector,
         "network": model.network,
         "provisional": model.provisional,
+        "awaited_networks": list(model.awaited_networks),
         "feature_shape": list(model.feature_shape),
         "threshold": model.threshold(model.report.subjects),
         "metric": {"name": metric.name, "p": metric.p, "columns": metric.columns},
@@ -102,6 +103,7 @@ def unpack(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> TrainedM
         fitted_ids=arrays["fitted_ids"],
         report=_report(document["report"]),
         provisional=document["provisional"],
+        awaited_networks=tuple(document.get("awaited_networks", ())),
     )
 
 

@@ -80,8 +80,7 @@ class Job:
             raise CancelledError("The run was cancelled.")
 
     def _train(self, plan: Training) -> None:
-        lenient = not self.run.asked_for
-        fit = partial(self._tasks.fit, recipe=plan.recipe, lenient=lenient, describe=plan.activate)
+        fit = partial(self._tasks.fit, plan=plan, lenient=not self.run.asked_for)
         for attempt in range(1, _FITS + 1):
             # Steady deletions must not keep a model out for ever. So the last fit cannot be
             # interrupted, and goes live even if an erasure will soon replace it.

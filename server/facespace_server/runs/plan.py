@@ -12,6 +12,7 @@ class Training:
 
     recipe: CheckedRecipe
     activate: bool = True
+    awaited_networks: tuple[str, ...] = ()  # For the model to remember.
 
 
 @dataclass(frozen=True)
@@ -37,4 +38,5 @@ def plan_of(run: RunRow) -> Plan:
             return Rollback(**run.plan)
         case Cause.CALIBRATION:
             return Recalibration(**run.plan)
-    return Training(CheckedRecipe(**run.plan["recipe"]), run.plan["activate"])
+    awaited = tuple(run.plan.get("awaited_networks", ()))
+    return Training(CheckedRecipe(**run.plan["recipe"]), run.plan["activate"], awaited)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from facespace.errors import FacespaceError, UnavailableError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.imaging import Networks
 from facespace_server.recognition.calibration.constants import FEWEST_TO_BEAT_TEXTURE
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -56,10 +57,17 @@ class _Delay:
 
 class RetrainingPolicy:
     def __init__(
-        self, store: Store, cache: SnapshotCache, queue: RunQueue, *, auto_retrain: bool
+        self,
+        store: Store,
+        networks: Networks,
+        cache: SnapshotCache,
+        queue: RunQueue,
+        *,
+        auto_retrain: bool,
     ) -> None:
         self.auto_retrain = auto_retrain  # For growth. The other causes cannot be turned off.
         self._store = store
+        self._networks = networks
         self._cache = cache
         self._queue = queue
         self._delays: dict[tuple[int, int, Cause], _Delay] = {}
@@ -123,7 +131,12 @@ class RetrainingPolicy:
         may_grow = self.auto_retrain and not gallery.pinned
         if may_grow and is_outgrown(model, gallery.subjects, gallery.samples):
             return Cause.GROWTH
-        return Cause.CALIBRATION if model.calibration.outdated else None
+        if model.calibration.outdated:
+            return Cause.CALIBRATION
+        rolled_back = gallery.pinned and snapshot.version < gallery.last_version
+        if model.awaited_networks and not rolled_back:
+            return Cause.NETWORKS if self._present_networks() & {*model.awaited_networks} else None
+        return None
 
     def _cause_to_wait(self, snapshot: Snapshot) -> Cause | None:
         if snapshot.recogniser is None:
@@ -136,4 +149,20 @@ class RetrainingPolicy:
     def _start(self, gallery: GalleryRow, cause: Cause) -> RunRow | None:
         if cause is Cause.CALIBRATION:
             return self._queue.start_or_join(gallery, cause, Recalibration(gallery.model_version))
-        return self._queue.start_or_join(gallery, cause, Training(CheckedRecipe(**gallery.recipe)))
+        # An erasure cannot wait for a missing network. So the refit does without it, and the
+        # gallery is fitted again when it is back.
+        snapshot, awaited = self._cache.held(gallery.name), set()
+        if snapshot and snapshot.recogniser:
+            model = snapshot.recogniser.model
+            used = _network_kinds(model.detector, model.network)
+            awaited = used.union(model.awaited_networks) - self._present_networks()
+        plan = Training(CheckedRecipe(**gallery.recipe), awaited_networks=tuple(sorted(awaited)))
+        return self._queue.start_or_join(gallery, cause, plan)
+
+    def _present_networks(self) -> set[str]:
+        self._networks.refresh()
+        return _network_kinds(self._networks.detector, self._networks.embedder)
+
+
+def _network_kinds(detector: str | None, embedder: object) -> set[str]:
+    return {kind for kind, has in (("yunet", detector == "yunet"), ("embedder", embedder)) if has}

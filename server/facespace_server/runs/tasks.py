@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +12,9 @@ from facespace_server.galleries import stored
 from facespace_server.imaging import Networks
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
-from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import train
 from facespace_server.recognition.training.recalibration import recalibrate
+from facespace_server.runs.plan import Training
 from facespace_server.runs.process import run_in_child
 from facespace_store import StoreReader, samples, subjects
 from facespace_store.galleries import GalleryRow
@@ -48,19 +48,19 @@ class Tasks:
     networks: Networks
     gallery: GalleryRow
 
-    def fit(
-        self, emit: Emit, recipe: CheckedRecipe, *, lenient: bool, one_moment: bool, describe: bool
-    ) -> None:
-        """Emit a new model and then, to `describe` the gallery, every sample's features.
+    def fit(self, emit: Emit, plan: Training, *, lenient: bool, one_moment: bool) -> None:
+        """Emit a new model and then, if it is to go live, every sample's features.
 
         A fit of `one_moment` reads in one transaction, so that no deletion can interrupt it.
         """
         with self.store.read() if one_moment else nullcontext() as held:
             read = (lambda: nullcontext(held)) if held else self.store.read
             corpus = stored.corpus_of(self.gallery, read)
-            model = train(corpus, recipe, self.networks, lenient=lenient, progress=_progress(emit))
-        emit(model)
-        if describe:
+            model = train(
+                corpus, plan.recipe, self.networks, lenient=lenient, progress=_progress(emit)
+            )
+        emit(replace(model, awaited_networks=plan.awaited_networks))
+        if plan.activate:
             self.describe(emit, model)
 
     def describe(self, emit: Emit, model: TrainedModel, after: int = 0) -> None:

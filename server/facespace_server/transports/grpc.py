@@ -7,7 +7,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from facespace import limits
 from facespace.errors import (
@@ -49,13 +49,18 @@ class GrpcServer:
         ]
         self._server = grpc.server(self._threads, handlers, options=_OPTIONS)
         self._health = health.HealthServicer()
-        for name in api.services:
-            self._health.set(name, "SERVING")  # type: ignore[arg-type]
+        self._services = [health.OVERALL_HEALTH, *api.services]
+        self.report_health(True)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection([*api.services, *standard], self._server)
+        self._server.add_generic_rpc_handlers([_reflection_v1([*api.services, *standard])])
         self.address = f"{endpoint.bracketed_host}:{self._bind(endpoint)}"
         self._server.start()
+
+    def report_health(self, serving: bool) -> None:
+        for name in self._services:
+            self._health.set(name, "SERVING" if serving else "NOT_SERVING")  # type: ignore[arg-type]
 
     def close(self) -> None:
         """Take no new call, and let those under way finish."""
@@ -133,6 +138,17 @@ def _handler(api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     if method.gives_stream:
         return grpc.stream_stream_rpc_method_handler(replies)
     return grpc.stream_unary_rpc_method_handler(one_reply)
+
+
+def _reflection_v1(services: list[str]) -> grpc.GenericRpcHandler:
+    """The library has only v1alpha, whose messages are the same as those of v1."""
+    handler: grpc.RpcMethodHandler[Any, Any] = grpc.stream_stream_rpc_method_handler(
+        reflection.ReflectionServicer(services).ServerReflectionInfo,
+        reflection_pb2.ServerReflectionRequest.FromString,
+        reflection_pb2.ServerReflectionResponse.SerializeToString,
+    )
+    name = "grpc.reflection.v1.ServerReflection"
+    return grpc.method_handlers_generic_handler(name, {"ServerReflectionInfo": handler})
 
 
 def _abridged(message: str) -> str:

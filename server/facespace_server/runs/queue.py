@@ -10,6 +10,7 @@ from facespace import RunState
 from facespace.errors import (
     CancelledError,
     FacespaceError,
+    NotFoundError,
     NotReadyError,
     UnavailableError,
     error_for,
@@ -119,7 +120,10 @@ class RunQueue:
         while run.state == RunState.RUNNING:
             if self._closed:
                 raise UnavailableError(_STOPPING)
-            run = self.get(name, run.id, wait=1)
+            try:
+                run = self.get(name, run.id, wait=1)
+            except NotFoundError:  # The gallery was deleted, and may have been made again.
+                return
         if run.state == RunState.FAILED and not run.asked_for:
             raise error_for(run.reason, run.message)
 

@@ -1,10 +1,15 @@
+import hashlib
 import io
 from concurrent.futures import ThreadPoolExecutor
 
+import msgpack
+import numpy as np
 import pytest
 
 from facespace import Client, errors
 from facespace_server import embedded
+from facespace_server.imaging.drawn import draw_photo
+from facespace_store import arrays
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 
 
@@ -108,3 +113,67 @@ def test_a_damaged_archive_is_refused_and_changes_nothing(client, spoil, cause):
     with pytest.raises(errors.InvalidInputError, match=cause):
         client.restore(io.BytesIO(spoil(archive_of(client))), replace=True)
     assert vectors.info() == before
+
+
+def edited(archive, table, column, change):
+    """With `change` made to the first such value, under a checksum that matches."""
+    header, _, body = archive[:-32].partition(b"\n")
+    records = list(msgpack.Unpacker(io.BytesIO(body)))
+    columns, [row, *_] = next(record[1:] for record in records if record[0] == table)
+    row[columns.index(column)] = change(row[columns.index(column)])
+    data = header + b"\n" + b"".join(map(msgpack.packb, records))
+    return data + hashlib.sha256(data).digest()
+
+
+def array(change):
+    return lambda data: arrays.encode(np.asarray(change(arrays.decode(data))))
+
+
+@pytest.fixture(scope="module")
+def archives(tmp_path_factory):
+    with embedded(tmp_path_factory.mktemp("source")) as source:
+        enroll_vectors(source, range(5)).train(method="pca", rank=4)
+        enroll_staff(source, 2)
+        source.gallery("photos").enroll("Ada", draw_photo([0], 0), framing="photo")
+        by_gallery = {
+            each.name: archive_of(source, gallery=each.name) for each in source.galleries()
+        }
+        return by_gallery | {"all": archive_of(source)}
+
+
+@pytest.mark.parametrize(
+    ("source", "table", "column", "change", "cause"),
+    [
+        ("vectors", "samples", "pixels", lambda _: b"junk", "array is damaged"),
+        ("vectors", "samples", "pixels", array(lambda x: x[:5]), "Sample 1"),
+        ("vectors", "samples", "pixels", array(lambda x: x * np.nan), "Sample 1"),
+        ("vectors", "samples", "pixels", array(lambda x: x * 1e30), "Sample 1"),
+        ("staff", "samples", "pixels", array(lambda x: x[1:]), "Sample 1"),
+        ("staff", "samples", "pixels", array(lambda x: x.astype("f4")), "Sample 1"),
+        ("photos", "samples", "pixels", array(lambda x: x[..., :2]), "Sample 1"),
+        ("photos", "samples", "box", array(lambda x: x + 500), "Sample 1"),
+        ("photos", "samples", "landmarks", lambda _: arrays.encode(np.ones(3, "f4")), "Sample 1"),
+        ("vectors", "samples", "subject_id", lambda _: 2, "do not belong"),
+        ("staff", "samples", "id", lambda _: 2, "do not add up"),
+        ("vectors", "features", "vector", lambda data: data[4:], "do not belong"),
+        ("vectors", "features", "vector", lambda data: b"\xff" * len(data), "not finite"),
+        ("vectors", "features", "sample_id", lambda _: 2, "repeated"),
+        ("vectors", "subjects", "metadata", lambda _: '{"floor": 2}', "text to text"),
+        ("vectors", "subjects", "name", lambda _: "", "empty"),
+        ("vectors", "subjects", "create_time", lambda _: float("nan"), "malformed"),
+        ("vectors", "matrices", "array", lambda data: data + b"0", "checksum"),
+        ("vectors", "models", "fitted_ids", array(lambda x: x[1:]), "does not fit"),
+        ("vectors", "galleries", "model_version", lambda _: 7, "no model"),
+        ("vectors", "galleries", "last_sample_id", lambda _: 3, "counter"),
+        ("vectors", "galleries", "framing", lambda _: "round", "no framing"),
+        ("vectors", "galleries", "recipe", lambda _: {"method": 3}, "recipe"),
+        ("all", "keys", "scopes", lambda _: ["root"], "unknown scope"),
+    ],
+)
+def test_an_archive_that_breaks_a_rule_is_refused_even_with_a_matching_checksum(
+    client, archives, source, table, column, change, cause
+):
+    with pytest.raises(errors.InvalidInputError, match=f"backup is damaged.*{cause}"):
+        client.restore(io.BytesIO(edited(archives[source], table, column, change)))
+    assert client.galleries() == []
+    assert client.restore(io.BytesIO(edited(archives[source], table, column, lambda x: x)))

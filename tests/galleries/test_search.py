@@ -1,6 +1,5 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -90,8 +89,11 @@ def test_a_wild_outlier_is_a_stranger_and_spoils_no_other_search(client, recipe)
     assert vectors.identify(outlier).outcome == "unknown"
     vectors.enroll("outlier", outlier)
     assert nearest(vectors, 1e-7 * vector(3, 9)) == "p3"
-    with suppress(errors.InvalidInputError):
-        vectors.reconstruct(outlier)
+    if recipe.get("standardize"):  # In units of the gallery's tiny spread, it would overflow.
+        with pytest.raises(errors.InvalidInputError, match="overflow"):
+            vectors.reconstruct(outlier)
+    else:
+        assert np.isfinite(vectors.reconstruct(outlier).array).all()
 
 
 def test_a_search_waits_until_no_outgrown_fixed_threshold_would_answer(client, pause):

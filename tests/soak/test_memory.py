@@ -57,9 +57,5 @@ def test_many_large_images_at_once_stay_within_bounded_memory(server, rounds):
         staff.enroll("Ada", [draw_photo([0], 0), face("Ada")], framing="photo")
         callers = rounds(12, 64)
         with ThreadPoolExecutor(callers) as threads:
-            calls = [threads.submit(staff.identify, file.getvalue()) for _ in range(callers)]
-    # A queue this long may be shed, and that is all that may go wrong.
-    answered = [call for call in calls if not isinstance(call.exception(), errors.UnavailableError)]
-    assert answered
-    assert all(call.result().box for call in answered)
+            assert all(r.box for r in threads.map(staff.identify, [file.getvalue()] * callers))
     assert peak_megabytes(server.process.pid) < 1_500  # Each picture decodes to 243 MB.

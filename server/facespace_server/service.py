@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from facespace.errors import InvalidInputError, NotFoundError, StorageFullError
+from facespace.errors import InvalidInputError, NotFoundError, StorageFullError, UnavailableError
 from facespace.v1 import admin_pb2, recognition_pb2
 from facespace_server import directory
 from facespace_server.api.admin import AdminHandlers
@@ -32,7 +32,7 @@ from facespace_server.runs.policy import RetrainingPolicy
 from facespace_server.runs.queue import RunQueue
 from facespace_server.transports.endpoint import Endpoint
 from facespace_server.transports.grpc import GrpcServer
-from facespace_store import Store, journal, open_store
+from facespace_store import Store, galleries, journal, models, open_store
 from facespace_store.sqlite import FILE_NAME
 
 __all__ = ["Endpoint", "Service", "Settings", "replace_owner_key", "running"]
@@ -45,6 +45,7 @@ class Settings:
     database: str | None = field(default=None, repr=False)
     endpoint: Endpoint = field(default_factory=Endpoint)
     auto_retrain: bool = True
+    cached_galleries: int = 100
     first_key: str | None = field(default=None, repr=False)  # Used if the store has no key yet.
 
 
@@ -56,7 +57,7 @@ class Service:
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Service]:
-    """The service, listening, with every gallery loaded. On the way out it drains."""
+    """The service, listening, with its galleries loaded. On the way out it drains."""
     key = settings.first_key
     if key and not re.fullmatch(r"[!-~]{32,}", key):
         raise InvalidInputError(
@@ -69,9 +70,9 @@ def running(settings: Settings) -> Iterator[Service]:
         store = stack.enter_context(_store(settings))
         keyring = Keyring(store)
         keyring.issue_owner_key(partial(_keep_key, settings), secret=key)
-        cache = SnapshotCache(store, networks)
+        cache = SnapshotCache(store, networks, settings.cached_galleries)
         cache.catch_up_all()
-        metrics = Metrics(partial(_gauges, cache))
+        metrics = Metrics(partial(_gauges, store))
         queue = stack.enter_context(closing(RunQueue(store, networks, cache)))
         with suppress(StorageFullError):  # It is tried again in the background.
             queue.adopt_orphans()
@@ -158,11 +159,16 @@ def _background_tasks(
     return tasks
 
 
-def _gauges(cache: SnapshotCache) -> Iterator[GalleryGauges]:
-    for snapshot in cache.each():
-        gallery, state = snapshot.gallery, snapshot.state
-        age = time.time() - state.create_time if state else math.nan
-        yield GalleryGauges(gallery.name, gallery.subjects, gallery.samples, age)
+def _gauges(store: Store) -> list[GalleryGauges]:
+    """Of every gallery, loaded or not. None while the database is down."""
+    with suppress(UnavailableError), store.read() as db:
+        trained = models.active_create_times(db)
+        now = time.time()
+        return [
+            GalleryGauges(row.name, row.subjects, row.samples, now - trained.get(row.id, math.nan))
+            for row in galleries.page(db)
+        ]
+    return []
 
 
 def _store(settings: Settings) -> closing[Store]:

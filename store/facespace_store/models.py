@@ -103,6 +103,12 @@ def get(db: Transaction, gallery: GalleryRow, version: int) -> ModelState:
     return state
 
 
+def active_create_times(db: Transaction) -> dict[int, float]:
+    """When each gallery's active model was made, by the gallery's id."""
+    query = select(models.c.gallery_id, models.c.create_time).join(galleries)
+    return dict(db.execute(query.where(models.c.version == galleries.c.model_version)).all())
+
+
 def fitted_on(db: Transaction, gallery: GalleryRow, sample_ids: Sequence[int]) -> list[int]:
     """The versions in which any of these samples left a trace."""
     query = select(models.c.version, models.c.fitted_ids).where(models.c.gallery_id == gallery.id)

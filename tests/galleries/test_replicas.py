@@ -111,7 +111,7 @@ def test_a_replica_that_is_still_loading_a_new_gallery_misses_no_write(
     ):
         vectors, replica = (
             enroll_vectors(client, range(12)),
-            cache.SnapshotCache(store, Networks(None)),
+            cache.SnapshotCache(store, Networks(None), 100),
         )
         following = threads.submit(replica.catch_up_all)
         assert loaded.wait(60)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -20,18 +21,26 @@ T = TypeVar("T")
 
 # A caller waits for a new model of a gallery up to this size; a larger one loads behind the scenes.
 _QUICK_TO_LOAD = 20_000
+# Such a gallery loads in milliseconds, and its model takes more memory than all its features.
+_SMALL = 1_000
 
 
 class SnapshotCache:
-    def __init__(self, store: Store, networks: Networks) -> None:
+    """Holds every large gallery, and the `small_galleries` small ones that were used last."""
+
+    def __init__(self, store: Store, networks: Networks, small_galleries: int) -> None:
         self._store = store
         self._networks = networks
+        self._small_galleries = small_galleries
         self._current: dict[str, Snapshot] = {}
+        self._last_used: dict[str, float] = {}
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._making_a_lock = threading.Lock()
 
     def current(self, name: str) -> Snapshot:
-        return self._current.get(name) or self.catch_up(name)
+        snapshot = self._current.get(name) or self.catch_up(name)
+        self._last_used[name] = time.monotonic()
+        return snapshot
 
     def held(self, name: str) -> Snapshot | None:
         """The snapshot, if one is loaded."""
@@ -53,15 +62,18 @@ class SnapshotCache:
     def catch_up(self, name: str, start: Snapshot | None = None) -> Snapshot:
         """Turn what has been committed into the next snapshot."""
         with self._lock(name):
+            old = self._current.get(name)
             try:
                 with self._store.read() as db:
-                    new = self._next(db, galleries.get(db, name), start or self._current.get(name))
+                    new = self._next(db, galleries.get(db, name), start or old)
             except Exception as error:
                 # Nothing stale may be served. A replica can keep it: each call checks again.
                 if not (self._store.shared and isinstance(error, UnavailableError)):
-                    self._current.pop(name, None)
+                    self._drop(name)
                 raise
-            self._current[name] = new
+            self._current[name], self._last_used[name] = new, time.monotonic()
+            if old is None:
+                self._evict()
             return new
 
     def refresh(self, name: str) -> None:
@@ -76,10 +88,14 @@ class SnapshotCache:
             self.refresh(name)
 
     def catch_up_all(self) -> None:
-        """Load every gallery that is new, and every change and model made by other servers."""
+        """Follow what other servers have written, and load the galleries that there is room for."""
         with self._store.autocommit_read() as db:
             rows = {gallery.name: gallery for gallery in galleries.page(db)}
-        for name in rows.keys() | self._current.copy().keys():
+        absent = [row for name, row in rows.items() if name not in self._current]
+        room = max(self._small_galleries - len(self._small_names()), 0)
+        small = [row.name for row in absent if row.samples <= _SMALL][:room]
+        large = [row.name for row in absent if row.samples > _SMALL]
+        for name in [*self._current.copy(), *large, *small]:
             with _leaving_errors_to_readers(name):
                 self._follow(name, rows.get(name))
 
@@ -105,6 +121,18 @@ class SnapshotCache:
             if changes is not None:
                 return snapshots.advance(db, old, gallery, changes)
         return snapshots.load(db, gallery, self._networks)
+
+    def _small_names(self) -> list[str]:
+        return [each.gallery.name for each in self.each() if each.gallery.samples <= _SMALL]
+
+    def _evict(self) -> None:
+        newest_first = sorted(self._small_names(), key=lambda name: -self._last_used.get(name, 0))
+        for name in newest_first[self._small_galleries :]:
+            self._drop(name)
+
+    def _drop(self, name: str) -> None:
+        self._current.pop(name, None)
+        self._last_used.pop(name, None)
 
     def _lock(self, name: str) -> threading.RLock:
         with self._making_a_lock:

@@ -38,6 +38,9 @@ def serve(
     auto_retrain: Annotated[
         bool, _option("AUTO_RETRAIN", "Retrain a gallery that has outgrown its model.")
     ] = True,
+    cached_galleries: Annotated[
+        int, _option("CACHED_GALLERIES", "How many small galleries stay in memory.", min=1)
+    ] = 100,
     metrics_port: Annotated[
         int | None, _option("METRICS_PORT", "Serve Prometheus metrics here.", min=1, max=65535)
     ] = None,
@@ -65,6 +68,7 @@ def serve(
         database,
         service.Endpoint(host, port, tls_cert, tls_key, tls_client_ca, behind_proxy),
         auto_retrain,
+        cached_galleries,
         # Only a variable: other users can read an option in the process list.
         first_key=os.environ.pop("FACESPACE_ADMIN_KEY", None),
     )

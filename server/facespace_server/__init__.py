@@ -23,15 +23,18 @@ def embedded(
 
     `directory` holds the data, as for `facespace serve --data`, and is made if need be.
     `networks` defaults to $FACESPACE_NETWORKS, or else to `directory`/networks.
+    Until the `with` block ends, the linear algebra of the whole process uses one thread.
     """
     # Imported here, so that the command line can start without the server's libraries.
     from facespace import Client
     from facespace_server.directory import NETWORKS_FOLDER, read_key
     from facespace_server.service import Settings, running
+    from facespace_server.threads import limited_blas
 
     data = Path(directory).absolute()
     folder = Path(networks or os.environ.get("FACESPACE_NETWORKS") or data / NETWORKS_FOLDER)
     with (
+        limited_blas(1),
         running(Settings(data, folder, auto_retrain=auto_retrain)) as service,
         Client(service.address, key=read_key(data), tls=False) as client,
     ):

@@ -2,9 +2,13 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+_STATISTICS = Path("/proc/stat")
+_WATCH_SECONDS = 0.05  # The statistics count in hundredths of a second.
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -39,3 +43,24 @@ def _quotas(root: Path) -> Iterator[float]:
                 quota, period = map(int, text.split())
                 if quota > 0:
                     yield quota / period
+
+
+def idle_cores() -> int:
+    """How many of the usable cores other processes leave free, and at least one. It takes 50 ms."""
+    usable = usable_cores()
+    if usable == 1 or not _STATISTICS.exists():
+        return usable
+    allowed = os.sched_getaffinity(0)
+    start, before = time.monotonic(), _work_of_others(allowed)
+    time.sleep(_WATCH_SECONDS)
+    busy = (_work_of_others(allowed) - before) / (time.monotonic() - start)
+    return max(1, min(usable, round(len(allowed) - busy)))
+
+
+def _work_of_others(cores: set[int]) -> float:
+    """The seconds for which these cores have worked, less this process's own."""
+    names, ticks = {f"cpu{core}" for core in cores}, 0
+    for name, *times in map(str.split, _STATISTICS.read_text().splitlines()):
+        if name in names:
+            ticks += sum(map(int, times[:3]))  # In user mode, at low priority, and in the kernel.
+    return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()

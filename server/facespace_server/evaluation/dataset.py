@@ -1,5 +1,6 @@
 """Labelled faces, captured once and held for every split and recipe."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -81,6 +82,11 @@ class Dataset:
 
     def __iter__(self) -> Iterator[LabelledFace]:
         return chain(self.gallery, *self.probe_sets.values())
+
+    @property
+    def values(self) -> int:
+        """The most numbers that a fit can see."""
+        return len(self.gallery) * math.prod(self.layout.shape)
 
 
 def samples_of(faces: Iterable[LabelledFace]) -> list[FaceSample]:

@@ -16,6 +16,7 @@ from facespace_server.recognition.progress import Progress
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_server.recognition.training import train, untrained_model
+from facespace_server.threads import blas_threads_for
 
 MOST_SWEPT = 500_000_000
 
@@ -138,14 +139,17 @@ def run_study(
     def stage(number: int, name: str) -> Callable[[float], None]:
         return lambda done: progress(name, (number + done) / (len(recipes) + len(swept)))
 
-    results = [
-        evaluate(faces, plan, each, networks, lenient=not named, advance=stage(number, str(each)))
-        for number, each in enumerate(recipes)
-    ]
-    sweeps = []
+    results, sweeps = [], []
+    for number, each in enumerate(recipes):
+        advance = stage(number, str(each))
+        with blas_threads_for(faces.values):
+            results.append(
+                evaluate(faces, plan, each, networks, lenient=not named, advance=advance)
+            )
     for number, each in enumerate(swept, len(recipes)):
-        fitter = MethodFitter.of(faces, each, networks)
-        sweeps.append(sweep(fitter, plan, each, ranks, stage(number, f"Sweeping {each}")))
+        with blas_threads_for(faces.values):
+            fitter = MethodFitter.of(faces, each, networks)
+            sweeps.append(sweep(fitter, plan, each, ranks, stage(number, f"Sweeping {each}")))
     # The note that no network is installed concerns only auto.
     untrained = untrained_model(faces.layout, networks) if len(unranked) < len(recipes) else None
     advice = untrained.report.notes if untrained else ()

@@ -15,7 +15,8 @@ from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
 
 from facespace.errors import FacespaceError, NotReadyError
-from facespace_server.cores import usable_cores
+from facespace_server.cores import idle_cores, usable_cores
+from facespace_server.threads import thread_variables
 
 T = TypeVar("T")
 Task = Callable[[Callable[[T], None]], None]
@@ -29,13 +30,14 @@ def run_in_child(task: Task[T], handle: Callable[[T], None], check: Callable[[],
     ours, theirs = Pipe()
     # Not multiprocessing: a running gRPC server cannot fork, and spawn reruns the user's script.
     program = f"from {__name__} import child_main; child_main({theirs.fileno()})"
-    threads = str(max(usable_cores() // 2, 1))
+    for_child = usable_cores() // 2  # The other half is for calls.
+    threads = min(for_child, idle_cores()) if for_child > 1 else 1
     with ours, theirs:
         child = subprocess.Popen(
             [sys.executable, "-P", "-c", program],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env=os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads),
+            env=os.environ | thread_variables(threads),
             process_group=0,  # Ctrl-C is the server's to handle.
         )
         try:

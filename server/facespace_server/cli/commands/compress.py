@@ -69,6 +69,7 @@ def _approximate(
     import facespace_subspace as subspace
     from facespace_server.cli.files.factors import pack_factors, read_factors
     from facespace_server.imaging import decode
+    from facespace_server.threads import blas_threads_for
 
     size = source.stat().st_size
     limits.check(str(source), size, limits.IMAGE_BYTES, "bytes", "Use a smaller file.")
@@ -76,7 +77,8 @@ def _approximate(
         ratio = DEFAULT_RATIO
     try:
         pixels = decode(source.read_bytes())
-        factors, share = subspace.compress(pixels, rank, ratio=ratio)
+        with blas_threads_for(pixels.size):
+            factors, share = subspace.compress(pixels, rank, ratio=ratio)
     except (InvalidInputError, subspace.SubspaceError) as error:
         raise InvalidInputError(output.about(str(source), str(error))) from error
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
+from facespace_server.threads import thread_variables
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
@@ -96,8 +97,8 @@ def serve(
 def _configure_process() -> None:
     """Settings for the whole process, which an embedded server leaves to its host."""
     os.umask(0o077)
-    # Calls run in parallel, so each gets one thread. The libraries read these as they load.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    # Calls run in parallel, so each gets one thread.
+    os.environ.update(thread_variables(1))
     # With glibc's arena for each thread, every thread would keep the memory of its largest image.
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

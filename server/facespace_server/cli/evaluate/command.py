@@ -54,12 +54,14 @@ def evaluate(
     from facespace_server.evaluation.dataset import load_dataset
     from facespace_server.evaluation.study import run_study
     from facespace_server.imaging import Framing, Networks
+    from facespace_server.threads import blas_threads_for, limited_blas
 
     given_framing = Framing(framing) if framing else None
     loaded = Networks(networks_folder(data, networks))
     gallery, probe_sets, skipped = inputs.list_items(folder, split_flags, name_pattern)
     with output.progress("Reading") as advance:
-        faces = load_dataset(gallery, probe_sets, given_framing, loaded, advance)
+        with limited_blas(1):
+            faces = load_dataset(gallery, probe_sets, given_framing, loaded, advance)
         plan = inputs.plan_of(faces, split_flags, named)
         study = run_study(faces, plan, named, ranks, comparison.false_match_rate, loaded, advance)
 
@@ -73,7 +75,7 @@ def evaluate(
     if report:
         from facespace_server.report import render_study
 
-        with output.progress("Drawing the report", measured=False):
+        with output.progress("Drawing the report", measured=False), blas_threads_for(faces.values):
             page = render_study(study, loaded, folder.resolve().name)
         saving.save_bytes(report, page.encode(errors="replace"))
         output.note(f"Wrote {report}. It shows faces and names.")

@@ -11,7 +11,7 @@ from facespace_server.recognition.index.bounds import (
     product_bounds,
     pruning_limit,
 )
-from facespace_server.recognition.index.sketch import LookupTables, Sketch
+from facespace_server.recognition.index.sketch import Sketch
 from facespace_subspace import Metric, SubspaceError, sequence_distances
 
 WIDTH = 12
@@ -107,23 +107,22 @@ def test_no_lower_bound_excludes_a_row_at_its_own_distance(name, kind, width):
     probes = np.vstack([draw(rng, kind, range(3), width).features, features[:2]])
     points = probe_points(metric, probes)
     products = product_bounds(metric, points, features, np.vecdot(features, features))
-    foreign = Sketch.of(metric, draw(rng, "normal", range(100), width).features, None).grid
-    for grid in (None, foreign):
-        sketch = Sketch.of(metric, features, grid)
-        lists = sketch.shortlists(LookupTables.of(sketch.grid, points), 300)
-        for probe, lower_bounds, shortlist in zip(probes[:, None], products, lists, strict=True):
-            distances = metric.distances(probe, features)[0].tolist()
-            ceilings = np.array([pruning_limit(metric, probe, distance) for distance in distances])
-            assert np.all(lower_bounds <= ceilings)
-            assert np.all(shortlist.lower_bounds <= ceilings[shortlist.positions])
-            assert np.all(shortlist.cutoff <= np.delete(ceilings, shortlist.positions))
+    lists = Sketch.of(metric, features).shortlists(points, 300)
+    for probe, lower_bounds, shortlist in zip(probes[:, None], products, lists, strict=True):
+        distances = metric.distances(probe, features)[0].tolist()
+        ceilings = np.array([pruning_limit(metric, probe, distance) for distance in distances])
+        assert np.all(lower_bounds <= ceilings)
+        assert np.all(shortlist.lower_bounds <= ceilings[shortlist.positions])
+        assert np.all(shortlist.cutoff <= np.delete(ceilings, shortlist.positions))
 
 
-def test_a_large_search_measures_few_rows(monkeypatch):
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_a_large_search_measures_few_rows(monkeypatch, name):
+    metric = METRICS[name]
     rng, measured = np.random.default_rng(0), []
     rows = draw(rng, "normal", range(70_000), 64)
-    built, probes = Index.build(EUCLIDEAN, 64, [rows]), draw(rng, "normal", range(3), 64).features
-    expected = [brute_force(EUCLIDEAN, rows, probe, 5) for probe in probes]
+    built, probes = Index.build(metric, 64, [rows]), draw(rng, "normal", range(3), 64).features
+    expected = [brute_force(metric, rows, probe, 5) for probe in probes]
     distances = Metric.distances
     monkeypatch.setattr(search, "product_bounds", None)
     monkeypatch.setattr(

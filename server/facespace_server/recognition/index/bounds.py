@@ -41,7 +41,7 @@ def probe_points(metric: Metric, probes: Floats) -> Floats:
 
 def pruning_limit(metric: Metric, probe: Floats, distance: float) -> float:
     """A row whose lower bound is above this is farther than `distance` from the (1, d) probe."""
-    slack = _rounding(probe.shape[1])
+    slack = rounding(probe.shape[1])
     if metric.name == "euclidean":
         return distance * distance * (1 + slack) + TINY
     if metric.name == "cosine":
@@ -55,13 +55,13 @@ def product_bounds(metric: Metric, points: Floats, features: Floats, squares: Fl
     if metric.name != "euclidean":
         lower_bounds /= _lengths(squares)
         squares = np.asarray(np.minimum(squares, TINY) / TINY, np.float32)
-    trusted = 1 - _rounding(points.shape[1])
+    trusted = 1 - rounding(points.shape[1])
     lower_bounds += trusted * squares
     lower_bounds += trusted * np.vecdot(points, points)[:, None] - TINY
     return lower_bounds
 
 
-def _rounding(width: int) -> float:
+def rounding(width: int) -> float:
     """The largest error of a float32 sum over `width` features, relative to its terms."""
     return 4 * (width + 8) * EPSILON
 

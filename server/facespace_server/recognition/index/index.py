@@ -115,12 +115,10 @@ class Index:
     def _sealed(self) -> "Index":
         """With the tail sealed, and an empty one after it."""
         *sealed, tail = self.segments
-        # amd has no lower bounds. mad's weights stress the features that vary least, which puts
-        # its probes outside a sketch's grid, so a matrix product gives it better bounds.
+        # amd has no lower bounds. mad's weights stress the features that vary least, which a
+        # sketch's single error bound does not allow for, so a matrix product gives better bounds.
         if self.metric.name in ("euclidean", "cosine"):
-            # On one grid, a probe's tables serve every segment.
-            grid = next((segment.sketch.grid for segment in sealed if segment.sketch), None)
-            tail = replace(tail, sketch=Sketch.of(self.metric, tail.rows.features, grid))
+            tail = replace(tail, sketch=Sketch.of(self.metric, tail.rows.features))
         return Index(self.metric, self.width, (*sealed, tail, Segment.empty(self.width)))
 
     def _compacted(self) -> "Index":

@@ -7,7 +7,7 @@ a time, so that their rounding does not depend on a row's position or on the oth
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from math import ceil, sqrt
+from math import ceil
 from operator import attrgetter
 
 import numpy as np
@@ -19,7 +19,6 @@ from facespace_server.recognition.index.bounds import (
     pruning_limit,
 )
 from facespace_server.recognition.index.segment import Hit, Segment, live_subject_ids
-from facespace_server.recognition.index.sketch import LookupTables
 from facespace_subspace import Floats, Ints, Metric, sequence_distances
 
 FEW_VALUES = 1 << 17  # up to this many, measuring every row is quicker than ruling rows out
@@ -61,16 +60,14 @@ class Search:
         self, segments: Sequence[Segment], probes: Floats, scale: int = 1, sketches: bool = True
     ) -> list[tuple[Shortlist, ...]]:
         """For each probe, a shortlist from each segment."""
-        # With random features, the worst case, a sketch cannot exclude about this share of rows.
-        share = 1.25 * sqrt(self.top_k / sum(segment.size for segment in self.segments))
-        grids = [segment.sketch.grid for segment in segments if segment.sketch and sketches]
+        rows = sum(segment.size for segment in self.segments)
         points = probe_points(self.metric, probes)
-        queries = LookupTables.of(grids[0], points) if grids else None
         lists = []
         for segment in segments:
-            length = scale * ceil(share * segment.size)
-            if queries and segment.sketch and 16 * length <= segment.size:
-                lists.append(segment.sketch.shortlists(queries, length))
+            # A long list slows a scan. Each segment has its share of the nearest rows, or more.
+            length = scale * ceil(self._depth * max(segment.size / rows, 0.25))
+            if sketches and segment.sketch and length < segment.size:
+                lists.append(segment.sketch.shortlists(points, length))
             else:
                 bounds = product_bounds(self.metric, points, segment.rows.features, segment.squares)
                 lists.append([_lowest(row, scale * self._depth) for row in bounds])

@@ -1,94 +1,84 @@
-"""A sealed segment's codes, a sixth the size of its features, in FAISS's FastScan layout.
+"""A sealed segment's rows at one byte a feature, in FAISS's scalar quantiser.
 
-FastScan holds 16-entry tables of bytes in registers, and looks up 32 rows with one instruction.
+A scan of these codes reads a quarter of the memory. Coding moves no row by more than `error`, which
+turns the scan's approximate distances into lower bounds.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from facespace_server.recognition.index.bounds import Shortlist, row_points
-from facespace_server.recognition.index.grid import CELLS, Bytes, Grid
+from facespace_server.recognition.index.bounds import (
+    EPSILON,
+    TINY,
+    Shortlist,
+    rounding,
+    row_points,
+)
 from facespace_subspace import Floats, Metric
 from facespace_subspace.arrays import Doubles
 
 if TYPE_CHECKING:
     import faiss
 
-LEVELS = 255
-CAP = 9  # the largest table entry, in mean entries
 BLOCK_ROWS = 512  # coded at a time, so that they stay in cache
-
-
-class LookupTables(NamedTuple):
-    """Probes for the scanner. A row's look-ups add up to at least `base - unit * score`."""
-
-    vectors: Floats  # (q, tables * 15)
-    base: Doubles  # (q, 1)
-    unit: Doubles  # (q, 1)
-
-    @classmethod
-    def of(cls, grid: Grid, points: Floats) -> "LookupTables":
-        tables = grid.tables(points)
-        least = tables.min(axis=2)
-        tables -= least[:, :, None]
-        # Clipping keeps the lower bound valid, and leaves more of the 255 levels for near rows.
-        unit = np.minimum(tables.max(axis=(1, 2)), CAP * tables.mean(axis=(1, 2))) / LEVELS
-        levels = np.minimum(tables / unit[:, None, None], LEVELS)
-        # FAISS rounds each entry by up to half a level. Two more levels cover float32 sums.
-        rounding = levels.shape[1] / 2 + 2
-        base = least.sum(axis=1) + unit * (levels[:, :, -1].sum(axis=1) - rounding)
-        vectors = (levels[:, :, -1:] - levels[:, :, :-1]).reshape(len(points), -1)
-        return cls(vectors.astype(np.float32), base[:, None], unit[:, None])
+VECTOR_WIDTH = 16  # FAISS uses vector instructions only if the width is a multiple of this.
 
 
 @dataclass(frozen=True)
 class Sketch:
-    grid: Grid
-    scanner: "faiss.IndexPQFastScan"
-    offset: float
-    error: float
+    codes: "faiss.IndexScalarQuantizer"
+    error: float  # the largest distance from a row's point to its decoded code
+    least_square: (
+        float | None
+    )  # For cosine, the least squared length of a point: 1, unless it is 0.
 
     @classmethod
-    def of(cls, metric: Metric, features: Floats, grid: Grid | None) -> "Sketch":
-        """Sketch (n, d) features on `grid`, or else on one that is fitted to them."""
-        grid = grid or Grid.fit(row_points(metric, features[:: 1 + len(features) // 8192]))
-        blocks = np.split(features, range(BLOCK_ROWS, len(features), BLOCK_ROWS))
-        codes, offset, error = grid.encode(row_points(metric, block) for block in blocks)
-        return cls(grid, _scanner(codes), offset, error)
+    def of(cls, metric: Metric, features: Floats) -> "Sketch":
+        """Sketch (n, d) features, for the metric euclidean or cosine."""
+        import faiss  # It costs 40 MB and a fifth of a second, and only a large gallery needs it.
 
-    def shortlists(self, queries: LookupTables, length: int) -> list[Shortlist]:
+        faiss.omp_set_num_threads(1)
+        points = _padded(row_points(metric, features))
+        # Inner products are quicker to scan, and they rank unit vectors as distances do.
+        is_cosine = metric.name == "cosine"
+        kind = faiss.METRIC_INNER_PRODUCT if is_cosine else faiss.METRIC_L2
+        codes = faiss.IndexScalarQuantizer(points.shape[1], faiss.ScalarQuantizer.QT_8bit, kind)
+        codes.train(points)
+        codes.add(points)
+        worst = 0.0
+        for start in range(0, len(points), BLOCK_ROWS):
+            block = points[start : start + BLOCK_ROWS]
+            gaps = block - codes.reconstruct_n(start, len(block))
+            worst = max(worst, float(np.vecdot(gaps, gaps).max()))
+        # A scan may round a code differently, in proportion to the range of its feature.
+        ranges = faiss.vector_to_array(codes.sq.trained).astype(float)
+        decoding = 8 * EPSILON * float(np.linalg.norm(ranges))
+        error = (worst * (1 + rounding(codes.d)) + TINY) ** 0.5 + decoding
+        return cls(codes, error, float(np.vecdot(points, points).min()) if is_cosine else None)
+
+    def shortlists(self, points: Floats, length: int) -> list[Shortlist]:
+        """For each of (q, d) probes' points. The sketch must have at least `length` rows."""
         import faiss
 
         # The setting belongs to the calling thread, and each request has a thread of its own.
         faiss.omp_set_num_threads(1)
-        scores, positions = self.scanner.search(queries.vectors, length)
-        if positions[:, -1].min() < 0:
-            # FAISS leaves out rows with the worst possible score. Such a list bounds nothing.
-            return [Shortlist(np.empty(0, np.int64), np.empty(0, np.float32), 0)] * len(scores)
-        squares = np.maximum(queries.base + self.offset - queries.unit * scores, self.error**2)
-        lower_bounds = (np.sqrt(squares) - self.error) ** 2
+        scores, positions = self.codes.search(_padded(points), length)
+        lower_bounds = self._lower_bounds(points, scores.astype(float))
         return list(map(Shortlist, positions, lower_bounds, lower_bounds[:, -1].tolist()))
 
+    def _lower_bounds(self, points: Floats, scores: Doubles) -> Doubles:
+        slack = rounding(self.codes.d)
+        if self.least_square is None:
+            # The scores are squared distances, and the triangle inequality holds for their roots.
+            distances = np.sqrt(np.maximum(scores * (1 - slack) - TINY, 0))
+            return np.square(np.maximum(distances - self.error, 0))
+        # The scores are inner products with a probe no longer than 1, so each is within `error`.
+        squares: Doubles = np.vecdot(points, points)[:, None] + self.least_square
+        return squares - 2 * (scores + self.error + slack)
 
-def _scanner(codes: Bytes) -> "faiss.IndexPQFastScan":
-    """A product quantiser that takes its look-up tables as the query.
 
-    The centroids of each nibble are the 15 unit vectors and zero, so that the inner product with
-    one of them picks out an entry. With 16 unit vectors, FAISS would call BLAS for each table.
-    """
-    import faiss  # It costs 40 MB and a fifth of a second, and only a large gallery needs it.
-
-    faiss.omp_set_num_threads(1)
-    tables = 2 * codes.shape[1]
-    plain = faiss.IndexPQ(tables * (CELLS - 1), tables, 4, faiss.METRIC_INNER_PRODUCT)
-    centroids = np.tile(np.eye(CELLS, CELLS - 1, dtype=np.float32).ravel(), tables)
-    faiss.copy_array_to_vector(centroids, plain.pq.centroids)
-    plain.is_trained = True
-    plain.add_sa_codes(codes)
-    # Blocks of 64 rows stream from memory twice as fast as the default 32, and their kernel takes
-    # at most two probes at a time.
-    scanner = faiss.IndexPQFastScan(plain, 64)  # type: ignore[arg-type]  # not in the stubs
-    scanner.qbs = 2
-    return scanner
+def _padded(points: Floats) -> Floats:
+    padding = -points.shape[1] % VECTOR_WIDTH
+    return np.pad(points, ((0, 0), (0, padding))) if padding else points

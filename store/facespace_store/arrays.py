@@ -1,8 +1,10 @@
 """Arrays in columns: typed little-endian bytes, never pickled."""
 
 import struct
+from collections.abc import Mapping
 from typing import Any
 
+import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,3 +32,11 @@ def decode(data: bytes) -> Array:
         return np.frombuffer(data, f"<{kind.decode()}{size}", offset=start).reshape(shape)
     except (struct.error, TypeError, ValueError):
         raise CorruptDataError("A stored array is damaged. Restore a backup.") from None
+
+
+def encode_named(named: Mapping[str, Array]) -> bytes:
+    return bytes(msgpack.packb({name: encode(array) for name, array in named.items()}))
+
+
+def decode_named(data: bytes) -> dict[str, Array]:
+    return {name: decode(encoded) for name, encoded in msgpack.unpackb(data).items()}

@@ -11,7 +11,7 @@ from facespace.errors import NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
 from facespace_store.galleries import GalleryRow
-from facespace_store.schema import features, samples, subjects
+from facespace_store.schema import features, outputs, samples, subjects
 from facespace_store.store import Transaction, chunks
 
 
@@ -35,6 +35,7 @@ class StoredSample(NamedTuple):
     id: int
     subject_id: int
     content: Content
+    outputs: bytes | None  # As `arrays.encode_named` wrote them.
 
 
 class SampleListing(NamedTuple):
@@ -119,13 +120,14 @@ def without_features(db: Transaction, gallery: GalleryRow) -> list[int]:
 
 def load(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[StoredSample]:
     """Those of `ids` that exist, in the order given."""
-    query = select(
-        samples.c.id, samples.c.subject_id, samples.c.pixels, samples.c.box, samples.c.landmarks
-    ).where(_of(gallery))
+    columns = samples.c["id", "subject_id", *Content._fields]
+    query = select(outputs.c.arrays, *columns).select_from(samples.outerjoin(outputs))
     found = {
-        id_: StoredSample(id_, subject_id, Content(*content))
+        id_: StoredSample(id_, subject_id, Content(*content), made)
         for some in chunks(ids)
-        for id_, subject_id, *content in db.execute(query.where(samples.c.id.in_(some)))
+        for made, id_, subject_id, *content in db.execute(
+            query.where(_of(gallery), samples.c.id.in_(some))
+        )
     }
     return [found[id_] for id_ in ids if id_ in found]
 
@@ -171,6 +173,21 @@ def set_geometry(db: Transaction, gallery: GalleryRow, contents: Mapping[int, Co
         for sample_id, content in contents.items()
     ]
     db.execute(samples.update().where(_of(gallery), samples.c.id == bindparam("sample_id")), rows)
+
+
+def set_outputs(
+    db: Transaction, gallery: GalleryRow, by_id: Mapping[int, Mapping[str, Array]]
+) -> None:
+    """Replace what the networks have made of these samples."""
+    rows = [
+        {"gallery_id": gallery.id, "sample_id": sample_id, "arrays": arrays.encode_named(named)}
+        for sample_id, named in by_id.items()
+        if named
+    ]
+    if rows:
+        replaced = outputs.c.gallery_id == gallery.id, outputs.c.sample_id.in_(list(by_id))
+        db.execute(outputs.delete().where(*replaced))
+        db.execute(outputs.insert(), rows)
 
 
 def delete(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> None:

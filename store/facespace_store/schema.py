@@ -109,6 +109,18 @@ samples = Table(
     Index(None, "gallery_id", "subject_id", "digest", "id"),
 )
 
+# A sample's landmarks and embeddings. They can be worked out again, so a backup leaves them out.
+outputs = Table(
+    "outputs",
+    metadata,
+    _key("gallery_id"),
+    _key("sample_id"),
+    _required("arrays", LargeBinary),
+    ForeignKeyConstraint(
+        ["gallery_id", "sample_id"], ["samples.gallery_id", "samples.id"], ondelete="CASCADE"
+    ),
+)
+
 models = Table(
     "models",
     metadata,

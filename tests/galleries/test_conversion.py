@@ -27,7 +27,7 @@ def stored_samples(tmp_path, name, database=None):
     with closing(open_store(tmp_path / "data", database)) as store, store.read() as db:
         gallery = galleries.get(db, name)
         found = samples.load(db, gallery, samples.ids_after(db, gallery, 0, None))
-        return [stored.sample_of(sample.content) for sample in found]
+        return [stored.sample_of(sample) for sample in found]
 
 
 def test_a_converted_gallery_keeps_everything_and_identifies_photos(admin):

@@ -114,7 +114,7 @@ class _Conversion:
             self._last_id = sample.id
             if sample.content.box is not None:
                 self._any_face = True
-            elif found := _with_face(stored.sample_of(sample.content).pixels, self._detector):
+            elif found := _with_face(stored.sample_of(sample).pixels, self._detector):
                 self._any_face = True
                 located[sample.id] = stored.content_of(found)
         return located

@@ -18,6 +18,8 @@ from facespace_store.samples import Content, StoredSample
 from facespace_store.store import chunks
 from facespace_subspace import Ints
 
+Decoder = Callable[[StoredSample], FaceSample]
+
 _JUDGED_AT_ONCE = 128
 
 
@@ -43,11 +45,13 @@ def content_of(sample: FaceSample) -> Content:
     )
 
 
-def sample_of(content: Content) -> FaceSample:
+def sample_of(stored: StoredSample) -> FaceSample:
+    pixels, box, landmarks = stored.content
     return FaceSample(
-        arrays.decode(content.pixels),
-        None if content.box is None else Box(*arrays.decode(content.box).tolist()),
-        None if content.landmarks is None else arrays.decode(content.landmarks),
+        arrays.decode(pixels),
+        None if box is None else Box(*arrays.decode(box).tolist()),
+        None if landmarks is None else arrays.decode(landmarks),
+        arrays.decode_named(stored.outputs) if stored.outputs else {},
     )
 
 
@@ -55,12 +59,17 @@ def load_model(db: Transaction, gallery: GalleryRow, version: int) -> TrainedMod
     return unpack(*models.load(db, gallery, version))
 
 
-def describe(model: TrainedModel, networks: Networks, stored: Sequence[StoredSample]) -> Rows:
+def describe(
+    model: TrainedModel,
+    networks: Networks,
+    stored: Sequence[StoredSample],
+    decode: Decoder = sample_of,
+) -> Rows:
     """Features computed afresh from stored samples, less those too poor to be searched."""
     return model.rows(
         np.array([sample.id for sample in stored], np.int64),
         np.array([sample.subject_id for sample in stored], np.int64),
-        [sample_of(sample.content) for sample in stored],
+        [decode(sample) for sample in stored],
         networks,
     )
 
@@ -76,7 +85,7 @@ def poor_among(
     for some in chunks(ids, _JUDGED_AT_ONCE):
         with store.read() as db:
             found = samples.load(db, gallery, some)
-        faces = [sample_of(sample.content) for sample in found]
+        faces = [sample_of(sample) for sample in found]
         for sample, quality in zip(found, judge(faces), strict=True):
             if quality and not quality.usable:
                 poor[sample.id] = quality
@@ -84,7 +93,9 @@ def poor_among(
 
 
 def corpus_of(
-    gallery: GalleryRow, read: Callable[[], AbstractContextManager[Transaction]]
+    gallery: GalleryRow,
+    read: Callable[[], AbstractContextManager[Transaction]],
+    decode: Decoder = sample_of,
 ) -> Corpus:
     """The gallery as it is now, with its pixels read on demand."""
 
@@ -93,7 +104,7 @@ def corpus_of(
             found = samples.load(db, gallery, ids.tolist())
         if len(found) < len(ids):
             raise SampleDeletedError
-        return [sample_of(sample.content) for sample in found]
+        return [decode(sample) for sample in found]
 
     with read() as db:
         sample_ids, subject_ids = samples.ids_and_subjects(db, gallery)

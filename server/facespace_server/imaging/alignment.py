@@ -17,6 +17,7 @@ from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Float
 CROPPED_FACE = 0.9
 # In a face under this many pixels across, a JPEG's blocks are as large as the eyes.
 SMALL_FACE = 36
+_NO_LANDMARKS = np.empty((0, 2), np.float32)
 
 
 def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str | None) -> Array:
@@ -55,11 +56,26 @@ def found_landmarks(sample: FaceSample, networks: Networks, detector: str | None
     if sample.landmarks is not None and detector != "cascade":
         return sample.landmarks
 
-    def find(sample: FaceSample) -> Floats | None:
+    def find(sample: FaceSample) -> Floats:
         face = networks.face_detector(detector).inspect(sample.pixels, _expected_face(sample))
-        return face.landmarks if face else None
+        return _NO_LANDMARKS if face is None or face.landmarks is None else face.landmarks
 
-    return sample.derive(("landmarks", detector), find)
+    name = output_name("landmarks", sample, networks, detector or networks.detector)
+    landmarks = sample.output(name, find)
+    return landmarks if len(landmarks) else None
+
+
+def output_name(
+    kind: str,
+    sample: FaceSample,
+    networks: Networks,
+    detector: str | None,
+    embedder: Embedder | None = None,
+) -> str:
+    """Names one of a sample's `outputs` by all that it depends on. A conversion adds a box."""
+    hashes = [networks.face_detector(detector).sha256] if detector else []
+    hashes += [embedder.sha256] if embedder else []
+    return " ".join([kind, "boxed" if sample.box else "whole", *(each[:16] for each in hashes)])
 
 
 def coverage(sample: FaceSample, networks: Networks, detector: str | None) -> float:
@@ -93,8 +109,13 @@ def embed(
         [row] = embedder.embed([_softened(face) if second and is_small(sample) else face])
         return np.asarray(row)
 
-    key = embedder.sha256, detector, second
-    return np.stack([sample.derive(key, embedding) for sample in samples])
+    kind = "second view" if second else "first view"
+    return np.stack(
+        [
+            sample.output(output_name(kind, sample, networks, detector, embedder), embedding)
+            for sample in samples
+        ]
+    )
 
 
 def is_small(sample: FaceSample) -> bool:

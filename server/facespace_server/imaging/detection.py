@@ -84,6 +84,7 @@ class Detection:
 
 
 class Detector(Protocol):
+    sha256: str  # of its weights, or its name if it has no file
     search_sides: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
     sees_landmarks: bool  # False if it only estimates them from its box
     smallest: int  # the size of the smallest face that it finds

@@ -47,14 +47,23 @@ class FaceSample:
 
     `pixels` is uint8 (height, width) or (height, width, 3) RGB, or a float32 tensor. From a photo
     it has a margin around `box`, and `landmarks` (5, 2) if YuNet saw the face.
+
+    `outputs` is what networks have made of it. That is slow to work out, so it is stored too.
     """
 
     pixels: Array
     box: Box | None = None
     landmarks: Floats | None = None
+    outputs: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     _derived: dict[Hashable, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+
+    def output(self, name: str, compute: Callable[["FaceSample"], Floats]) -> Floats:
+        """Like `derive`, but kept in `outputs`. The `name` must change when the result would."""
+        if name not in self.outputs:
+            self.outputs[name] = compute(self)
+        return self.outputs[name]
 
     def derive(self, key: Hashable, compute: Callable[["FaceSample"], T]) -> T:
         """`compute(self)`, cached in this sample under `key`."""

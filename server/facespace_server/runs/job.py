@@ -13,7 +13,6 @@ from facespace_server.galleries import snapshot, stored
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.stored import SampleDeletedError
 from facespace_server.imaging import Networks
-from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.serialisation import pack
@@ -140,8 +139,8 @@ class Job:
                 self._model = event
                 if self.run.cause != Cause.CALIBRATION:
                     self._store_model(event)
-            case FeatureBatch(rows, last_id):
-                self._store_features(rows, last_id)
+            case FeatureBatch():
+                self._store_features(event)
             case PoorBatch(poor_ids, last_id):
                 self._drop_features(poor_ids, last_id)
 
@@ -157,11 +156,13 @@ class Job:
             galleries.revise(db, gallery, last_version=version)
             self._claim(db, version)
 
-    def _store_features(self, rows: Rows, last_id: int) -> None:
+    def _store_features(self, batch: FeatureBatch) -> None:
+        rows, outputs, last_id = batch
         ids = rows.sample_ids.tolist()
         with self._write() as (db, gallery):
             # Since they were read, some may have been deleted, or moved by a merge.
-            owners = samples.owners(db, gallery, ids)
+            owners = samples.owners(db, gallery, list({*ids, *outputs}))
+            samples.set_outputs(db, gallery, {i: outputs[i] for i in outputs.keys() & owners})
             subject_ids = np.array([owners.get(sample_id, 0) for sample_id in ids], np.int64)
             rows = rows._replace(subject_ids=subject_ids).take(subject_ids > 0)
             features.add(db, gallery, self.run.model_version, rows)

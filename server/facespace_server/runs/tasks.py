@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from facespace_server.galleries import stored
-from facespace_server.imaging import Networks
+from facespace_server.imaging import FaceSample, Networks
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.training import train
@@ -19,6 +19,9 @@ from facespace_server.runs.process import run_in_child
 from facespace_store import StoreReader, samples, subjects
 from facespace_store.galleries import GalleryRow
 from facespace_store.samples import StoredSample
+from facespace_subspace import Floats
+
+Outputs = dict[str, Floats]
 
 _BATCH = 256
 
@@ -30,6 +33,7 @@ class FitProgress(NamedTuple):
 
 class FeatureBatch(NamedTuple):
     rows: Rows
+    outputs: dict[int, Outputs]  # Of the samples that the networks have made more of, by id.
     last_id: int  # Every sample up to this one has been seen.
 
 
@@ -47,6 +51,8 @@ class Tasks:
     store: StoreReader
     networks: Networks
     gallery: GalleryRow
+    # By sample id, from a sample's first reading until its features are emitted.
+    _outputs: dict[int, Outputs] = field(default_factory=dict)
 
     def fit(self, emit: Emit, plan: Training, *, lenient: bool, one_moment: bool) -> None:
         """Emit a new model and then, if it is to go live, every sample's features.
@@ -55,7 +61,7 @@ class Tasks:
         """
         with self.store.read() if one_moment else nullcontext() as held:
             read = (lambda: nullcontext(held)) if held else self.store.read
-            corpus = stored.corpus_of(self.gallery, read)
+            corpus = stored.corpus_of(self.gallery, read, self._decode)
             model = train(
                 corpus, plan.recipe, self.networks, lenient=lenient, progress=_progress(emit)
             )
@@ -66,7 +72,8 @@ class Tasks:
     def describe(self, emit: Emit, model: TrainedModel, after: int = 0) -> None:
         """Emit the features of the samples whose ids follow `after`."""
         for batch in self._batches(after):
-            emit(FeatureBatch(stored.describe(model, self.networks, batch), batch[-1].id))
+            rows = stored.describe(model, self.networks, batch, self._decode)
+            emit(FeatureBatch(rows, self._take_new_outputs(batch), batch[-1].id))
 
     def recalibrate(self, emit: Emit, model: TrainedModel) -> None:
         """Emit the model with a new calibration, and then the samples too poor for its search."""
@@ -74,7 +81,7 @@ class Tasks:
         model = recalibrate(model, corpus, self.networks, _progress(emit))
         emit(model)
         for batch in self._batches(0):
-            faces = [stored.sample_of(sample.content) for sample in batch]
+            faces = [stored.sample_of(sample) for sample in batch]
             ids = [sample.id for sample in batch]
             emit(PoorBatch(np.delete(ids, model.searched(faces, self.networks)).tolist(), ids[-1]))
 
@@ -90,6 +97,16 @@ class Tasks:
         with self.store.read() as db:
             corpus = stored.corpus_of(self.gallery, lambda: nullcontext(db))
             emit(render(corpus, model, subjects.names(db, self.gallery), self.networks, title))
+
+    def _decode(self, row: StoredSample) -> FaceSample:
+        """With all that the networks have made of it so far, so that they see it only once."""
+        sample = stored.sample_of(row)
+        return replace(sample, outputs=self._outputs.setdefault(row.id, sample.outputs))
+
+    def _take_new_outputs(self, batch: list[StoredSample]) -> dict[int, Outputs]:
+        now = {row.id: self._outputs.pop(row.id) for row in batch}
+        grown = (row.id for row in batch if len(now[row.id]) > len(stored.sample_of(row).outputs))
+        return {sample_id: now[sample_id] for sample_id in grown}
 
     def _batches(self, after: int) -> Iterator[list[StoredSample]]:
         """Until one is short, so that steady enrolment cannot keep a run going."""

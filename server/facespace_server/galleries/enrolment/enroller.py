@@ -33,6 +33,7 @@ from facespace_server.imaging import (
     infer_layout,
 )
 from facespace_server.imaging.quality import assess
+from facespace_server.recognition.descriptors.faces import Embedding
 from facespace_store import Store, galleries, subjects
 from facespace_store.journal import Author
 
@@ -174,15 +175,17 @@ class Enroller:
 
     def _capture(self, before: Snapshot | None, layout: Layout, image: NewImage) -> NewFace:
         is_photo = layout.framing is Framing.PHOTO
+        model = before.recogniser.model if before and before.recogniser else None
         # Cropped faces are judged by the network only if the gallery's model is the network's.
-        embedded = is_photo or bool(
-            before and before.recogniser and before.recogniser.model.network
-        )
+        embedded = is_photo or bool(model and model.network)
         found = capture(image.source, layout, self.networks, enrolling=True)
         [quality] = assess([found.sample], layout, self.networks, embedded=embedded)
         # A cropped gallery keeps a poor picture, since the classic methods use every sample.
         if is_photo and quality and not quality.usable:
             raise PoorQualityError(warnings.too_poor(image.source.name, quality))
+        if is_photo and self.networks.embedder and (model is None or model.descriptor.two_views):
+            # Embedded now, while each photo has a core, and stored with the sample.
+            Embedding.choose(layout, self.networks)([found.sample], self.networks)
         return NewFace.of(image.subject, image.metadata, image.source, found, quality)
 
     def _stored_name(self, name: str, subject_id: int) -> str | None:

@@ -147,6 +147,8 @@ def write(
             subjects.update(db, gallery, subject)
     if added:
         samples.add(db, gallery, added.values())
+        outputs = {new.id: batch.faces[place].sample.outputs for place, new in added.items()}
+        samples.set_outputs(db, gallery, outputs)
         _store_features(db, gallery, networks, batch, added)
     if touched := {s.id for s in changed} | {sample.subject_id for sample in added.values()}:
         newcomers = len(after) - len(before)

@@ -45,6 +45,7 @@ def _load() -> "cv2.CascadeClassifier":
 
 
 class Cascade:
+    sha256 = "cascade"
     search_sides: tuple[int, ...] = (96, 240, 640)
     sees_landmarks = False
     smallest = 20

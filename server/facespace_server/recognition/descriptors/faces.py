@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from facespace_server.imaging import FaceSample, Networks, degradation, to_grey
-from facespace_server.imaging.alignment import embed
+from facespace_server.imaging.alignment import embed, output_name
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import gabor
@@ -141,7 +141,8 @@ class Embedding(Descriptor):
         moves = []
         for sample in spread:
             heartbeat()
-            moves.append(sample.derive(("drift", self.network), move))
+            name = output_name("drift", sample, networks, self.detector, embedder)
+            moves.append(sample.output(name, move))
         return unit(np.mean(moves, axis=0))
 
 

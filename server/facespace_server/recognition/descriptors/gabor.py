@@ -29,8 +29,6 @@ _TAPS = 16  # magnitudes are smooth, so the filters are read on this coarser gri
 _ENVELOPE = 0.65  # in wavelengths
 _FLOOR = 0.3  # of the mean cell's energy, so that a flat cell's noise is not magnified
 _GRADIENT_WEIGHT = 0.4
-# The bank yields each angle up to a right angle and then its mirror image. This sorts them.
-_ORDER = [*range(0, DIRECTIONS + 1, 2), *range(DIRECTIONS - 1, 1, -2)]
 _BLOCK = 8  # faces whose filter responses fit in a core's cache
 
 
@@ -125,22 +123,30 @@ def _gabor_cells(logs: Floats) -> Floats:
     """A round Gabor filter is separable, so the whole bank is two matrix products."""
     across, down = _gabor_bank()
     count = len(logs)
-    rows = (logs.reshape(-1, SIDE) @ across).view(np.complex64)
-    rows = rows.reshape(count, SIDE, len(down), _TAPS).transpose(0, 2, 1, 3)
-    magnitudes = np.abs(down @ rows).reshape(count, len(WAVELENGTHS), -1, _TAPS * _TAPS)
-    cells: Floats = magnitudes[:, :, _ORDER].reshape(-1, _TAPS * _TAPS) @ _pooling(_TAPS)
+    rows = logs[:, None] @ across
+    # A filter and its mirror image differ only in the sign of the sine down the face.
+    parts = (down @ rows).view(np.complex64).reshape(count, len(WAVELENGTHS), -1, 2, _TAPS**2)
+    cosines, sines = parts[:, :, :, 0], 1j * parts[:, :, :, 1]
+    mirrored = np.s_[:, :, -2:0:-1]  # The level and the upright filter are their own mirror images.
+    responses = np.concatenate([cosines + sines, cosines[mirrored] - sines[mirrored]], axis=2)
+    cells: Floats = np.abs(responses).reshape(-1, _TAPS**2) @ _pooling(_TAPS)
     return cells.reshape(count, GABORS, -1).transpose(0, 2, 1)
 
 
 @cache
-def _gabor_bank() -> tuple[Floats, NDArray[np.complex64]]:
+def _gabor_bank() -> tuple[Floats, Floats]:
+    """The filters up to a right angle, in real numbers, which multiply faster than complex ones.
+
+    `across` is (filters, side, 2 * taps), with each tap's cosine and sine side by side. `down` is
+    (filters, 2 * taps, side), with the cosines above the sines.
+    """
     across, down = [], []
     for wavelength in WAVELENGTHS:
         for angle in np.arange(DIRECTIONS // 2 + 1) * np.pi / DIRECTIONS:
-            across.append(_wave(wavelength, np.cos(angle)))
+            across.append(_wave(wavelength, np.cos(angle)).T.copy().view(np.float32))
             wave = _wave(wavelength, np.sin(angle))
-            down.append(np.concatenate([wave, wave.conj()]))
-    return np.concatenate(across).T.copy().view(np.float32), np.stack(down)
+            down.append(np.concatenate([wave.real, wave.imag]))
+    return np.stack(across), np.stack(down)
 
 
 def _wave(wavelength: float, share: float) -> NDArray[np.complex64]:
@@ -159,7 +165,7 @@ def _wave(wavelength: float, share: float) -> NDArray[np.complex64]:
 
 def _gradient_cells(logs: Floats) -> Floats:
     """Each pixel's gradient is split between the two nearest of the directions."""
-    down, across = np.gradient(logs, axis=(1, 2))
+    down, across = _slopes() @ logs, logs @ _slopes().T
     strength = np.sqrt(down * down + across * across).ravel()
     turns = np.arctan2(down, across).ravel() * np.float32(GRADIENTS / (2 * np.pi))
     lower = np.floor(turns)
@@ -174,6 +180,12 @@ def _gradient_cells(logs: Floats) -> Floats:
     bands = window @ votes.reshape(len(logs), SIDE, -1)
     cells: Floats = window @ bands.reshape(-1, SIDE, GRADIENTS)
     return cells.reshape(len(logs), -1, GRADIENTS)
+
+
+@cache
+def _slopes() -> Floats:
+    """The (side, side) matrix of `np.gradient`. A product with it is quicker than that call."""
+    return np.asarray(np.gradient(np.eye(SIDE), axis=0), np.float32, order="F")
 
 
 @cache

@@ -16,7 +16,7 @@ from facespace_server.api.replies import next_page_token, reply
 from facespace_server.galleries import audit, conversion
 from facespace_server.galleries.backups import Backups
 from facespace_server.galleries.cache import SnapshotCache
-from facespace_server.galleries.catalogue import Catalogue, GalleryStatus
+from facespace_server.galleries.catalogue import Catalogue, GalleryListing
 from facespace_server.galleries.erasure import Eraser
 from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.imaging import Networks
@@ -168,9 +168,9 @@ class AdminHandlers:
         return reply(pb.RestoreResponse, done)
 
 
-def _gallery(status: GalleryStatus) -> gallery_pb2.Gallery:
-    pending, run_id = status.erasure_pending, status.run_id
-    return reply(gallery_pb2.Gallery, status.row, erasure_pending=pending, run_id=run_id)
+def _gallery(listing: GalleryListing) -> gallery_pb2.Gallery:
+    pending, run_id = listing.erasure_pending, listing.run_id
+    return reply(gallery_pb2.Gallery, listing.row, erasure_pending=pending, run_id=run_id)
 
 
 def _run(row: RunRow) -> model_pb2.Run:

@@ -34,7 +34,7 @@ class Page(NamedTuple):
     size: int
 
 
-class GalleryStatus(NamedTuple):
+class GalleryListing(NamedTuple):
     row: GalleryRow
     erasure_pending: bool
     run_id: int  # 0 if no run is under way.
@@ -48,7 +48,7 @@ class Catalogue:
 
     def create_gallery(
         self, author: Author, name: str, framing: Framing | None, shape: tuple[int, ...]
-    ) -> GalleryStatus:
+    ) -> GalleryListing:
         if layout := check_layout(framing, shape or None):
             shape = layout.shape
 
@@ -63,14 +63,14 @@ class Catalogue:
         self.cache.write(name, author, change)
         return self.gallery(name)
 
-    def gallery(self, name: str) -> GalleryStatus:
+    def gallery(self, name: str) -> GalleryListing:
         with self.store.read() as db:
-            return self._status(db, galleries.get(db, name))
+            return self._gallery_listing(db, galleries.get(db, name))
 
-    def list_galleries(self, page: Page, only: Collection[str]) -> list[GalleryStatus]:
+    def list_galleries(self, page: Page, only: Collection[str]) -> list[GalleryListing]:
         """If `only` has any names, no other gallery is listed."""
         with self.store.read() as db:
-            return [self._status(db, row) for row in galleries.page(db, *page, only=only)]
+            return [self._gallery_listing(db, row) for row in galleries.page(db, *page, only=only)]
 
     def list_audit_events(self, name: str, page: Page) -> list[AuditRow]:
         """Newest first, of one gallery or, with no name, of all."""
@@ -128,7 +128,7 @@ class Catalogue:
             journal.record(db, author, "update_subject", gallery.id, "subject", [subject.id])
             return subject.id
 
-        return self._listing(name, self.cache.write(name, author, change))
+        return self._subject_listing(name, self.cache.write(name, author, change))
 
     def merge_subjects(self, author: Author, name: str, subject: str, into: str) -> SubjectListing:
         """Move all of one subject to another."""
@@ -151,12 +151,12 @@ class Catalogue:
             journal.record(db, author, "merge_subjects", gallery.id, "subject", both)
             return staying.id
 
-        return self._listing(name, self.cache.write(name, author, change))
+        return self._subject_listing(name, self.cache.write(name, author, change))
 
-    def _listing(self, name: str, subject_id: int) -> SubjectListing:
+    def _subject_listing(self, name: str, subject_id: int) -> SubjectListing:
         with self.store.read() as db:
             return subjects.listing(db, galleries.get(db, name), subject_id)
 
-    def _status(self, db: Transaction, row: GalleryRow) -> GalleryStatus:
+    def _gallery_listing(self, db: Transaction, row: GalleryRow) -> GalleryListing:
         run = runs.under_way(db, row)
-        return GalleryStatus(row, erasure.is_pending(self.store, db, row), run.id if run else 0)
+        return GalleryListing(row, erasure.is_pending(self.store, db, row), run.id if run else 0)

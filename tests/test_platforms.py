@@ -11,10 +11,12 @@ from packaging.utils import parse_wheel_filename
 ROOT = Path(__file__).parents[1]
 PACKAGES = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
 
-OLDEST_GLIBC, OLDEST_MACOS, PYTHONS = 28, 15, [(3, 11), (3, 12), (3, 13), (3, 14)]
+OLDEST_GLIBC = {"x86_64": 28, "aarch64": 35}
+OLDEST_MACOS, PYTHONS = 15, [(3, 11), (3, 12), (3, 13), (3, 14)]
 
 
-def linux(machine, glibc=OLDEST_GLIBC):
+def linux(machine, glibc=None):
+    glibc = glibc or OLDEST_GLIBC[machine]
     wheel_tags = [f"manylinux_2_{minor}_{machine}" for minor in range(5, glibc + 1)]
     markers = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": machine}
     return markers, [*wheel_tags, f"manylinux1_{machine}", f"manylinux2014_{machine}"]
@@ -74,7 +76,8 @@ def test_nothing_has_to_be_compiled(platform, python):
 def test_the_readme_names_the_oldest_systems_that_the_lock_allows():
     readme = " ".join((ROOT / "README.md").read_text().split())
     assert "Python {}.{} to {}.{}".format(*PYTHONS[0], *PYTHONS[-1]) in readme
-    assert f"glibc 2.{OLDEST_GLIBC} or later" in readme
+    for machine, name in ("x86_64", "x86-64"), ("aarch64", "ARM64"):
+        assert f"{name} with glibc 2.{OLDEST_GLIBC[machine]} or later" in readme
+        assert packages_without_a_wheel(linux(machine, OLDEST_GLIBC[machine] - 1), PYTHONS[0])
     assert f"macOS {OLDEST_MACOS} or later" in readme
-    assert packages_without_a_wheel(linux("aarch64", OLDEST_GLIBC - 1), PYTHONS[0])
     assert packages_without_a_wheel(macos(OLDEST_MACOS - 1), PYTHONS[0])

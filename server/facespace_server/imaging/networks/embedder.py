@@ -2,16 +2,27 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
 
 import cv2
 import numpy as np
 
-from facespace_server.imaging.networks.onnx import input_shape
-from facespace_server.imaging.networks.pool import Pool
+from facespace_server.imaging.drawn import draw_aligned
 from facespace_server.imaging.networks.record import KNOWN_REFERENCES, NetworkRecord
-from facespace_server.imaging.pixels import resize
+from facespace_server.imaging.networks.runtime import (
+    CompiledNetwork,
+    Precision,
+    fastest_precision,
+    input_shape,
+)
+from facespace_server.imaging.pixels import resize, to_grey, to_planes
 from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
+
+# The least cosine between a face's embeddings in bf16 and in f32. Replicas must agree to 0.999,
+# and the worst of many real faces is farther off than the worst of a few drawn ones.
+AGREEMENT = 0.9995
+_TRIAL_FACES = 3
+# Rounding moves the embedding of a face in deep shadow most. Below this mean value, it gets f32.
+DIM = 70
 
 
 class Embedder:
@@ -27,37 +38,51 @@ class Embedder:
         unusual = b"" if is_default else repr(record.interface).encode()
         self.sha256 = hashlib.sha256(weights + unusual).hexdigest()
         self.reference = record.reference or KNOWN_REFERENCES.get(self.sha256)
-        self._pool = Pool(lambda: cv2.dnn.readNetFromONNX(np.frombuffer(weights, np.uint8)))
-        trial = self._forward(np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
+        self.precision: Precision = "f32"
+        self._fast = self._exact = self._compiled("f32")
+        trial = self._forward(self._exact, np.full((FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))
         self.width = int(trial.size)
         is_vector = self.width > 1 and trial.shape in ((1, self.width), (1, self.width, 1, 1))
         if not (is_vector and np.isfinite(trial).all()):
             raise ValueError(f"its output, of shape {trial.shape}, is not a finite vector")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Embedder, (self.name, self._weights, self.record)
+        if fastest_precision() == "bf16" and self._agrees(fast := self._compiled("bf16")):
+            self.precision, self._fast = "bf16", fast
 
     def embed(self, faces: Iterable[Array]) -> Floats:
         """Unit rows (n, d) for uint8 `faces`, each grey or RGB."""
         # One at a time: some networks fix their batch at one, and a batch is no faster.
-        rows = np.array([self._forward(face) for face in faces], np.float32).reshape(-1, self.width)
-        return unit(rows)
+        rows = [self._forward(self._exact if _is_dim(face) else self._fast, face) for face in faces]
+        return unit(np.array(rows, np.float32).reshape(-1, self.width))
 
-    def _forward(self, face: Array) -> Array:
+    def _compiled(self, precision: Precision) -> CompiledNetwork:
+        return CompiledNetwork(self._weights, (1, 3, self.record.size, self.record.size), precision)
+
+    def _agrees(self, fast: CompiledNetwork) -> bool:
+        """Whether `fast` gives the embeddings that f32 does. Some networks lose too much in bf16."""
+        drawn = [draw_aligned(person) for person in range(_TRIAL_FACES)]
+        faces = [*drawn, to_grey(drawn[0]), drawn[1] // 2]
+        try:
+            rows = np.array([self._forward(fast, face).ravel() for face in faces])
+        except ValueError:
+            return False
+        exact = np.array([self._forward(self._exact, face).ravel() for face in faces])
+        with np.errstate(invalid="ignore", over="ignore"):
+            return bool(np.sum(unit(rows) * unit(exact), axis=1).min() >= AGREEMENT)
+
+    def _forward(self, network: CompiledNetwork, face: Array) -> Floats:
         size, channels, black, white = self.record.interface
-        face = resize(face, size, size)
-        blob = np.empty((1, 3, size, size), np.float32)
-        if face.ndim == 2:
-            blob[0] = face
-        else:
-            blob[0] = (face if channels == "rgb" else face[..., ::-1]).transpose(2, 0, 1)
-        with self._pool.borrow() as network:
-            network.setInput(blob * ((white - black) / 255) + black)
-            return network.forward().copy()
+        planes = to_planes(resize(face, size, size), channels)
+        if (black, white) != (0, 255):
+            planes = planes * np.float32((white - black) / 255) + np.float32(black)
+        return next(iter(network.run(planes).values()))
+
+
+def _is_dim(face: Array) -> bool:
+    return cv2.mean(to_grey(face))[0] < DIM
 
 
 def _check_input(declared: tuple[int | None, ...], size: int) -> None:
-    """OpenCV would run a network on a face of the wrong size, and give nonsense."""
+    """A network may run on a face of the wrong size, and give nonsense."""
     taken, given = declared[1:], (3, size, size)
     if any(length not in (None, fed) for length, fed in zip(taken, given, strict=False)):
         shape = " x ".join(str(length or "any") for length in taken)

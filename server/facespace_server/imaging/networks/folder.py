@@ -10,8 +10,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import cv2
-
 from facespace import Framing
 from facespace.errors import NotReadyError
 from facespace_server.imaging.detection import Detector
@@ -31,10 +29,6 @@ Network = TypeVar("Network", YuNet, Embedder)
 
 PULL = "`facespace networks pull`"
 CASCADE = cascade.Cascade()
-
-# OpenCV writes a warning to stderr for each YuNet that it loads. Its failures still raise.
-# A user's own wheel may be of version 4, which has this function at the top level.
-getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 
 class _FileVersion(NamedTuple):
@@ -207,7 +201,7 @@ def _load_file(path: Path, record: NetworkRecord) -> YuNet | Embedder:
         if record.role == "detector":
             return YuNet(path.name, path.read_bytes())
         return Embedder(path.name, path.read_bytes(), record)
-    except (OSError, ValueError, cv2.error) as error:
+    except (OSError, ValueError) as error:
         reason = f": {error}" if isinstance(error, ValueError) else ""
         raise NotReadyError(
             f"{path.name} in the networks folder is unreadable, damaged or not a face "

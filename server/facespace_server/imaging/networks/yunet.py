@@ -3,15 +3,15 @@
 import hashlib
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from facespace_server.imaging.detection import Detection, distinct, ranked
-from facespace_server.imaging.networks.pool import Pool
-from facespace_server.imaging.pixels import close_up, shrink, to_grey
+from facespace_server.imaging.networks.runtime import CompiledNetwork
+from facespace_server.imaging.networks.yunet_outputs import decode_faces
+from facespace_server.imaging.pixels import close_up, shrink, to_grey, to_planes
 from facespace_server.imaging.samples import Array
 
 CONFIDENCE = 0.6
@@ -52,12 +52,13 @@ class YuNet:
     def __init__(self, name: str, weights: bytes) -> None:
         self.name = name
         self.sha256 = hashlib.sha256(weights).hexdigest()
-        self._weights = weights
-        self._pools = {side: Pool(partial(_load, weights, side)) for side in CANVASES}
-        self._detect(np.zeros((1, 1), np.uint8))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return YuNet, (self.name, self._weights)
+        self._networks = {
+            side: CompiledNetwork(weights, (1, 3, side, side), "f32") for side in CANVASES
+        }
+        try:
+            self._detect(np.zeros((1, 1), np.uint8))
+        except KeyError as error:
+            raise ValueError(f"it has no output {error}, as YuNet does") from error
 
     def find(self, pixels: Array, side: int) -> list[Detection]:
         small = shrink(pixels, side)
@@ -140,15 +141,7 @@ class YuNet:
     def _detect(self, pixels: Array) -> list[Detection]:
         height, width = pixels.shape[:2]
         side = next(side for side in CANVASES if side >= max(height, width))
-        bgr = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR)
-        canvas = cv2.copyMakeBorder(bgr, 0, side - height, 0, side - width, cv2.BORDER_CONSTANT)
-        with self._pools[side].borrow() as network:
-            _, rows = network.detect(canvas)
-        faces = [
-            Detection(x, y, across, down, confidence, np.array(points, np.float32).reshape(5, 2))
-            for x, y, across, down, *points, confidence in ([] if rows is None else rows.tolist())
-            if min(across, down) >= 1
-        ]
+        faces = decode_faces(self._networks[side].run(to_planes(pixels, "bgr")), side, CONFIDENCE)
         return [face for face in faces if face.centre[0] < width and face.centre[1] < height]
 
 
@@ -168,8 +161,3 @@ def _edge_tilt(pixels: Array, face: Detection) -> float:
     strength, angle = cv2.cartToPolar(cv2.Scharr(shade, -1, 1, 0), cv2.Scharr(shade, -1, 0, 1))
     # Four times an angle is the same for edges at right angles to each other.
     return float(np.angle(np.sum(INNER_FACE * strength * np.exp(4j * angle)))) / 4
-
-
-def _load(weights: bytes, side: int) -> cv2.FaceDetectorYN:
-    model, no_config = np.frombuffer(weights, np.uint8), np.empty(0, np.uint8)
-    return cv2.FaceDetectorYN.create("onnx", model, no_config, (side, side), CONFIDENCE)

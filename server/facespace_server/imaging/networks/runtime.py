@@ -1,0 +1,134 @@
+"""Running an ONNX network on the processor, with OpenVINO. No other module uses that library."""
+
+import importlib
+import os
+import sys
+import threading
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from facespace.errors import NotReadyError
+from facespace_server.imaging.networks.pool import Pool
+from facespace_server.imaging.samples import Array, Floats
+
+Precision = Literal["bf16", "f32"]
+
+PRECISION_VARIABLE = "FACESPACE_PRECISION"
+_CONVERTER = "openvino.tools.ovc"
+_importing = threading.Lock()
+
+
+class CompiledNetwork:
+    """A network for one shape of input. A run uses one thread, and runs may overlap.
+
+    It is compiled at its first run, which raises ValueError if it cannot take that shape. So a
+    process that gets a pickled copy, and does not run it, never loads OpenVINO.
+    """
+
+    def __init__(self, weights: bytes, shape: tuple[int, ...], precision: Precision) -> None:
+        self._arguments = weights, shape, precision
+        self._pool = Pool(lambda: _Session(weights, shape, precision))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledNetwork, self._arguments
+
+    def run(self, planes: Array) -> dict[str, Floats]:
+        """The outputs by name, for (channels, height, width) `planes`.
+
+        Planes that are smaller than the input get zeros to their right and below them.
+        """
+        with self._pool.borrow() as session:
+            return session.run(planes)
+
+
+class _Session:
+    """A compiled copy of a network, with its buffers, for one thread at a time."""
+
+    def __init__(self, weights: bytes, shape: tuple[int, ...], precision: Precision) -> None:
+        model = _read(weights)
+        options = {
+            "INFERENCE_PRECISION_HINT": precision,
+            "INFERENCE_NUM_THREADS": 1,
+            "NUM_STREAMS": 1,
+            "ENABLE_CPU_PINNING": False,
+        }
+        try:
+            model.reshape(list(shape))
+            self._request = _core().compile_model(model, "CPU", options).create_infer_request()
+            self._input = self._request.get_input_tensor().data[0]
+            self._names = [output.any_name for output in model.outputs]
+        except RuntimeError as error:
+            raise ValueError(f"it cannot be run on {' x '.join(map(str, shape))}") from error
+
+    def run(self, planes: Array) -> dict[str, Floats]:
+        _, height, width = planes.shape
+        self._input[:, :height, :width] = planes
+        self._input[:, height:] = 0
+        self._input[:, :height, width:] = 0
+        try:
+            outputs = self._request.infer().values()
+        except RuntimeError as error:
+            raise ValueError("it fails when it is run") from error
+        return {
+            name: np.asarray(output, np.float32)
+            for name, output in zip(self._names, outputs, strict=True)
+        }
+
+
+def fastest_precision() -> Precision:
+    """bf16 where the processor has instructions for it, unless the environment asks for f32."""
+    asked = os.environ.get(PRECISION_VARIABLE) or "auto"
+    if asked not in ("auto", "f32"):
+        raise NotReadyError(f'{PRECISION_VARIABLE} is "{asked}". Set it to "auto" or "f32".')
+    # OpenVINO's own default is bf16 only where that is native. On Arm it is f16, which overflows.
+    default = _core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    return "bf16" if asked == "auto" and default == "bf16" else "f32"
+
+
+def input_shape(weights: bytes) -> tuple[int | None, ...]:
+    """What the file declares. None stands for a free dimension. Empty if it declares no shape."""
+    shape = _read(weights).input().partial_shape
+    if shape.rank.is_dynamic:
+        return ()
+    # Some exporters write 0 for a free dimension.
+    return tuple((side.get_length() or None) if side.is_static else None for side in shape)
+
+
+def _read(weights: bytes) -> Any:
+    try:
+        model = _core().read_model(weights)
+    except RuntimeError as error:
+        raise ValueError("it is not an ONNX file that OpenVINO can read") from error
+    if len(model.inputs) != 1:
+        raise ValueError(f"it has {len(model.inputs)} inputs, not one")
+    return model
+
+
+@cache
+def _core() -> Any:
+    with _importing:
+        if "openvino" not in sys.modules:
+            _import_without_telemetry()
+        return importlib.import_module("openvino").Core()
+
+
+def _import_without_telemetry() -> None:
+    """Import OpenVINO without its model converter.
+
+    Importing the converter sends a usage report and writes an id into the home folder. The package
+    does without it if that import fails. A program that embeds facespace can still use it.
+    """
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]  # This makes the import fail.
+    try:
+        openvino = importlib.import_module("openvino")
+    finally:
+        del sys.modules[_CONVERTER]
+
+    def import_converter_on_use(name: str) -> Any:
+        if name == "convert_model":
+            return importlib.import_module(_CONVERTER).convert_model
+        raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+
+    vars(openvino).setdefault("__getattr__", import_converter_on_use)

@@ -1,0 +1,83 @@
+import pickle
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from facespace.errors import NotReadyError
+from facespace_server.imaging import Networks, decode
+from facespace_server.imaging.networks.runtime import CompiledNetwork, fastest_precision
+from facespace_server.imaging.networks.yunet_outputs import decode_faces
+from facespace_server.imaging.pixels import resize, to_planes
+from tests import datasets, onnx_files
+
+
+def network_file(pattern):
+    [path] = datasets.folder("networks").glob(pattern)
+    return path
+
+
+def real_faces():
+    photos = [decode(files[0].read_bytes()) for files in datasets.people("lfw").values()]
+    # Among Yale B's lightings are some that leave a face nearly black.
+    crops = [
+        decode(file.read_bytes())
+        for files in datasets.people("yaleb").values()
+        for file in files[::9]
+    ]
+    return [resize(face, 112, 112) for face in [photo[60:190, 60:190] for photo in photos] + crops]
+
+
+@pytest.mark.parametrize("precision", ["auto", "f32"])
+def test_embeddings_agree_with_opencvs_on_which_older_models_were_trained(monkeypatch, precision):
+    monkeypatch.setenv("FACESPACE_PRECISION", precision)
+    embedder, faces = Networks(datasets.folder("networks")).embedder, real_faces()
+    assert embedder.precision == ("f32" if precision == "f32" else fastest_precision())
+    opencv = cv2.dnn.readNetFromONNX(network_file("mobilefacenet.onnx"))
+    for face, embedding in zip(faces, embedder.embed(faces), strict=True):
+        opencv.setInput(to_planes(face, "rgb")[None].astype(np.float32))
+        [expected] = opencv.forward()
+        assert embedding @ expected / np.linalg.norm(expected) >= 0.999
+
+
+def test_an_embedder_that_bf16_would_spoil_runs_in_f32(tmp_path):
+    (tmp_path / "mine.onnx").write_bytes(onnx_files.fragile())
+    assert Networks(tmp_path).embedder.precision == "f32"
+
+
+def test_an_unknown_precision_is_refused_with_the_choices(monkeypatch):
+    monkeypatch.setenv("FACESPACE_PRECISION", "f64")
+    with pytest.raises(NotReadyError, match=r'FACESPACE_PRECISION is "f64".*"auto" or "f32"'):
+        Networks(datasets.folder("networks")).refresh()
+
+
+def test_yunets_outputs_give_the_faces_that_opencv_gives():
+    path = network_file("*yunet*.onnx")
+    ours = CompiledNetwork(path.read_bytes(), (1, 3, 224, 256), "f32")
+    opencv = cv2.FaceDetectorYN.create(str(path), "", (256, 224), 0.6)
+    for files in datasets.people("lfw").values():
+        photo = cv2.resize(decode(files[0].read_bytes()), (256, 224))
+        faces = decode_faces(ours.run(to_planes(photo, "bgr")), 256, 0.6)
+        rows = [[f.x, f.y, f.width, f.height, *f.landmarks.ravel(), f.confidence] for f in faces]
+        np.testing.assert_allclose(rows, opencv.detect(photo[..., ::-1].copy())[1], atol=0.01)
+
+
+def test_a_small_input_is_not_padded_with_what_is_left_of_a_larger_one():
+    network = CompiledNetwork(onnx_files.flattening(8), (1, 3, 8, 8), "f32")
+    network.run(np.ones((3, 8, 8), np.uint8))
+    assert network.run(np.ones((3, 2, 5), np.uint8))["embedding"].sum() == 3 * 2 * 5
+
+
+def test_openvino_is_not_imported_until_a_network_must_run(online):
+    program = """
+import pickle, sys
+import facespace_server.cli, facespace_server.service
+from facespace_server.imaging import Networks
+Networks(None).refresh()
+copy = pickle.load(sys.stdin.buffer)
+copy.require("yunet", copy.embedder.sha256)
+assert "openvino" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], input=pickle.dumps(online), check=True)

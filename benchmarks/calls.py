@@ -11,9 +11,9 @@ from multiprocessing import get_context
 import grpc
 import numpy as np
 
+from benchmarks.faces import orl_faces
 from benchmarks.measure import Row, race, seconds
-from benchmarks.serving import serving
-from tests import datasets, protocols
+from benchmarks.serving import fill, serving
 from tests.servers import free_port
 
 CALLERS = 4
@@ -43,11 +43,11 @@ def empty_call() -> Iterator[Callable[[bytes], bytes]]:
 
 
 def run() -> Iterator[Row]:
-    enrolled, probes = datasets.split("orl")
-    files = [file for each in probes.values() for file in each]
-    contents = [file.read_bytes() for file in files]
+    enrolled, probes = orl_faces()
+    files = [file for _, file in probes]
     with serving() as (_, client), empty_call() as empty, ThreadPoolExecutor(CALLERS) as threads:
-        gallery = protocols.enrolled(client, "orl", enrolled)
+        gallery = client.gallery("orl")
+        fill(gallery, enrolled, "cropped")
         gallery.train(method="bdpca", rank=(18, 4))
 
         def ours(_: object = None) -> None:
@@ -55,16 +55,16 @@ def run() -> Iterator[Row]:
                 gallery.identify(file)
 
         def theirs(_: object = None) -> None:
-            for content in contents:
-                empty(content)
+            for file in files:
+                empty(file)
 
         peer = "an empty gRPC call"
-        mine, other = race(ours, theirs, rounds=21)
-        yield Row("BDPCA Identify of an ORL file", mine / 200, peer, other / 200, 0.5)
+        mine, other = race(ours, theirs, rounds=11)
+        yield Row("BDPCA Identify of an ORL face as PNG", mine / 200, peer, other / 200, 0.5)
         mine, other = race(
             lambda: list(threads.map(ours, range(CALLERS))),
             lambda: list(threads.map(theirs, range(CALLERS))),
-            rounds=11,
+            rounds=7,
         )
         calls = 200 * CALLERS
         yield Row(f"The same, per call, {CALLERS} callers", mine / calls, peer, other / calls, 0.5)

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from benchmarks.faces import Faces, lfw_faces, orl_faces
 from benchmarks.measure import Row, race
-from benchmarks.serving import drawn_files, fill, serving
+from benchmarks.serving import fill, serving
 from facespace import Gallery
-from tests import datasets
-
-Faces = list[tuple[str, bytes]]
 
 
 def decoded(faces: Faces) -> list[np.ndarray]:
@@ -29,18 +27,14 @@ def compare(gallery: Gallery, faces: Faces, probes: Faces, targets: tuple) -> It
         lambda: [lbph.predict(picture) for picture in pictures],
         rounds=5,
     )
-    what, count = f"Default Identify, {len(faces):,} faces", len(probes)
+    what, count = f"Default Identify of a PNG, {len(faces):,} faces", len(probes)
     yield Row(what, ours / count, "LBPH predict", theirs / count, targets[1])
 
 
 def run() -> Iterator[Row]:
-    enrolled, probes = (
-        [(person, file.read_bytes()) for person, files in side.items() for file in files]
-        for side in datasets.split("orl")
-    )
     with serving() as (_, client):
-        yield from compare(client.gallery("orl"), enrolled, probes, (0.1, 2))
-        drawn = list(drawn_files(400, views=6))
-        held_back = drawn[5::6][:40]
-        del drawn[5::6]
-        yield from compare(client.gallery("drawn"), drawn, held_back, (None, 10))
+        yield from compare(client.gallery("orl"), *orl_faces(), (0.1, 2))
+        faces = lfw_faces(2_040)
+        held_back = faces[::51]
+        del faces[::51]
+        yield from compare(client.gallery("lfw"), faces, held_back, (None, 10))

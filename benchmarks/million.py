@@ -1,4 +1,4 @@
-"""A million 128-number samples, served whole: Identify, memory, restart and the cost of a write."""
+"""A million 256-number samples, by cosine: Identify, memory, restart and the cost of a write."""
 
 import itertools
 import sqlite3
@@ -13,17 +13,18 @@ from benchmarks.measure import Row, race, seconds
 from benchmarks.serving import fill, serving
 from benchmarks.vectors import CLUSTERED, RANDOM, Vectors
 from facespace import Gallery
+from facespace_server.imaging.networks.embedder import unit
 from tests.servers import peak_megabytes
 
-PROBES = 25
+PROBES = 15
 
 
 def load(gallery: Gallery, vectors: Vectors) -> None:
-    """Train on the first batch at full rank, which keeps distances, and then enrol the rest."""
+    """Train on the first batch at full rank, which only centres and turns, and enrol the rest."""
     for number, rows in enumerate(vectors.batches()):
         fill(gallery, zip(map(str, rows.subject_ids), rows.features, strict=True), "tensor")
         if not number:
-            gallery.train(method="pca", rank=vectors.width)
+            gallery.train(method="pca", rank=vectors.width, metric="cosine")
 
 
 def read_feature_rows(path: object) -> None:
@@ -32,13 +33,13 @@ def read_feature_rows(path: object) -> None:
 
 
 def measure(vectors: Vectors) -> Iterator[Row]:
-    flat = faiss.IndexFlatL2(vectors.width)
-    for rows in vectors.batches():
-        flat.add(rows.features)
     with serving() as (server, client):
         gallery, small = client.gallery("million"), client.gallery("thousand")
         load(gallery, vectors)
         load(small, replace(vectors, count=1_000))
+        mean, flat = gallery.basis().mean, faiss.IndexFlatIP(vectors.width)
+        for rows in vectors.batches():
+            flat.add(unit(rows.features - mean))
 
         server.stop()
         reading = seconds(lambda: read_feature_rows(server.data / "facespace.db"))
@@ -50,10 +51,11 @@ def measure(vectors: Vectors) -> Iterator[Row]:
             probes = probes.astype(np.float32)
             for probe in probes:
                 best = gallery.identify(probe).candidates[0].sample_id
-                assert best == flat.search(probe[None], 1)[1][0, 0] + 1
+                assert best == flat.search(probe[None] - mean, 1)[1][0, 0] + 1
             ours, theirs = race(
                 lambda probes=probes: [gallery.identify(probe) for probe in probes],
                 lambda probes=probes: [flat.search(probe[None], 5) for probe in probes],
+                rounds=5,
             )
             what = f"Identify, a million {vectors.name}, {kind}"
             yield Row(what, ours / PROBES, "FAISS IndexFlat", theirs / PROBES, 2.5)

@@ -7,25 +7,26 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.measure import Row, race
-from benchmarks.serving import drawn_files, fill, serving
+from benchmarks.faces import lfw_faces
+from benchmarks.measure import Row, race, seconds
+from benchmarks.serving import fill, serving
 from facespace import Client
 from tests.servers import FACESPACE, Server
 
 SAME, LINEAR = 0.4, 0.08  # The least ratio for a job that is the same size, or ten times the size.
 
 
-def operations(server: Server, client: Client, people: int) -> dict[str, tuple[Callable, float]]:
-    files = list(drawn_files(people + 1))
+def operations(server: Server, client: Client, count: int) -> dict[str, tuple[Callable, float]]:
+    files = lfw_faces(count + 5)
     enrolled, newcomer = files[:-5], [file for _, file in files[-5:]]
-    gallery, probe = client.gallery(f"{people} people"), files[0][1]
+    gallery, (someone, probe) = client.gallery(f"{count} faces"), files[0]
     fill(gallery, enrolled, "cropped")
     gallery.train()
     gallery.train()
     folder = server.data.with_name(gallery.name)
     for number, (name, file) in enumerate(enrolled):
         (folder / name).mkdir(parents=True, exist_ok=True)
-        (folder / name / f"{number}.pgm").write_bytes(file)
+        (folder / name / f"{number}.png").write_bytes(file)
     archive, notes, versions = io.BytesIO(), itertools.count(), itertools.cycle([1, 2])
     client.backup(archive, gallery=gallery.name)
     environment = os.environ | {
@@ -46,12 +47,12 @@ def operations(server: Server, client: Client, people: int) -> dict[str, tuple[C
 
     return {
         "Enroll five faces and delete them": (come_and_go, SAME),
-        "Verify": (lambda: gallery.verify("p0", probe), SAME),
+        "Verify": (lambda: gallery.verify(someone, probe), SAME),
         "IdentifySequence of five": (lambda: gallery.identify_sequence(newcomer), LINEAR),
         "BulkIdentify of 200": (lambda: list(gallery.identify_many([probe] * 200)), LINEAR),
         "Reconstruct": (lambda: gallery.reconstruct(probe), SAME),
         "Project": (lambda: gallery.project(probe), SAME),
-        "UpdateSubject": (lambda: gallery.set_metadata("p0", {"n": str(next(notes))}), SAME),
+        "UpdateSubject": (lambda: gallery.set_metadata(someone, {"n": str(next(notes))}), SAME),
         "List every subject": (lambda: list(gallery.subjects()), LINEAR),
         "List every sample": (lambda: list(gallery.samples()), LINEAR),
         "ListModels": (gallery.models, SAME),
@@ -63,7 +64,7 @@ def operations(server: Server, client: Client, people: int) -> dict[str, tuple[C
         "RenderReport": (gallery.report, LINEAR),
         "`facespace --help`": (command("--help"), SAME),
         "`facespace status`": (command("status"), SAME),
-        "`facespace identify FILE`": (command("identify", folder / "p0" / "0.pgm"), SAME),
+        "`facespace identify FILE`": (command("identify", folder / someone / "0.png"), SAME),
         "`facespace identify FOLDER`": (command("identify", folder, "--json"), LINEAR),
         "`facespace enroll FOLDER`, again": (command("enroll", folder), LINEAR),
         "`facespace evaluate FOLDER`": (command("evaluate", folder), LINEAR),
@@ -72,8 +73,11 @@ def operations(server: Server, client: Client, people: int) -> dict[str, tuple[C
 
 def run() -> Iterator[Row]:
     with serving() as (server, client):
-        usual, tenfold = (operations(server, client, people) for people in (40, 400))
+        usual, tenfold = (operations(server, client, count) for count in (200, 2_000))
         for what, (small, target) in usual.items():
-            slow = "evaluate" in what or "Report" in what
-            large, little = race(tenfold[what][0], small, rounds=1 if slow else 5)
+            if "evaluate" in what or "Report" in what:
+                # Each starts a process, and takes seconds: there is nothing to warm up.
+                large, little = seconds(tenfold[what][0]), seconds(small)
+            else:
+                large, little = race(tenfold[what][0], small, rounds=5)
             yield Row(f"{what}, 2,000 faces", large, "the same on 200", little, target)

@@ -24,7 +24,7 @@ class Vectors:
     decay: float  # the variance of feature i is i ** -decay
     scatter: float  # of a subject's samples, beside that of the subjects
     count: int = 1_000_000
-    width: int = 128
+    width: int = 256  # as under the default recipe
 
     def batches(self) -> Iterator[Rows]:
         for number, start in enumerate(range(0, self.count, BATCH)):

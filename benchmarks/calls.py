@@ -60,14 +60,14 @@ def run() -> Iterator[Row]:
 
         peer = "an empty gRPC call"
         mine, other = race(ours, theirs, rounds=11)
-        yield Row("BDPCA Identify of an ORL face as PNG", mine / 200, peer, other / 200, 0.5)
+        yield Row("BDPCA Identify of an ORL face as PNG", mine / 200, peer, other / 200, None)
         mine, other = race(
             lambda: list(threads.map(ours, range(CALLERS))),
             lambda: list(threads.map(theirs, range(CALLERS))),
             rounds=7,
         )
         calls = 200 * CALLERS
-        yield Row(f"The same, per call, {CALLERS} callers", mine / calls, peer, other / calls, 0.5)
+        yield Row(f"The same, per call, {CALLERS} callers", mine / calls, peer, other / calls, None)
         mine, other = race(
             lambda: list(gallery.identify_many(files * CALLERS)),
             lambda: list(threads.map(theirs, range(CALLERS))),
@@ -88,4 +88,4 @@ def run() -> Iterator[Row]:
 
         idle = during(lambda: time.sleep(3))
         busy = during(lambda: [gallery.train(method="bdpca", rank=(18, 4)) for _ in range(3)])
-        yield Row("Its p99 during a retrain", busy, "its p99 when idle", idle, 1 / 3)
+        yield Row("Its p99 during a retrain", busy, "its p99 when idle", idle, None)

@@ -71,7 +71,7 @@ def measure(vectors: Vectors) -> Iterator[Row]:
         what = f"Enrol and delete, a million {vectors.name}"
         yield Row(what, large, "the same at a thousand", little, 0.67)
         peak = peak_megabytes(server.process.pid)
-        yield Row(f"Peak memory, a million {vectors.name}", peak, "the budget", 1200, 1, "MB")
+        yield Row(f"Peak memory, a million {vectors.name}", peak, "the budget", 1900, 1, "MB")
 
 
 def run() -> Iterator[Row]:

@@ -9,6 +9,7 @@ import grpc
 
 from facespace._gallery import Gallery
 from facespace._messages.archives import ArchiveFile, downloading, uploading
+from facespace._messages.images import ImageInput, read_image
 from facespace._messages.replies import decode
 from facespace._messages.requests import build, framing_number, names, scope_numbers, sizes
 from facespace._transport.blocking import BlockingTransport
@@ -16,7 +17,9 @@ from facespace._transport.retries import SLOW
 from facespace._transport.settings import PemFile, read_settings
 from facespace._types.models import Rank
 from facespace._types.records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
+from facespace._types.results import Comparison, DetectedFace
 from facespace.v1 import admin_pb2 as pb
+from facespace.v1 import recognition_pb2
 
 if TYPE_CHECKING:
     from facespace.v1.admin_pb2_grpc import AdminStub
@@ -105,6 +108,28 @@ class Client:
         """Say what the server is and has."""
         return decode(ServerInfo, self._transport.call("GetServer", pb.GetServerRequest()))
 
+    def detect(self, image: ImageInput) -> list[DetectedFace]:
+        """Find every face in a photo, the most prominent first. Nothing is stored."""
+        request = recognition_pb2.DetectRequest(image=self._transport.read(read_image, image))
+        reply = self._transport.call("Detect", request)
+        return [decode(DetectedFace, face) for face in reply.faces]
+
+    def compare(
+        self, first: ImageInput, second: ImageInput, *, false_match_rate: float | None = None
+    ) -> Comparison:
+        """Say whether two photos show one person. Nothing is stored.
+
+        Each photo's main face is taken; `Picture(image, box)` picks another. By default about
+        1 pair of different people in 1,000 matches.
+        """
+        request = build(
+            recognition_pb2.CompareRequest,
+            first=self._transport.read(read_image, first),
+            second=self._transport.read(read_image, second),
+            false_match_rate=false_match_rate,
+        )
+        return decode(Comparison, self._transport.call("Compare", request))
+
     def gallery(self, name: str = "default") -> Gallery:
         """Return a handle on a gallery. Nothing is sent: its first enrolment creates it."""
         return Gallery(self._transport, name)
@@ -133,12 +158,16 @@ class Client:
         return decode(Erasure, self._transport.call("DeleteGallery", request, SLOW))
 
     def create_key(self, name: str, scopes: Sequence[str], *, galleries: Sequence[str] = ()) -> Key:
-        """Make a key that may "identify", "enroll", "reconstruct" or "admin". Keep its `secret`."""
+        """Make a key with some of the scopes in `Scope`, such as "identify". Keep its `secret`."""
         request = build(
             pb.CreateKeyRequest, name=name, scopes=scope_numbers(scopes), galleries=names(galleries)
         )
         reply = self._transport.call("CreateKey", request)
         return decode(Key, reply.key, secret=reply.secret)
+
+    def own_key(self) -> Key:
+        """Describe the key that this client uses. Any key may ask."""
+        return decode(Key, self._transport.call("GetOwnKey", pb.GetOwnKeyRequest()))
 
     def keys(self) -> list[Key]:
         """List every key, revoked ones too."""

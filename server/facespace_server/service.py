@@ -115,7 +115,7 @@ def _api(
     exporter, backups = ModelExporter(store, networks), Backups(store, cache, settings.data)
     handlers = {
         recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: RecognitionHandlers(
-            enroller, searcher, catalogue, eraser, exporter, policy
+            networks, enroller, searcher, catalogue, eraser, exporter, policy
         ),
         admin_pb2.DESCRIPTOR.services_by_name["Admin"]: AdminHandlers(
             store, networks, cache, catalogue, eraser, exporter, backups, queue, policy, keyring

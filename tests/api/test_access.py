@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from facespace import Client, errors
 from facespace.v1 import access_pb2, admin_pb2, recognition_pb2
-from facespace_server import service
+from facespace_server import embedded, service
 from facespace_server.imaging.drawn import draw_face
 from facespace_server.recognition.model import TrainedModel
 from facespace_subspace import Metric
@@ -24,7 +24,11 @@ METHODS = [
     for method in each.methods
 ]
 OPEN_TO = {
-    "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"},
+    "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
+    | {"Detect", "Compare"},
+    "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
+    | {"ListSamples", "GetSample", "DeleteSample"}
+    | {"ListGalleries", "GetGallery", "AuditGallery"},
     "enroll": {"Enroll", "BulkEnroll"},
     "reconstruct": {"Reconstruct", "Project"},
     "admin": {method.name for method in METHODS},
@@ -62,7 +66,9 @@ def test_every_call_needs_a_key(client, secret):
 @pytest.mark.parametrize("scope", OPEN_TO)
 def test_every_call_declares_a_scope_and_opens_to_that_alone(client, scope):
     assert all(method.GetOptions().Extensions[access_pb2.scope] for method in METHODS)
-    assert allowed(client, client.create_key("app", [scope]).secret) == OPEN_TO[scope]
+    assert allowed(client, client.create_key("app", [scope]).secret) == OPEN_TO[scope] | {
+        "GetOwnKey"
+    }
 
 
 def test_a_call_that_declares_no_scope_is_denied_even_to_an_admin(tmp_path, monkeypatch):
@@ -90,7 +96,8 @@ def test_a_key_limited_to_a_gallery_reaches_nothing_else(client):
         names = allowed(client, secret, gallery=gallery)
         assert {"GetServer", "ListGalleries"} <= names
         assert not names & {"Backup", "Restore", "ListAuditEvents", "CreateKey", "ListKeys"}
-    assert allowed(client, secret) == {"GetServer", "ListGalleries"}
+    no_gallery = {"GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare"}
+    assert allowed(client, secret) == no_gallery
     with Client(client.address, key=secret) as tenant:
         assert [gallery.name for gallery in tenant.galleries()] == ["own"]
 
@@ -111,6 +118,52 @@ def test_a_key_that_only_identifies_learns_no_name_but_a_matched_one(client):
             staff.identify(stranger, false_match_rate=0.5)
         with pytest.raises(errors.PermissionDeniedError, match="loosen"):
             staff.verify("Ada", stranger, false_match_rate=0.5)
+
+
+@pytest.mark.parametrize("scope", OPEN_TO)
+def test_any_key_learns_what_it_may_do(client, scope):
+    key = client.create_key("app", [scope], galleries=["own"])
+    with Client(client.address, key=key.secret) as app:
+        assert app.own_key() == key
+        assert (app.own_key().scopes, app.own_key().secret) == ((scope,), "")
+
+
+def test_no_key_is_given_the_scope_of_the_calls_that_any_key_may_make(client):
+    request = admin_pb2.CreateKeyRequest(name="app", scopes=[access_pb2.SCOPE_ANY])
+    with pytest.raises(grpc.RpcError, match="needs a scope"):
+        client.admin.CreateKey(request, metadata=client.metadata)
+
+
+def test_a_key_that_manages_sees_names_but_cannot_loosen_the_rate(client):
+    enroll_staff(client).train()
+    with holder(client, "manage", "identify", "enroll") as operator:
+        staff, stranger = operator.gallery("staff"), draw_face(500, 0)
+        assert len(staff.identify(stranger).candidates) == 5
+        assert staff.verify("Ada", stranger).distance
+        assert [each.subject for each in staff.enroll("Twin", face("Ada", 0)).warnings] == ["Ada"]
+        assert "Twin" in repr(staff.audit())
+        with pytest.raises(errors.PermissionDeniedError, match="loosen"):
+            staff.identify(stranger, false_match_rate=0.5)
+        with pytest.raises(errors.PermissionDeniedError, match="loosen"):
+            staff.verify("Ada", stranger, false_match_rate=0.5)
+
+
+def test_a_key_that_manages_one_gallery_sees_no_other(client):
+    client.create_gallery("other")
+    client.create_gallery("own")
+    secret = client.create_key("desk", ["manage"], galleries=["own"]).secret
+    assert allowed(client, secret) == {"ListGalleries", "GetOwnKey"}
+    with Client(client.address, key=secret) as desk:
+        assert [gallery.name for gallery in desk.galleries()] == ["own"]
+
+
+def test_a_key_that_manages_comes_back_from_a_backup(client, tmp_path):
+    key = client.create_key("desk", ["manage"])
+    client.backup(tmp_path / "backup")
+    with embedded(tmp_path / "elsewhere") as other:
+        other.restore(tmp_path / "backup", keys=True)
+        with Client(other.address, key=key.secret) as desk:
+            assert desk.own_key().scopes == ("manage",)
 
 
 def test_verify_does_the_same_work_for_an_absent_name_and_never_matches_it(client, monkeypatch):

@@ -9,6 +9,7 @@ import grpc
 
 from facespace._generated.async_gallery import AsyncGallery
 from facespace._messages.archives import ArchiveFile, downloading, uploading
+from facespace._messages.images import ImageInput, read_image
 from facespace._messages.replies import decode
 from facespace._messages.requests import build, framing_number, names, scope_numbers, sizes
 from facespace._transport.aio import AsyncTransport
@@ -16,7 +17,9 @@ from facespace._transport.retries import SLOW
 from facespace._transport.settings import PemFile, read_settings
 from facespace._types.models import Rank
 from facespace._types.records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
+from facespace._types.results import Comparison, DetectedFace
 from facespace.v1 import admin_pb2 as pb
+from facespace.v1 import recognition_pb2
 
 if TYPE_CHECKING:
     from facespace.v1.admin_pb2_grpc import AdminAsyncStub
@@ -105,6 +108,28 @@ class AsyncClient:
         """Say what the server is and has."""
         return decode(ServerInfo, await self._transport.call("GetServer", pb.GetServerRequest()))
 
+    async def detect(self, image: ImageInput) -> list[DetectedFace]:
+        """Find every face in a photo, the most prominent first. Nothing is stored."""
+        request = recognition_pb2.DetectRequest(image=await self._transport.read(read_image, image))
+        reply = await self._transport.call("Detect", request)
+        return [decode(DetectedFace, face) for face in reply.faces]
+
+    async def compare(
+        self, first: ImageInput, second: ImageInput, *, false_match_rate: float | None = None
+    ) -> Comparison:
+        """Say whether two photos show one person. Nothing is stored.
+
+        Each photo's main face is taken; `Picture(image, box)` picks another. By default about
+        1 pair of different people in 1,000 matches.
+        """
+        request = build(
+            recognition_pb2.CompareRequest,
+            first=await self._transport.read(read_image, first),
+            second=await self._transport.read(read_image, second),
+            false_match_rate=false_match_rate,
+        )
+        return decode(Comparison, await self._transport.call("Compare", request))
+
     def gallery(self, name: str = "default") -> AsyncGallery:
         """Return a handle on a gallery. Nothing is sent: its first enrolment creates it."""
         return AsyncGallery(self._transport, name)
@@ -140,12 +165,16 @@ class AsyncClient:
     async def create_key(
         self, name: str, scopes: Sequence[str], *, galleries: Sequence[str] = ()
     ) -> Key:
-        """Make a key that may "identify", "enroll", "reconstruct" or "admin". Keep its `secret`."""
+        """Make a key with some of the scopes in `Scope`, such as "identify". Keep its `secret`."""
         request = build(
             pb.CreateKeyRequest, name=name, scopes=scope_numbers(scopes), galleries=names(galleries)
         )
         reply = await self._transport.call("CreateKey", request)
         return decode(Key, reply.key, secret=reply.secret)
+
+    async def own_key(self) -> Key:
+        """Describe the key that this client uses. Any key may ask."""
+        return decode(Key, await self._transport.call("GetOwnKey", pb.GetOwnKeyRequest()))
 
     async def keys(self) -> list[Key]:
         """List every key, revoked ones too."""

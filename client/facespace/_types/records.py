@@ -79,6 +79,7 @@ class Scope(PlainStrEnum):
     IDENTIFY = "identify"
     ENROLL = "enroll"
     RECONSTRUCT = "reconstruct"
+    MANAGE = "manage"
     ADMIN = "admin"
 
 

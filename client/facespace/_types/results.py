@@ -53,6 +53,13 @@ class Box(NamedTuple):
     height: int
 
 
+class Point(NamedTuple):
+    """A place in a picture, in the same pixels as a `Box`."""
+
+    x: float
+    y: float
+
+
 _REMEDIES = {
     "blurred": "Focus the camera and hold it still, or use a sharper photo.",
     "small": "Move closer, or use a larger photo.",
@@ -149,6 +156,57 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.matched
+
+
+@dataclass(frozen=True, slots=True)
+class DetectedFace:
+    """A face in a photo. `confidence` is the detector's score, from 0 to 1.
+
+    `landmarks` are the eyes, the nose and the corners of the mouth, if the server has YuNet.
+    """
+
+    box: Box
+    landmarks: tuple[Point, ...]
+    confidence: float
+    quality: Quality
+
+
+@dataclass(frozen=True, slots=True)
+class ComparedFace:
+    """The face that was taken from one photo of a pair."""
+
+    box: Box | None
+    quality: Quality | None
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The answer to "are these two one person?". It is true only for a match.
+
+    `chance` is the share of pairs of different people who come this near, or None if a face is
+    missing or poor. `explanation` says either in words. `first` or `second` is None for a photo
+    with no face. `warning` says what the server lacks for a better answer.
+    """
+
+    outcome: Outcome
+    distance: float | None
+    threshold: float
+    chance: float | None
+    explanation: str
+    first: ComparedFace | None
+    second: ComparedFace | None
+    warning: str | None
+
+    @property
+    def matched(self) -> bool:
+        return self.outcome is Outcome.MATCH
+
+    def __bool__(self) -> bool:
+        return self.matched
+
+    def __repr__(self) -> str:
+        words = " ".join(filter(None, [self.explanation, self.warning]))
+        return f"<Comparison {self.outcome}: {words}>"
 
 
 @dataclass(frozen=True, slots=True)

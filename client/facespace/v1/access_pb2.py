@@ -26,7 +26,7 @@ from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x61\x63\x65space/v1/access.proto\x12\x0c\x66\x61\x63\x65space.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x06scopes\x18\x03 \x03(\x0e\x32\x13.facespace.v1.Scope\x12\x11\n\tgalleries\x18\x04 \x03(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9a\x01\n\nAuditEvent\x12\n\n\x02id\x18\x01 \x01(\x03\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06key_id\x18\x03 \x01(\x03\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x12\n\ngallery_id\x18\x05 \x01(\x03\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x12\n\ntarget_ids\x18\x07 \x03(\x03*l\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x12\n\x0eSCOPE_IDENTIFY\x10\x01\x12\x10\n\x0cSCOPE_ENROLL\x10\x02\x12\x15\n\x11SCOPE_RECONSTRUCT\x10\x03\x12\x0f\n\x0bSCOPE_ADMIN\x10\x04:D\n\x05scope\x12\x1e.google.protobuf.MethodOptions\x18\x83\x87\x03 \x01(\x0e\x32\x13.facespace.v1.ScopeB\x1aZ\x18\x66\x61\x63\x65space/v1;facespacev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x61\x63\x65space/v1/access.proto\x12\x0c\x66\x61\x63\x65space.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x06scopes\x18\x03 \x03(\x0e\x32\x13.facespace.v1.Scope\x12\x11\n\tgalleries\x18\x04 \x03(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9a\x01\n\nAuditEvent\x12\n\n\x02id\x18\x01 \x01(\x03\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06key_id\x18\x03 \x01(\x03\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x12\n\ngallery_id\x18\x05 \x01(\x03\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x12\n\ntarget_ids\x18\x07 \x03(\x03*\x8d\x01\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x12\n\x0eSCOPE_IDENTIFY\x10\x01\x12\x10\n\x0cSCOPE_ENROLL\x10\x02\x12\x15\n\x11SCOPE_RECONSTRUCT\x10\x03\x12\x0f\n\x0bSCOPE_ADMIN\x10\x04\x12\x10\n\x0cSCOPE_MANAGE\x10\x05\x12\r\n\tSCOPE_ANY\x10\x06:D\n\x05scope\x12\x1e.google.protobuf.MethodOptions\x18\x83\x87\x03 \x01(\x0e\x32\x13.facespace.v1.ScopeB\x1aZ\x18\x66\x61\x63\x65space/v1;facespacev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,8 +34,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'facespace.v1.access_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\030facespace/v1;facespacev1'
-  _globals['_SCOPE']._serialized_start=455
-  _globals['_SCOPE']._serialized_end=563
+  _globals['_SCOPE']._serialized_start=456
+  _globals['_SCOPE']._serialized_end=597
   _globals['_KEY']._serialized_start=111
   _globals['_KEY']._serialized_end=296
   _globals['_AUDITEVENT']._serialized_start=299

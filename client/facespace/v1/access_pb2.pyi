@@ -36,34 +36,48 @@ class _ScopeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
     SCOPE_UNSPECIFIED: _Scope.ValueType  # 0
     SCOPE_IDENTIFY: _Scope.ValueType  # 1
-    """Identify and verify. Without SCOPE_ADMIN the key sees no candidate but a matched one, and
-    cannot ask for a looser false match rate than the model's.
+    """Identify, verify, detect and compare. Without SCOPE_MANAGE or SCOPE_ADMIN the key sees no
+    candidate but a matched one. Only SCOPE_ADMIN can ask for a looser false match rate than a
+    model's.
     """
     SCOPE_ENROLL: _Scope.ValueType  # 2
-    """Enrol. Without SCOPE_ADMIN the key learns no other subject's name from a warning."""
+    """Enrol. Without SCOPE_MANAGE or SCOPE_ADMIN the key learns no other name from a warning."""
     SCOPE_RECONSTRUCT: _Scope.ValueType  # 3
     """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
     SCOPE_ADMIN: _Scope.ValueType  # 4
     """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-    except ListGalleries and GetServer.
+    except ListGalleries, GetServer, GetOwnKey, Detect and Compare.
     """
+    SCOPE_MANAGE: _Scope.ValueType  # 5
+    """List, look at, rename, move, merge and delete subjects and samples, and list, describe and
+    audit galleries. It reaches no key, model or backup, and neither enrols nor identifies.
+    """
+    SCOPE_ANY: _Scope.ValueType  # 6
+    """Marks a call that every working key may make. No key is given this scope."""
 
 class Scope(_Scope, metaclass=_ScopeEnumTypeWrapper):
     """What a key may do."""
 
 SCOPE_UNSPECIFIED: Scope.ValueType  # 0
 SCOPE_IDENTIFY: Scope.ValueType  # 1
-"""Identify and verify. Without SCOPE_ADMIN the key sees no candidate but a matched one, and
-cannot ask for a looser false match rate than the model's.
+"""Identify, verify, detect and compare. Without SCOPE_MANAGE or SCOPE_ADMIN the key sees no
+candidate but a matched one. Only SCOPE_ADMIN can ask for a looser false match rate than a
+model's.
 """
 SCOPE_ENROLL: Scope.ValueType  # 2
-"""Enrol. Without SCOPE_ADMIN the key learns no other subject's name from a warning."""
+"""Enrol. Without SCOPE_MANAGE or SCOPE_ADMIN the key learns no other name from a warning."""
 SCOPE_RECONSTRUCT: Scope.ValueType  # 3
 """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
 SCOPE_ADMIN: Scope.ValueType  # 4
 """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-except ListGalleries and GetServer.
+except ListGalleries, GetServer, GetOwnKey, Detect and Compare.
 """
+SCOPE_MANAGE: Scope.ValueType  # 5
+"""List, look at, rename, move, merge and delete subjects and samples, and list, describe and
+audit galleries. It reaches no key, model or backup, and neither enrols nor identifies.
+"""
+SCOPE_ANY: Scope.ValueType  # 6
+"""Marks a call that every working key may make. No key is given this scope."""
 global___Scope = Scope
 
 @typing.final

@@ -639,6 +639,16 @@ class CreateKeyResponse(google.protobuf.message.Message):
 global___CreateKeyResponse = CreateKeyResponse
 
 @typing.final
+class GetOwnKeyRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___GetOwnKeyRequest = GetOwnKeyRequest
+
+@typing.final
 class ListKeysRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -130,6 +130,11 @@ class AdminStub(object):
                 request_serializer=facespace_dot_v1_dot_admin__pb2.CreateKeyRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_admin__pb2.CreateKeyResponse.FromString,
                 _registered_method=True)
+        self.GetOwnKey = channel.unary_unary(
+                '/facespace.v1.Admin/GetOwnKey',
+                request_serializer=facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_access__pb2.Key.FromString,
+                _registered_method=True)
         self.ListKeys = channel.unary_unary(
                 '/facespace.v1.Admin/ListKeys',
                 request_serializer=facespace_dot_v1_dot_admin__pb2.ListKeysRequest.SerializeToString,
@@ -293,6 +298,13 @@ class AdminServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetOwnKey(self, request, context):
+        """Describes the caller's own key: its name, its scopes and its galleries.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListKeys(self, request, context):
         """Lists every key, revoked ones too.
         """
@@ -421,6 +433,11 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.CreateKey,
                     request_deserializer=facespace_dot_v1_dot_admin__pb2.CreateKeyRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_admin__pb2.CreateKeyResponse.SerializeToString,
+            ),
+            'GetOwnKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOwnKey,
+                    request_deserializer=facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_access__pb2.Key.SerializeToString,
             ),
             'ListKeys': grpc.unary_unary_rpc_method_handler(
                     servicer.ListKeys,
@@ -935,6 +952,33 @@ class Admin(object):
             '/facespace.v1.Admin/CreateKey',
             facespace_dot_v1_dot_admin__pb2.CreateKeyRequest.SerializeToString,
             facespace_dot_v1_dot_admin__pb2.CreateKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetOwnKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Admin/GetOwnKey',
+            facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.SerializeToString,
+            facespace_dot_v1_dot_access__pb2.Key.FromString,
             options,
             channel_credentials,
             insecure,

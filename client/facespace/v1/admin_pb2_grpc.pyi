@@ -144,6 +144,12 @@ class AdminStub:
     ]
     """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
 
+    GetOwnKey: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.GetOwnKeyRequest,
+        facespace.v1.access_pb2.Key,
+    ]
+    """Describes the caller's own key: its name, its scopes and its galleries."""
+
     ListKeys: grpc.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ListKeysRequest,
         facespace.v1.admin_pb2.ListKeysResponse,
@@ -296,6 +302,12 @@ class AdminAsyncStub:
         facespace.v1.admin_pb2.CreateKeyResponse,
     ]
     """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
+
+    GetOwnKey: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.GetOwnKeyRequest,
+        facespace.v1.access_pb2.Key,
+    ]
+    """Describes the caller's own key: its name, its scopes and its galleries."""
 
     ListKeys: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ListKeysRequest,
@@ -485,6 +497,14 @@ class AdminServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.admin_pb2.CreateKeyResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.CreateKeyResponse]]:
         """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
+
+    @abc.abstractmethod
+    def GetOwnKey(
+        self,
+        request: facespace.v1.admin_pb2.GetOwnKeyRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.access_pb2.Key, collections.abc.Awaitable[facespace.v1.access_pb2.Key]]:
+        """Describes the caller's own key: its name, its scopes and its galleries."""
 
     @abc.abstractmethod
     def ListKeys(

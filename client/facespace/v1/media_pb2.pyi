@@ -139,3 +139,25 @@ class Box(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]) -> None: ...
 
 global___Box = Box
+
+@typing.final
+class Point(google.protobuf.message.Message):
+    """A place in a picture, in the same pixels as a Box. It may lie outside the picture."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    X_FIELD_NUMBER: builtins.int
+    Y_FIELD_NUMBER: builtins.int
+    x: builtins.float
+    """From the left edge."""
+    y: builtins.float
+    """From the top edge."""
+    def __init__(
+        self,
+        *,
+        x: builtins.float = ...,
+        y: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["x", b"x", "y", b"y"]) -> None: ...
+
+global___Point = Point

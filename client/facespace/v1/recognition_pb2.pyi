@@ -197,7 +197,7 @@ class Warning(google.protobuf.message.Message):
     message: builtins.str
     """The doubt, and what to do about it."""
     subject: builtins.str
-    """For "matches_other", and a key with SCOPE_ADMIN: the other subject."""
+    """For "matches_other", and a key with SCOPE_MANAGE or SCOPE_ADMIN: the other subject."""
     sample_id: builtins.int
     """The sample that it is about; 0 for "no_network"."""
     def __init__(
@@ -666,7 +666,9 @@ class Verification(google.protobuf.message.Message):
     outcome: global___Outcome.ValueType
     """OUTCOME_MATCH, OUTCOME_UNKNOWN or OUTCOME_NO_FACE."""
     distance: builtins.float
-    """To the subject's nearest sample. A key without SCOPE_ADMIN sees it only for a match."""
+    """To the subject's nearest sample. A key without SCOPE_MANAGE or SCOPE_ADMIN sees it only for a
+    match.
+    """
     threshold: builtins.float
     """The one-to-one threshold, which is looser than Identify's."""
     model_version: builtins.int
@@ -694,6 +696,198 @@ class Verification(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_distance", b"_distance"]) -> typing.Literal["distance"] | None: ...
 
 global___Verification = Verification
+
+@typing.final
+class DetectRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IMAGE_FIELD_NUMBER: builtins.int
+    @property
+    def image(self) -> facespace.v1.media_pb2.Image:
+        """The photo."""
+
+    def __init__(
+        self,
+        *,
+        image: facespace.v1.media_pb2.Image | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["image", b"image"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["image", b"image"]) -> None: ...
+
+global___DetectRequest = DetectRequest
+
+@typing.final
+class DetectResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FACES_FIELD_NUMBER: builtins.int
+    @property
+    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DetectedFace]:
+        """The most prominent first, as IdentifyFaces gives them; empty when there is none."""
+
+    def __init__(
+        self,
+        *,
+        faces: collections.abc.Iterable[global___DetectedFace] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["faces", b"faces"]) -> None: ...
+
+global___DetectResponse = DetectResponse
+
+@typing.final
+class DetectedFace(google.protobuf.message.Message):
+    """A face in a photo."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BOX_FIELD_NUMBER: builtins.int
+    LANDMARKS_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
+    confidence: builtins.float
+    """The detector's score that this is a face, from 0 to 1. It is not a probability."""
+    @property
+    def box(self) -> facespace.v1.media_pb2.Box:
+        """Where it is."""
+
+    @property
+    def landmarks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Point]:
+        """The eyes, the tip of the nose and the corners of the mouth. Each pair starts with the one on
+        the left in an upright picture. Empty unless the server has YuNet.
+        """
+
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality."""
+
+    def __init__(
+        self,
+        *,
+        box: facespace.v1.media_pb2.Box | None = ...,
+        landmarks: collections.abc.Iterable[facespace.v1.media_pb2.Point] | None = ...,
+        confidence: builtins.float = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "confidence", b"confidence", "landmarks", b"landmarks", "quality", b"quality"]) -> None: ...
+
+global___DetectedFace = DetectedFace
+
+@typing.final
+class CompareRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: builtins.int
+    SECOND_FIELD_NUMBER: builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
+    false_match_rate: builtins.float
+    """The share of pairs of different people that may match: between 0 and 1. Default 0.001."""
+    @property
+    def first(self) -> facespace.v1.media_pb2.Image:
+        """One photo. Its main face is taken, or the one in its box."""
+
+    @property
+    def second(self) -> facespace.v1.media_pb2.Image:
+        """The other photo, likewise."""
+
+    def __init__(
+        self,
+        *,
+        first: facespace.v1.media_pb2.Image | None = ...,
+        second: facespace.v1.media_pb2.Image | None = ...,
+        false_match_rate: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
+
+global___CompareRequest = CompareRequest
+
+@typing.final
+class Comparison(google.protobuf.message.Message):
+    """The answer to "are these two one person?"."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: builtins.int
+    DISTANCE_FIELD_NUMBER: builtins.int
+    THRESHOLD_FIELD_NUMBER: builtins.int
+    CHANCE_FIELD_NUMBER: builtins.int
+    EXPLANATION_FIELD_NUMBER: builtins.int
+    FIRST_FIELD_NUMBER: builtins.int
+    SECOND_FIELD_NUMBER: builtins.int
+    WARNING_FIELD_NUMBER: builtins.int
+    outcome: global___Outcome.ValueType
+    """OUTCOME_MATCH; OUTCOME_UNKNOWN if the faces are not near enough, or either is too poor; or
+    OUTCOME_NO_FACE if either photo shows none.
+    """
+    distance: builtins.float
+    """The cosine distance between the faces: smaller is nearer. Unset for OUTCOME_NO_FACE."""
+    threshold: builtins.float
+    """The largest distance that could match; 0 for OUTCOME_NO_FACE."""
+    chance: builtins.float
+    """The share of pairs of different people who come this near. It is never below what the
+    embedder's reference has measured. Unset if a face is missing or poor.
+    """
+    explanation: builtins.str
+    """The chance in words, or else which picture could not be compared, and why."""
+    warning: builtins.str
+    """What the server lacks for a better answer, such as an embedder; empty for nothing."""
+    @property
+    def first(self) -> global___ComparedFace:
+        """The face in the first photo; unset if there is none."""
+
+    @property
+    def second(self) -> global___ComparedFace:
+        """The face in the second photo; unset if there is none."""
+
+    def __init__(
+        self,
+        *,
+        outcome: global___Outcome.ValueType = ...,
+        distance: builtins.float | None = ...,
+        threshold: builtins.float = ...,
+        chance: builtins.float | None = ...,
+        explanation: builtins.str = ...,
+        first: global___ComparedFace | None = ...,
+        second: global___ComparedFace | None = ...,
+        warning: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "first", b"first", "second", b"second"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "explanation", b"explanation", "first", b"first", "outcome", b"outcome", "second", b"second", "threshold", b"threshold", "warning", b"warning"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_chance", b"_chance"]) -> typing.Literal["chance"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_distance", b"_distance"]) -> typing.Literal["distance"] | None: ...
+
+global___Comparison = Comparison
+
+@typing.final
+class ComparedFace(google.protobuf.message.Message):
+    """One side of a comparison."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BOX_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
+    @property
+    def box(self) -> facespace.v1.media_pb2.Box:
+        """Where the face is."""
+
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality."""
+
+    def __init__(
+        self,
+        *,
+        box: facespace.v1.media_pb2.Box | None = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> None: ...
+
+global___ComparedFace = ComparedFace
 
 @typing.final
 class ReconstructRequest(google.protobuf.message.Message):

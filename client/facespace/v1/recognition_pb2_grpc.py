@@ -74,6 +74,16 @@ class RecognitionStub(object):
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.VerifyRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_recognition__pb2.Verification.FromString,
                 _registered_method=True)
+        self.Detect = channel.unary_unary(
+                '/facespace.v1.Recognition/Detect',
+                request_serializer=facespace_dot_v1_dot_recognition__pb2.DetectRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_recognition__pb2.DetectResponse.FromString,
+                _registered_method=True)
+        self.Compare = channel.unary_unary(
+                '/facespace.v1.Recognition/Compare',
+                request_serializer=facespace_dot_v1_dot_recognition__pb2.CompareRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_recognition__pb2.Comparison.FromString,
+                _registered_method=True)
         self.Reconstruct = channel.unary_unary(
                 '/facespace.v1.Recognition/Reconstruct',
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.ReconstructRequest.SerializeToString,
@@ -178,8 +188,24 @@ class RecognitionServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Verify(self, request, context):
-        """Says whether the main face is one named subject. To a key without SCOPE_ADMIN, a name that
-        is not enrolled looks like one that does not match.
+        """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
+        SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Detect(self, request, context):
+        """Finds every face in a photo. It needs no gallery, and stores nothing.
+        INVALID_ARGUMENT: the image is unreadable, or has a box.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request, context):
+        """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
+        a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -293,6 +319,16 @@ def add_RecognitionServicer_to_server(servicer, server):
                     servicer.Verify,
                     request_deserializer=facespace_dot_v1_dot_recognition__pb2.VerifyRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_recognition__pb2.Verification.SerializeToString,
+            ),
+            'Detect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Detect,
+                    request_deserializer=facespace_dot_v1_dot_recognition__pb2.DetectRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_recognition__pb2.DetectResponse.SerializeToString,
+            ),
+            'Compare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=facespace_dot_v1_dot_recognition__pb2.CompareRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_recognition__pb2.Comparison.SerializeToString,
             ),
             'Reconstruct': grpc.unary_unary_rpc_method_handler(
                     servicer.Reconstruct,
@@ -538,6 +574,60 @@ class Recognition(object):
             '/facespace.v1.Recognition/Verify',
             facespace_dot_v1_dot_recognition__pb2.VerifyRequest.SerializeToString,
             facespace_dot_v1_dot_recognition__pb2.Verification.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Detect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Recognition/Detect',
+            facespace_dot_v1_dot_recognition__pb2.DetectRequest.SerializeToString,
+            facespace_dot_v1_dot_recognition__pb2.DetectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Recognition/Compare',
+            facespace_dot_v1_dot_recognition__pb2.CompareRequest.SerializeToString,
+            facespace_dot_v1_dot_recognition__pb2.Comparison.FromString,
             options,
             channel_credentials,
             insecure,

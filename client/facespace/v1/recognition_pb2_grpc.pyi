@@ -69,8 +69,24 @@ class RecognitionStub:
         facespace.v1.recognition_pb2.VerifyRequest,
         facespace.v1.recognition_pb2.Verification,
     ]
-    """Says whether the main face is one named subject. To a key without SCOPE_ADMIN, a name that
-    is not enrolled looks like one that does not match.
+    """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
+    SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
+    """
+
+    Detect: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.DetectRequest,
+        facespace.v1.recognition_pb2.DetectResponse,
+    ]
+    """Finds every face in a photo. It needs no gallery, and stores nothing.
+    INVALID_ARGUMENT: the image is unreadable, or has a box.
+    """
+
+    Compare: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.CompareRequest,
+        facespace.v1.recognition_pb2.Comparison,
+    ]
+    """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
+    a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
     """
 
     Reconstruct: grpc.UnaryUnaryMultiCallable[
@@ -185,8 +201,24 @@ class RecognitionAsyncStub:
         facespace.v1.recognition_pb2.VerifyRequest,
         facespace.v1.recognition_pb2.Verification,
     ]
-    """Says whether the main face is one named subject. To a key without SCOPE_ADMIN, a name that
-    is not enrolled looks like one that does not match.
+    """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
+    SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
+    """
+
+    Detect: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.DetectRequest,
+        facespace.v1.recognition_pb2.DetectResponse,
+    ]
+    """Finds every face in a photo. It needs no gallery, and stores nothing.
+    INVALID_ARGUMENT: the image is unreadable, or has a box.
+    """
+
+    Compare: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.CompareRequest,
+        facespace.v1.recognition_pb2.Comparison,
+    ]
+    """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
+    a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
     """
 
     Reconstruct: grpc.aio.UnaryUnaryMultiCallable[
@@ -315,8 +347,28 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.recognition_pb2.VerifyRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.Verification, collections.abc.Awaitable[facespace.v1.recognition_pb2.Verification]]:
-        """Says whether the main face is one named subject. To a key without SCOPE_ADMIN, a name that
-        is not enrolled looks like one that does not match.
+        """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
+        SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
+        """
+
+    @abc.abstractmethod
+    def Detect(
+        self,
+        request: facespace.v1.recognition_pb2.DetectRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.recognition_pb2.DetectResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.DetectResponse]]:
+        """Finds every face in a photo. It needs no gallery, and stores nothing.
+        INVALID_ARGUMENT: the image is unreadable, or has a box.
+        """
+
+    @abc.abstractmethod
+    def Compare(
+        self,
+        request: facespace.v1.recognition_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.recognition_pb2.Comparison, collections.abc.Awaitable[facespace.v1.recognition_pb2.Comparison]]:
+        """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
+        a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
         """
 
     @abc.abstractmethod

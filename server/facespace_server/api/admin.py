@@ -139,6 +139,9 @@ class AdminHandlers:
         key, secret = self.keyring.create(call.author, request.name, scopes, request.galleries)
         return reply(pb.CreateKeyResponse, key=key, secret=secret)
 
+    def get_own_key(self, call: Call, request: pb.GetOwnKeyRequest) -> access_pb2.Key:
+        return reply(access_pb2.Key, call.open.key)
+
     def list_keys(self, call: Call, request: pb.ListKeysRequest) -> pb.ListKeysResponse:
         return reply(pb.ListKeysResponse, keys=self.keyring.reload())
 

@@ -34,7 +34,7 @@ from facespace_store import Store, keys
 from facespace_store.journal import Author
 from facespace_store.keys import KeyRow
 
-_OPEN_TO_LIMITED_KEYS = ("GetServer", "ListGalleries")
+_OPEN_TO_LIMITED_KEYS = ("GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare")
 _GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
 _LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery")
 _LONG_POLLS = ("GetRun",)
@@ -134,6 +134,10 @@ class Call(NamedTuple):
     @property
     def trusted(self) -> bool:
         """Whether the caller may learn who is enrolled."""
+        return self.is_admin or Scope.MANAGE in self.open.key.scopes
+
+    @property
+    def is_admin(self) -> bool:
         return Scope.ADMIN in self.open.key.scopes
 
 
@@ -152,7 +156,9 @@ class Method:
         self.handler: Callable[[Call, Any], Any]
         self.handler = getattr(handlers, re.sub(r"\B(?=[A-Z])", "_", self.name).lower())
         self.request_type = GetMessageClass(descriptor.input_type)
-        self.scope = requests.SCOPES.get(descriptor.GetOptions().Extensions[access_pb2.scope])
+        declared = descriptor.GetOptions().Extensions[access_pb2.scope]
+        self.scope = requests.SCOPES.get(declared)
+        self.open_to_any_key: bool = declared == access_pb2.SCOPE_ANY
         self.has_gallery = "gallery" in descriptor.input_type.fields_by_name
         self.has_request_id = "request_id" in descriptor.input_type.fields_by_name
         self.takes_stream: bool = descriptor.client_streaming
@@ -160,7 +166,7 @@ class Method:
         self.lane = self._lane(admission)
 
     def _lane(self, admission: Admission) -> Lane:
-        is_admin = self.scope is Scope.ADMIN
+        is_admin = self.scope in (Scope.ADMIN, Scope.MANAGE)
         if self.takes_stream or self.gives_stream:
             return admission.admin_streams if is_admin else admission.bulk_streams
         if self.name in _LONG_POLLS:
@@ -276,6 +282,8 @@ class Api:
 
 
 def _check_scope(method: Method, key: KeyRow) -> None:
+    if method.open_to_any_key:
+        return
     if method.scope is None:
         raise PermissionDeniedError(f"{method.name} declares no scope, so no key may call it.")
     if method.scope not in key.scopes and Scope.ADMIN not in key.scopes:

@@ -62,9 +62,7 @@ class Keyring:
         """A new key and its secret."""
         name = text.name(name, "key")
         if not (scopes := sorted(set(scopes))):
-            raise InvalidInputError(
-                "A key needs a scope. Give some of identify, enroll, reconstruct and admin."
-            )
+            raise InvalidInputError(f"A key needs a scope. Give some of {', '.join(Scope)}.")
         galleries = sorted({text.name(gallery, "gallery") for gallery in galleries})
         secret = _new_secret()
         wanted = KeyRow(0, _digest(secret), name, scopes, galleries, time.time(), None)

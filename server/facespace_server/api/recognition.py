@@ -14,6 +14,8 @@ from facespace_server.galleries.erasure import Eraser
 from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.galleries.search import Query, Searcher
 from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.imaging import Networks
+from facespace_server.recognition import finding, pairs
 from facespace_server.runs.policy import RetrainingPolicy
 
 _TOP_K = 5
@@ -23,6 +25,7 @@ _Search = pb.IdentifyRequest | pb.IdentifySequenceRequest | pb.BulkIdentifyReque
 
 @dataclass(frozen=True)
 class RecognitionHandlers:
+    networks: Networks
     enroller: Enroller
     searcher: Searcher
     catalogue: Catalogue
@@ -87,10 +90,18 @@ class RecognitionHandlers:
         return reply(pb.BulkIdentifyResponse, results=results)
 
     def verify(self, call: Call, request: pb.VerifyRequest) -> pb.Verification:
-        query = Query(trusted=call.trusted, rate=_rate(request))
+        query = Query(trusted=call.trusted, may_loosen=call.is_admin, rate=_rate(request))
         source = requests.source(request.image)
         answer = self.searcher.verify(self._snapshot(call), query, request.subject, source)
         return reply(pb.Verification, answer)
+
+    def detect(self, call: Call, request: pb.DetectRequest) -> pb.DetectResponse:
+        faces = finding.detect(requests.source(request.image), self.networks)
+        return reply(pb.DetectResponse, faces=faces)
+
+    def compare(self, call: Call, request: pb.CompareRequest) -> pb.Comparison:
+        first, second = requests.pair(request)
+        return reply(pb.Comparison, pairs.compare(first, second, self.networks, _rate(request)))
 
     def reconstruct(self, call: Call, request: pb.ReconstructRequest) -> pb.Reconstruction:
         source, snapshot = requests.source(request.image), self._snapshot(call)
@@ -151,8 +162,8 @@ class RecognitionHandlers:
 
 def _query(call: Call, request: _Search) -> Query:
     top_k = request.top_k if request.HasField("top_k") else _TOP_K
-    return Query(trusted=call.trusted, top_k=top_k, rate=_rate(request))
+    return Query(trusted=call.trusted, may_loosen=call.is_admin, top_k=top_k, rate=_rate(request))
 
 
-def _rate(request: _Search | pb.VerifyRequest) -> float | None:
+def _rate(request: _Search | pb.VerifyRequest | pb.CompareRequest) -> float | None:
     return request.false_match_rate if request.HasField("false_match_rate") else None

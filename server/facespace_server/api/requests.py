@@ -1,11 +1,12 @@
 """From the parts of a request to the server's own types."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from facespace import Scope, arrays, limits
 from facespace.errors import FacespaceError, InvalidInputError
-from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2
+from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace_server.api.replies import enum_values
 from facespace_server.galleries.batches import attempt_each
 from facespace_server.galleries.catalogue import Page
@@ -15,7 +16,7 @@ from facespace_server.recognition.recipe import CheckedRecipe
 Item = TypeVar("Item")
 T = TypeVar("T")
 
-SCOPES = {value: Scope(word) for word, value in enum_values(access_pb2.Scope.DESCRIPTOR).items()}
+SCOPES = {enum_values(access_pb2.Scope.DESCRIPTOR)[scope]: scope for scope in Scope}
 _FRAMINGS = {value: word for word, value in enum_values(gallery_pb2.Framing.DESCRIPTOR).items()}
 
 
@@ -33,6 +34,17 @@ def source(image: media_pb2.Image) -> Source:
         box = Box(image.box.x, image.box.y, image.box.width, image.box.height)
     data = image.encoded if content == "encoded" else arrays.from_message(image.array)
     return Source(data, image.label, box)
+
+
+def pair(request: recognition_pb2.CompareRequest) -> tuple[Source, Source]:
+    """The two images, labelled so that an error says which it is about."""
+
+    def side(place: str, image: media_pb2.Image) -> Source:
+        if image.WhichOneof("content") is None:
+            raise InvalidInputError(f"The request has no {place} image. Send two images.")
+        return replace(source(image), label=image.label or f"The {place} image")
+
+    return side("first", request.first), side("second", request.second)
 
 
 def sources(images: Sequence[media_pb2.Image]) -> list[Source]:

@@ -37,9 +37,10 @@ _NO_FACE = Decision(Outcome.NO_FACE, [], 0)
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
-    """A caller who is not `trusted` sees no name but a matched one, and cannot loosen the rate."""
+    """A caller who is not `trusted` sees no name but a matched one."""
 
     trusted: bool
+    may_loosen: bool = False  # Whether `rate` may be above the model's.
     top_k: int = 1
     rate: float | None = None
 
@@ -56,7 +57,7 @@ class Query:
         return decision.hits[:1] if decision.outcome is Outcome.MATCH else []
 
     def check_allowed(self, snapshot: Snapshot) -> None:
-        if self.rate and snapshot.recogniser and not self.trusted:
+        if self.rate and snapshot.recogniser and not self.may_loosen:
             allowed = snapshot.recogniser.model.recipe.false_match_rate
             if self.rate > allowed:
                 raise PermissionDeniedError(

@@ -1,0 +1,173 @@
+"""Whether two photos show one person. There is no gallery, so a reference gives the threshold."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from facespace import ComparedFace, Comparison, Outcome
+from facespace.errors import NoFaceError
+from facespace_server.imaging import Capture, FaceSample, Networks, Source, capture
+from facespace_server.imaging.framing import PHOTO
+from facespace_server.imaging.networks.folder import PULL
+from facespace_server.imaging.networks.record import Reference
+from facespace_server.recognition.calibration import constants, small_gallery
+from facespace_server.recognition.calibration.tail import Tail
+from facespace_server.recognition.descriptors.base import Descriptor
+from facespace_server.recognition.descriptors.faces import Embedding, Texture
+from facespace_server.recognition.recipe import CheckedRecipe, check_rate
+from facespace_server.recognition.training import unfitted
+from facespace_subspace import Floats
+
+PAIR_RATE = 0.001
+# The rarest share that a reference records, and the rarest that an estimated one can vouch for.
+_RAREST_MEASURED, _RAREST_ESTIMATED = 1e-4, 0.01
+# What was never seen in n pairs may still happen in 3 of n, at 95% confidence.
+_RULE_OF_THREE = 3
+_PLACES = "first", "second"
+
+
+class _Strangers(NamedTuple):
+    """How near pairs of different people come to each other."""
+
+    tail: Tail
+    rarest: float  # no smaller share of pairs has been measured
+    missing: str  # what the server lacks to do better, and how to get it
+
+    def chance(self, distance: float) -> float:
+        """The share of pairs within `distance`: the inverse of `Tail.distance`, within the data."""
+        shares, gaps = np.array(self.tail.log_shares), np.array(self.tail.log_gaps)
+        # The tail ends at the median. Its last slope is followed until it takes in every pair.
+        farthest = gaps[-1] - shares[-1] * (gaps[-1] - gaps[-2]) / (shares[-1] - shares[-2])
+        log_share = np.interp(np.log(max(distance, 1e-30)), [*gaps, farthest], [*shares, 0])
+        is_rarest = log_share <= shares[0]
+        return self.rarest if is_rarest else max(float(np.exp(log_share)), self.rarest)
+
+
+def compare(
+    first: Source, second: Source, networks: Networks, rate: float | None = None
+) -> Comparison:
+    """Compare the main faces of two photos, or the faces in their boxes."""
+    return compare_faces([_main_face(each, networks) for each in (first, second)], networks, rate)
+
+
+def compare_faces(
+    pair: Sequence[Capture | None], networks: Networks, rate: float | None = None
+) -> Comparison:
+    """None stands for a photo with no face."""
+    rate = PAIR_RATE if rate is None else rate
+    check_rate(rate)
+    descriptor = _descriptor(networks)
+    faces = [
+        ComparedFace(found.box, *descriptor.quality([found.sample], networks)) if found else None
+        for found in pair
+    ]
+    samples = [found.sample for found in pair if found]
+    outcome, distance, chance, threshold = Outcome.NO_FACE, None, None, 0.0
+    explanation, warning = _faults(faces), ""
+    if len(samples) == len(pair):
+        space = unfitted.descriptor_space(descriptor, CheckedRecipe(), networks)
+        features = space.projection(descriptor(samples, networks))
+        distance = max(space.metric.distances(features[:1], features[1:]).item(), 0)
+        strangers = _strangers(descriptor, networks, samples, features)
+        outcome, threshold = Outcome.UNKNOWN, strangers.tail.distance(rate)
+        warning = strangers.missing or _unmeasured(rate, strangers.rarest)
+        if not explanation:
+            outcome = Outcome.MATCH if distance <= threshold else Outcome.UNKNOWN
+            chance = strangers.chance(distance)
+            explanation = _in_words(chance, at_most=chance == strangers.rarest)
+    return Comparison(
+        outcome=outcome,
+        distance=distance,
+        threshold=threshold,
+        chance=chance,
+        explanation=explanation,
+        first=faces[0],
+        second=faces[1],
+        warning=warning or None,
+    )
+
+
+def _main_face(source: Source, networks: Networks) -> Capture | None:
+    with suppress(NoFaceError):
+        return capture(source, PHOTO, networks, enrolling=False)
+    return None
+
+
+def _descriptor(networks: Networks) -> Descriptor:
+    if not (networks.embedder and networks.embedder.reference):
+        networks.refresh()  # What a warning asked for may have been done since.
+    embedder = networks.embedder
+    return (Embedding if embedder and embedder.reference else Texture).choose(PHOTO, networks)
+
+
+def _strangers(
+    descriptor: Descriptor, networks: Networks, samples: Sequence[FaceSample], features: Floats
+) -> _Strangers:
+    if descriptor.network and (reference := descriptor.embedder(networks).reference):
+        tail = small_gallery.from_reference(reference, 1, constants.FAR_SHARE).tail
+        if reference.measured:
+            return _Strangers(tail, _rarest_share(reference), "")
+        missing = (
+            "The embedder's reference distances are estimates, so no chance below 1 in 100 is "
+            "given. Measure them with `facespace networks calibrate FOLDER` on the server."
+        )
+        return _Strangers(tail, _RAREST_ESTIMATED, missing)
+    # As for a gallery of one subject: the distance between the two must not move the threshold.
+    one_subject = np.zeros(len(samples), np.int64)
+    tail = unfitted.calibrate(descriptor, networks, samples, features, one_subject).tail
+    lack, remedy = "The server has no embedding network", PULL
+    if networks.embedder:
+        lack = "The server's embedding network has no reference distances"
+        remedy = "`facespace networks calibrate FOLDER`"
+    missing = (
+        f"{lack}, so different people are refused but most pairs of one person will be too. "
+        f"Run {remedy} there."
+    )
+    return _Strangers(tail, _RAREST_ESTIMATED, missing)
+
+
+def _rarest_share(reference: Reference) -> float:
+    """The smallest share of pairs that the reference's people were enough to measure."""
+    counted = re.search(r"(\d[\d,]{0,12}) people", reference.source)
+    if counted is None:
+        return _RAREST_MEASURED
+    people = int(counted[1].replace(",", ""))
+    pairs = max(people * (people - 1) / 2, _RULE_OF_THREE)
+    return max(_RULE_OF_THREE / pairs, _RAREST_MEASURED)
+
+
+def _unmeasured(rate: float, rarest: float) -> str:
+    if rate >= rarest:
+        return ""
+    return (
+        f"The embedder's reference measures no rate below {rarest:.2g}, so the threshold for "
+        f"{rate:g} is an estimate."
+    )
+
+
+def _faults(faces: Sequence[ComparedFace | None]) -> str:
+    """Why the faces cannot be compared. Empty if they can."""
+    sentences = []
+    for place, face in zip(_PLACES, faces, strict=True):
+        if face is None:
+            sentences.append(f"The {place} picture shows no face that could be found.")
+        elif face.quality and not face.quality.usable:
+            problems = ", ".join(face.quality.problems)
+            sentences.append(
+                f"The {place} picture is too poor to tell people apart ({problems}). "
+                f"{face.quality.advice}"
+            )
+    return " ".join(sentences)
+
+
+def _in_words(chance: float, *, at_most: bool) -> str:
+    if chance > 0.5:
+        return "Most pairs of different people are this alike."
+    # Rounded down to two digits, so that the words claim no more than the number.
+    pairs = int(1 / chance + 1e-6)
+    pairs -= pairs % 10 ** max(len(str(pairs)) - 2, 0)
+    about = "At most about" if at_most else "About"
+    return f"{about} 1 pair of different people in {pairs:,} is this alike."

@@ -58,7 +58,7 @@ class Embedder:
         return CompiledNetwork(self._weights, (1, 3, self.record.size, self.record.size), precision)
 
     def _agrees(self, fast: CompiledNetwork) -> bool:
-        """Whether `fast` gives the embeddings that f32 does. Some networks lose too much in bf16."""
+        """Whether `fast` gives the same embeddings as f32. Some networks lose too much in bf16."""
         drawn = [draw_aligned(person) for person in range(_TRIAL_FACES)]
         faces = [*drawn, to_grey(drawn[0]), drawn[1] // 2]
         try:

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.measure import Row, race, seconds
 from benchmarks.serving import fill, serving
-from benchmarks.vectors import CLUSTERED, RANDOM, Vectors
+from benchmarks.vectors import RANDOM, Vectors
 from facespace import Gallery
 from facespace_server.imaging.networks.embedder import unit
 from tests.servers import peak_megabytes
@@ -76,5 +76,5 @@ def measure(vectors: Vectors) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     faiss.omp_set_num_threads(1)  # As many as the server gives one call.
-    for vectors in (CLUSTERED, RANDOM):
-        yield from measure(vectors)
+    # Enrolling a million takes minutes, so only the harder kind is served: it has most subjects.
+    yield from measure(RANDOM)

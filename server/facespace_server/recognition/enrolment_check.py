@@ -95,6 +95,8 @@ def _nearest_stored(index: Index, new: Rows) -> tuple[Floats, Ints]:
     """The distance and the id of each face's nearest stored sample of its subject, or inf and 0."""
     nearest = np.full(len(new.sample_ids), np.inf, np.float32)
     nearest_ids = np.zeros_like(new.sample_ids)
+    if not len(index):
+        return nearest, nearest_ids
     for subject_id in np.unique(new.subject_ids).tolist():
         rows, own = new.subject_ids == subject_id, index.rows_of(subject_id)
         own = own.take(~np.isin(own.sample_ids, new.sample_ids[rows]))

@@ -39,11 +39,13 @@ class Search:
         """The answers to (q, d) probes."""
         segments = self.segments
         small = len(segments) == 1 and segments[0].rows.features.size <= FEW_VALUES
-        if small or self.metric.name == "amd":
+        if (small and segments[0].size) or self.metric.name == "amd":
             return [self._measure_all(segments, probes[i : i + 1]) for i in range(len(probes))]
         # The metric refuses a probe of the wrong width, or one that is not finite.
         self.metric.distances(probes, segments[0].rows.features[:1])
         segments = [segment for segment in segments if segment.size]
+        if not segments:
+            return [[] for _ in probes]
         answers = []
         for start in range(0, len(probes), PROBES_AT_ONCE):
             batch = probes[start : start + PROBES_AT_ONCE]

@@ -68,3 +68,33 @@ def test_a_folder_warns_kind_by_kind_and_json_lists_every_warning(run, save, peo
     assert "Warning: 23 faces are too poor" in done.err
     assert "and 3 more, which --json lists" in done.err
     assert len(run("enroll", "people", "--json").json["warnings"]) == 24
+
+
+def test_a_csv_file_is_enrolled_and_its_bad_rows_are_reported_by_number(run, people, client):
+    Path("people/broken.jpg").write_bytes(b"not a picture")
+    sheet = Path("people/staff.csv")
+    sheet.write_text(
+        "Name;Photo;ID;Team\nAda;Ada\\0.png;007;Engines\n;;;\nAda;Ada/1.png;;Looms\n"
+        "Alan;absent.png;012;\nAlan;broken.jpg;;\nAlan;Alan;;\n"
+    )
+    done = run("enroll", sheet, "--metadata", "Team=none")
+    assert (done.code, done.out) == (3, "Enrolled 5 faces of 2 people in 'default' (cropped).\n")
+    assert "staff.csv, row 5: There is no file absent.png" in done.err
+    assert "staff.csv, row 6: people/broken.jpg is not an image" in done.err
+    assert "row 4 gives 'Ada' the Team 'Looms'" in done.err
+    assert {each.name: each.metadata for each in client.gallery().subjects()} == {
+        "Ada": {"ID": "007", "Team": "Engines"},
+        "Alan": {"ID": "012", "Team": "none"},
+    }
+    sheet.write_text("Wer,Bild,Team\nAda,Ada/0.png,Looms\n")
+    again = run("enroll", sheet, "--name-column", "wer", "--photo-column", "bild", "--json").json
+    assert (again["enrolled"], again["duplicates"]) == (0, 1)
+    assert client.gallery().subject("Ada").metadata == {"ID": "007", "Team": "Looms"}
+
+
+def test_a_csv_file_with_no_usable_row_fails_and_lists_them(run):
+    Path("staff.csv").write_text("name,photo\nAda,a.png\nAlan,b.png\n")
+    done = run("enroll", "staff.csv")
+    assert (done.code, done.err.count("There is no file")) == (1, 2)
+    assert run("enroll", "staff.csv", "--name", "Ada").code == 2
+    assert run("enroll", ".", "--name-column", "name").code == 2

@@ -63,7 +63,7 @@ def test_every_json_line_has_every_field_of_the_result(run, enrolled):
     lines = run("identify", "people/Ada/0.png", "absent.png", "--json").lines
     expected = {field.name for field in dataclasses.fields(Identification)}
     assert [set(line) - expected for line in lines] == [
-        {"file", "subject", "distance", "error"}
+        {"file", "subject", "distance", "error", "between"}
     ] * 2
     assert all(expected <= set(line) for line in lines)
     assert (lines[1]["outcome"], lines[1]["threshold"], lines[1]["model_version"]) == (
@@ -117,3 +117,34 @@ def test_a_poor_face_is_unknown_with_the_reason_and_what_to_do(run, save, enroll
         assert run(*command, "people/Ada/0.png", "--json").json["quality"]["usable"]
     [row] = csv.DictReader(io.StringIO(run("identify", poor, "--csv").out))
     assert "blurred" in row["problems"]
+
+
+def test_csv_adds_the_metadata_of_a_match_after_its_own_columns(run, save, enrolled, client):
+    client.gallery().enroll("Ada", face("Ada"), metadata={"id": "007", "file": "=1+1"})
+    poor = save("poor.png", blurred(face("Ada")))
+    keys = "--metadata", "id", "--metadata", "file"
+    done = run("identify", "people/Ada/0.png", "people/Alan/0.png", poor, "--csv", *keys)
+    headings, *rows = csv.reader(io.StringIO(done.out))
+    assert ",".join(headings) == (
+        "file,outcome,subject,distance,threshold,x,y,width,height,error,problems,"
+        "between_1,between_2,metadata.id,metadata.file"
+    )
+    assert [row[-2:] for row in rows] == [["007", "'=1+1"], ["", ""], ["", ""]]
+    assert run("identify", poor, *keys).code == 2
+
+
+def test_only_an_admin_sees_whom_an_ambiguous_face_is_between(run, enrolled, client):
+    client.gallery().enroll("=Twin", [face("Ada", view) for view in range(3)])
+    photos = "people/Ada/0.png", "people/Alan/0.png"
+    tied, clear = run("identify", *photos, "--json", "-k", 1).lines
+    assert (tied["outcome"], tied["between"]) == ("ambiguous", ["Ada", "=Twin"])
+    assert (len(tied["candidates"]), clear["between"]) == (1, None)
+    [row] = csv.DictReader(io.StringIO(run("identify", photos[0], "--csv").out))
+    assert (row["subject"], row["between_1"], row["between_2"]) == ("", "Ada", "'=Twin")
+    assert "Ada or =Twin" in run("identify", *photos).out
+    assert "too near Ada and =Twin" in run("identify", photos[0]).out
+    kiosk = run("keys", "create", "kiosk", "--scope", "identify").out.strip()
+    for options in ([], ["--csv"], ["--json"]):
+        shown = run("identify", *photos, *options, "--key", kiosk).out
+        assert "ambiguous" in shown
+        assert "Twin" not in shown

@@ -11,6 +11,7 @@ import facespace
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.files.folders import FoundSamples, Skipped, find_images, find_people
+from facespace_server.cli.files.spreadsheet import RowSample, Spreadsheet, is_spreadsheet
 from facespace_server.cli.options import (
     AsJson,
     FaceBox,
@@ -28,6 +29,7 @@ _WARNINGS = {
     "matches_other": "match someone with another name",
     "far_from_own": "are unlike the others with their name",
     "poor_quality": "are too poor to tell people apart",
+    "other_metadata": "have metadata that differs from an earlier row's",
 }
 
 
@@ -58,11 +60,20 @@ class EnrolmentSummary:
 @grouped
 def enroll(
     paths: Annotated[
-        list[Path], typer.Argument(help="A folder with a folder for each person, or files.")
+        list[Path],
+        typer.Argument(help="A folder with a folder for each person, a CSV file, or images."),
     ],
     server: GalleryConnection,
     name: Annotated[str | None, typer.Option(help="Enrol all of it as this one person.")] = None,
     name_pattern: NamePattern = None,
+    name_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADING", help="The CSV column of names; repeat it to join several."),
+    ] = None,
+    photo_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADING", help="The CSV column of photo paths; repeatable."),
+    ] = None,
     framing: FramingName = None,
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A note to keep; repeatable.")
@@ -71,14 +82,23 @@ def enroll(
     box: FaceBox = None,
     as_json: AsJson = False,
 ) -> None:
-    """Enrol people from images or .npy and .npz arrays. Running it again adds nothing."""
+    """Enrol people from images, arrays or a CSV file. Running it again adds nothing."""
     one_call = name is not None and not any(path.is_dir() for path in paths)
     if name is not None and name_pattern is not None:
         raise typer.BadParameter("Give --name or --name-pattern, not both.")
     if (new or box) and not one_call:
         raise typer.BadParameter("--new and --box need --name, and files rather than a folder.")
     values, corners = pairs(metadata, "--metadata"), numbers(box, "--box")
-    found = find_people(paths, name_pattern) if name is None else find_images(paths, name)
+    sheet = None
+    if all(map(is_spreadsheet, paths)):
+        if len(paths) > 1 or name is not None or name_pattern is not None:
+            raise typer.BadParameter("Give one CSV file, with neither --name nor --name-pattern.")
+        sheet = Spreadsheet(paths[0], name_column or (), photo_column or ())
+        found = sheet.found
+    elif name_column or photo_column:
+        raise typer.BadParameter("--name-column and --photo-column need one CSV file.")
+    else:
+        found = find_people(paths, name_pattern) if name is None else find_images(paths, name)
 
     with server.open() as gallery:
         if name is not None and one_call:
@@ -90,6 +110,8 @@ def enroll(
                 summary.add(done.subject, sample)
         else:
             summary = enroll_all(gallery, found, framing, values)
+    if sheet:
+        summary.warnings |= dict.fromkeys(sheet.warnings, "other_metadata")
 
     if as_json:
         totals = {"subjects": len(summary.subjects), "warnings": list(summary.warnings)}
@@ -108,7 +130,12 @@ def enroll_all(
 ) -> EnrolmentSummary:
     """Stream the samples to the server, with a progress bar."""
     summary = EnrolmentSummary(gallery.name, list(found.skipped), found.ignored)
-    items = ((sample.subject, sample.picture(), metadata) for sample in found.samples)
+    items = (
+        (each.subject, each.picture(), {**metadata, **each.metadata})
+        if isinstance(each, RowSample)
+        else (each.subject, each.picture(), metadata)
+        for each in found.samples
+    )
     stage = f"Enrolling {count(len(found.samples), 'image')}"
     try:
         with output.progress(stage) as advance:
@@ -119,7 +146,9 @@ def enroll_all(
                 if item.sample:
                     summary.add(item.subject, item.sample)
                 else:
-                    summary.skipped.append(Skipped(item.label, str(item.error)))
+                    sample = found.samples[done - 1]
+                    label = sample.row if isinstance(sample, RowSample) else item.label
+                    summary.skipped.append(Skipped(label, str(item.error)))
     except (KeyboardInterrupt, facespace.FacespaceError):
         if summary.enrolled:
             output.note(

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -40,6 +41,13 @@ class ResultRow(NamedTuple):
     file: str
     face: Identification | None
     error: FacespaceError | None = None
+    between: tuple[str, ...] = ()  # The two subjects of an ambiguous face, if the key may see them.
+
+    @classmethod
+    def of(cls, file: str, face: Identification, top_k: int) -> "ResultRow":
+        rivals = face.candidates[:2] if face.outcome is Outcome.AMBIGUOUS else ()
+        shown = replace(face, candidates=face.candidates[:top_k])
+        return cls(file, shown, between=tuple(rival.subject for rival in rivals))
 
     def cells(self) -> tuple[object, ...]:
         """The values of `_COLUMNS`."""
@@ -49,6 +57,11 @@ class ResultRow(NamedTuple):
         distance = face.candidates[0].distance if face.candidates else None
         threshold = None if face.outcome is Outcome.NO_FACE else face.threshold
         return self.file, face.outcome, face.subject, distance, threshold
+
+    def metadata(self, keys: Sequence[str]) -> list[str | None]:
+        """The values of the matched subject, and never of a candidate who is only near."""
+        entries = self.face.candidates[0].metadata if self.face and self.face.matched else {}
+        return [entries.get(key) for key in keys]
 
     @property
     def box(self) -> facespace.Box | None:
@@ -78,6 +91,10 @@ def identify(
     target: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for the copies, or a file for one.")
     ] = Path("annotated"),
+    metadata: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Add this metadata to the CSV as a column; repeatable."),
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV: a row a face.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON: a line a face.")] = False,
 ) -> None:
@@ -86,6 +103,9 @@ def identify(
         raise typer.BadParameter("--sequence goes with neither --all-faces nor --annotate.")
     if as_csv and as_json:
         raise typer.BadParameter("Give --csv or --json, not both.")
+    if metadata and not as_csv:
+        raise typer.BadParameter("--metadata needs --csv. JSON always has the metadata.")
+    asked_k = max(top_k, 2)  # An ambiguous face is between two.
     found = find_images(paths)
     corners = numbers(box, "--box")
     pictures = (sample.picture(corners) for sample in found.samples)
@@ -96,12 +116,12 @@ def identify(
         items: Iterable[IdentifiedItem]
         if sequence:
             one = gallery.identify_sequence(
-                pictures, top_k=top_k, false_match_rate=false_match_rate
+                pictures, top_k=asked_k, false_match_rate=false_match_rate
             )
             items = [IdentifiedItem(", ".join(map(str, paths)), (one,))]
         else:
             items = gallery.identify_many(
-                pictures, top_k=top_k, false_match_rate=false_match_rate, all_faces=all_faces
+                pictures, top_k=asked_k, false_match_rate=false_match_rate, all_faces=all_faces
             )
         if annotate:
             from facespace_server.cli.files.annotation import annotated
@@ -109,12 +129,12 @@ def identify(
             items = annotated(found.samples, items, target)
         # Lines that scroll by on the terminal show progress well enough, and would break a bar.
         scrolling = (as_csv or as_json) and sys.stdout.isatty()
-        answered = _rows(items, len(found.samples), hide_progress=scrolling)
+        answered = _rows(items, len(found.samples), top_k, hide_progress=scrolling)
         rows = _counted(chain(unread, answered), totals)
         if as_json:
             _print_json_lines(rows)
         elif as_csv:
-            _print_csv(rows)
+            _print_csv(rows, metadata or ())
         else:
             _print_table(list(rows), boxes=all_faces)
     if totals["errors"]:
@@ -148,7 +168,7 @@ def verify(
 
 
 def _rows(
-    items: Iterable[IdentifiedItem], total: int, *, hide_progress: bool
+    items: Iterable[IdentifiedItem], total: int, top_k: int, *, hide_progress: bool
 ) -> Iterator[ResultRow]:
     stage = f"Identifying {count(total, 'image')}"
     with output.progress(stage, hidden=hide_progress) as advance:
@@ -157,7 +177,8 @@ def _rows(
             if item.error:
                 yield ResultRow(item.label, None, item.error)
             else:
-                yield from (ResultRow(item.label, face) for face in item.faces or [_NO_FACE])
+                for face in item.faces or [_NO_FACE]:
+                    yield ResultRow.of(item.label, face, top_k)
 
 
 def _counted(rows: Iterable[ResultRow], totals: Counter[str]) -> Iterator[ResultRow]:
@@ -167,21 +188,25 @@ def _counted(rows: Iterable[ResultRow], totals: Counter[str]) -> Iterator[Result
 
 
 def _print_json_lines(rows: Iterable[ResultRow]) -> None:
-    """The table's columns, then every other field of `Identification`, then the error."""
+    """The table's columns, then every other field of `Identification`, then the row's own."""
     for row in rows:
         line = dict(zip(_COLUMNS, row.cells(), strict=True))
         for name, value in output.json_value(_NO_FACE if row.face is None else row.face).items():
             line.setdefault(name, value)
         line["model_version"] = line["model_version"] or None
-        output.print_json(line | {"error": row.error})
+        output.print_json(line | {"error": row.error, "between": row.between or None})
 
 
-def _print_csv(rows: Iterable[ResultRow]) -> None:
+def _print_csv(rows: Iterable[ResultRow], metadata_keys: Sequence[str]) -> None:
     def cells(row: ResultRow) -> tuple[object, ...]:
         problems = ", ".join(row.quality.problems) if row.quality else ""
-        return (*row.cells(), *(row.box or [None] * 4), str(row.error or ""), problems)
+        box, between = row.box or [None] * 4, row.between or [None] * 2
+        error = str(row.error or "")
+        return (*row.cells(), *box, error, problems, *between, *row.metadata(metadata_keys))
 
-    columns = (*_COLUMNS, *facespace.Box._fields, "error", "problems")
+    columns = [*_COLUMNS, *facespace.Box._fields, "error", "problems", "between_1", "between_2"]
+    # The prefix keeps a key such as "file" apart from our own column, and from being a formula.
+    columns += [f"metadata.{output.printable(key)}" for key in metadata_keys]
     output.write_csv(sys.stdout, columns, map(cells, rows))
 
 
@@ -190,16 +215,22 @@ def _print_table(rows: list[ResultRow], *, boxes: bool) -> None:
     if len(rows) == 1 and (face := rows[0].face) is not None:
         why = _too_poor(face.quality)
         verdict = f"unknown: {why}" if why else face.subject or _VERDICTS[face.outcome]
+        if rows[0].between:
+            verdict = f"ambiguous: too near {' and '.join(rows[0].between)} to tell"
         output.say(f"{rows[0].file}: {verdict}")
         if face.candidates:
             nearest = ((c.subject, c.distance, face.threshold, c.matched) for c in face.candidates)
             output.say()
             output.table(("nearest", "distance", "threshold", "matched"), nearest)
         return
-    if boxes and any(row.box for row in answered):
-        output.table((*_COLUMNS, "box"), ((*row.cells(), row.box) for row in answered))
-    elif answered:
-        output.table(_COLUMNS, (row.cells() for row in answered))
+    optional: dict[str, list[object]] = {
+        "box": [row.box if boxes else None for row in answered],
+        "between": [" or ".join(row.between) for row in answered],
+    }
+    added = {heading: values for heading, values in optional.items() if any(values)}
+    if answered:
+        lines = zip(answered, *added.values(), strict=True)
+        output.table((*_COLUMNS, *added), ((*row.cells(), *rest) for row, *rest in lines))
     for row in rows:
         if row.error:
             output.note(f"Error: {output.about(row.file, str(row.error))}")

@@ -184,9 +184,20 @@ class Gallery:
         request = build(pb.ProjectRequest, gallery=self.name, image=face)
         return decode_array(self._transport.call("Project", request, SLOW).features)
 
-    def subjects(self) -> Iterator[Subject]:
-        """Go through the subjects, in the order of their first enrolment."""
-        request = build(pb.ListSubjectsRequest, gallery=self.name)
+    def subjects(
+        self, name_contains: str = "", *, metadata: Mapping[str, str] | None = None
+    ) -> Iterator[Subject]:
+        """Go through the subjects, in the order of their first enrolment.
+
+        `name_contains` keeps the names with that text in them, whatever the case and the accents.
+        `metadata` keeps the subjects that have exactly these entries among theirs.
+        """
+        request = build(
+            pb.ListSubjectsRequest,
+            gallery=self.name,
+            name_contains=name_contains,
+            metadata=metadata,
+        )
         return self._transport.pages("ListSubjects", request, "subjects", Subject)
 
     def subject(self, name: str) -> Subject:
@@ -215,6 +226,11 @@ class Gallery:
         request = build(pb.DeleteSubjectRequest, gallery=self.name, subject=name)
         return decode(Erasure, self._transport.call("DeleteSubject", request, SLOW))
 
+    def delete_all_subjects(self) -> Erasure:
+        """Erase every subject, sample and model, and keep the empty gallery."""
+        request = build(pb.DeleteAllSubjectsRequest, gallery=self.name)
+        return decode(Erasure, self._transport.call("DeleteAllSubjects", request, SLOW))
+
     def samples(self, subject: str | None = None) -> Iterator[Sample]:
         """Go through everyone's samples, or one subject's, in the order of their enrolment."""
         request = build(pb.ListSamplesRequest, gallery=self.name, subject=subject or "")
@@ -224,6 +240,13 @@ class Gallery:
         """Return one sample with its pixels."""
         request = build(pb.GetSampleRequest, gallery=self.name, sample_id=sample_id)
         return decode(Sample, self._transport.call("GetSample", request))
+
+    def move_sample(self, sample_id: int, subject: str) -> Sample:
+        """Give a sample to another subject, enrolled or new. A subject left with none is gone."""
+        request = build(
+            pb.MoveSampleRequest, gallery=self.name, sample_id=sample_id, subject=subject
+        )
+        return decode(Sample, self._transport.call("MoveSample", request, SLOW))
 
     def delete_sample(self, sample_id: int) -> Erasure:
         """Erase a sample. Erasing a subject's last sample erases the subject."""

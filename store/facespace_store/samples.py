@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, and_, bindparam, select
 
+from facespace import Box
 from facespace.errors import NotFoundError
 from facespace_store import arrays
 from facespace_store.arrays import Array
@@ -44,6 +45,7 @@ class SampleListing(NamedTuple):
     subject: str
     label: str
     create_time: float
+    box: Box | None  # In its stored pixels.
 
 
 def add(db: Transaction, gallery: GalleryRow, new: Iterable[NewSample]) -> None:
@@ -161,9 +163,14 @@ def get(db: Transaction, gallery: GalleryRow, sample_id: int) -> SampleListing:
     raise NotFoundError(f"There is no sample {sample_id} in {gallery.name!r}. Check the id.")
 
 
-def move(db: Transaction, gallery: GalleryRow, subject_id: int, new_subject_id: int) -> None:
-    owned = samples.update().where(_of(gallery), samples.c.subject_id == subject_id)
-    db.execute(owned.values(subject_id=new_subject_id))
+def move(db: Transaction, gallery: GalleryRow, ids: Sequence[int], new_subject_id: int) -> None:
+    for some in chunks(ids):
+        moved = samples.update().where(_of(gallery), samples.c.id.in_(some))
+        db.execute(moved.values(subject_id=new_subject_id))
+
+
+def box_of(encoded: bytes | None) -> Box | None:
+    return None if encoded is None else Box(*arrays.decode(encoded).tolist())
 
 
 def set_geometry(db: Transaction, gallery: GalleryRow, contents: Mapping[int, Content]) -> None:
@@ -199,10 +206,15 @@ def _listings(
     db: Transaction, gallery: GalleryRow, wanted: ColumnElement[bool], size: int
 ) -> list[SampleListing]:
     query = select(
-        samples.c.id, samples.c.subject_id, subjects.c.name, samples.c.label, samples.c.create_time
+        samples.c.id,
+        samples.c.subject_id,
+        subjects.c.name,
+        samples.c.label,
+        samples.c.create_time,
+        samples.c.box,
     ).select_from(samples.join(subjects))
     query = query.where(_of(gallery), wanted).order_by(samples.c.id).limit(size)
-    return [SampleListing(*row) for row in db.execute(query)]
+    return [SampleListing._make([*row, box_of(box)]) for *row, box in db.execute(query)]
 
 
 def _of(gallery: GalleryRow) -> ColumnElement[bool]:

@@ -74,13 +74,17 @@ def chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
 
 
 def batches(
-    db: Transaction, query: Select[*tuple[Any, ...]], key: ColumnElement[int], size: int = 8192
+    db: Transaction,
+    query: Select[*tuple[Any, ...]],
+    key: ColumnElement[int],
+    size: int = 8192,
+    after: int = 0,
 ) -> Iterator[Sequence[Any]]:
     """The rows of `query` by ascending `key`, which is its first column, as the driver's tuples.
 
     For a million rows, making SQLAlchemy's own takes several times as long as reading them.
     """
-    page, after = query.where(key > bindparam("after")).order_by(key).limit(size), 0
+    page = query.where(key > bindparam("after")).order_by(key).limit(size)
     while True:
         with db.execute(page, {"after": after}) as result:
             rows = result.cursor.fetchall()

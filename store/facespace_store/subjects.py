@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from facespace_store.store import Transaction, batches, chunks
 NO_METADATA = "{}"
 
 _COLUMNS = subjects.c.id, subjects.c.name, subjects.c.metadata
+_SCANNED_AT_ONCE = 2048  # With the largest metadata, 32 MiB.
 
 
 class SubjectRow(NamedTuple):
@@ -58,20 +59,23 @@ def metadata(
     return _by_id(db, query.where(subjects.c.metadata != NO_METADATA), ids)
 
 
+def each_after(db: Transaction, gallery: GalleryRow, after: int) -> Iterator[tuple[int, str, str]]:
+    """The fields of each `SubjectRow`, by ascending id. They are read as they are needed."""
+    query = select(*_COLUMNS).where(_of(gallery))
+    return chain.from_iterable(batches(db, query, subjects.c.id, _SCANNED_AT_ONCE, after))
+
+
 def page(db: Transaction, gallery: GalleryRow, after: int, size: int) -> list[SubjectListing]:
-    owned = samples.c.gallery_id == gallery.id, samples.c.subject_id == subjects.c.id
-    count = select(func.count()).where(*owned).scalar_subquery()
-    query = select(*_COLUMNS, count, subjects.c.create_time).where(
-        _of(gallery), subjects.c.id > after
-    )
-    rows = db.execute(query.order_by(subjects.c.id).limit(size))
-    return [SubjectListing(id_, name, json.loads(text), *rest) for id_, name, text, *rest in rows]
+    return _listings(db, gallery, subjects.c.id > after, size)
+
+
+def listings(db: Transaction, gallery: GalleryRow, ids: Sequence[int]) -> list[SubjectListing]:
+    return _listings(db, gallery, subjects.c.id.in_(ids), len(ids))
 
 
 def listing(db: Transaction, gallery: GalleryRow, subject_id: int) -> SubjectListing:
-    for found in page(db, gallery, subject_id - 1, 1):
-        if found.id == subject_id:
-            return found
+    if found := listings(db, gallery, [subject_id]):
+        return found[0]
     raise NotFoundError("That subject has since been deleted or merged.")
 
 
@@ -88,6 +92,21 @@ def update(db: Transaction, gallery: GalleryRow, subject: SubjectRow) -> None:
 
 def delete(db: Transaction, gallery: GalleryRow, subject_id: int) -> None:
     db.execute(subjects.delete().where(_of(gallery), subjects.c.id == subject_id))
+
+
+def delete_all(db: Transaction, gallery: GalleryRow) -> None:
+    """Their samples go with them."""
+    db.execute(subjects.delete().where(_of(gallery)))
+
+
+def _listings(
+    db: Transaction, gallery: GalleryRow, wanted: ColumnElement[bool], size: int
+) -> list[SubjectListing]:
+    owned = samples.c.gallery_id == gallery.id, samples.c.subject_id == subjects.c.id
+    count = select(func.count()).where(*owned).scalar_subquery()
+    query = select(*_COLUMNS, count, subjects.c.create_time).where(_of(gallery), wanted)
+    rows = db.execute(query.order_by(subjects.c.id).limit(size))
+    return [SubjectListing(id_, name, json.loads(text), *rest) for id_, name, text, *rest in rows]
 
 
 def _by_id(db: Transaction, query: Select[int, str], ids: Sequence[int] | None) -> dict[int, str]:

@@ -27,7 +27,7 @@ OPEN_TO = {
     "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
     | {"Detect", "Compare"},
     "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
-    | {"ListSamples", "GetSample", "DeleteSample"}
+    | {"ListSamples", "GetSample", "MoveSample", "DeleteSample", "DeleteAllSubjects"}
     | {"ListGalleries", "GetGallery", "AuditGallery"},
     "enroll": {"Enroll", "BulkEnroll"},
     "reconstruct": {"Reconstruct", "Project"},

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from facespace import errors
+from facespace_server.imaging.drawn import draw_photo
 from tests.people import enroll_staff, enroll_vectors, face, nearest, vector
 
 
@@ -65,3 +66,14 @@ def test_what_does_not_exist_is_named(admin):
     ]:
         with pytest.raises(errors.NotFoundError, match=name):
             call()
+
+
+def test_a_sample_of_a_photo_says_where_its_face_is(client):
+    photos = client.gallery("photos")
+    photos.enroll("Ada", draw_photo([0], 1), framing="photo")
+    [listed], whole = photos.samples(), photos.sample(1)
+    assert listed.box == whole.box
+    x, y, width, height = whole.box
+    centre = np.array([y + height / 2, x + width / 2]) / whole.pixels.shape[:2]
+    assert np.allclose(centre, 0.5, atol=0.1)
+    assert enroll_staff(client, 1).sample(1).box is None

@@ -139,3 +139,35 @@ def test_a_retried_deletion_spares_a_newcomer_of_the_same_name(admin):
     vectors.enroll("p0", vector(9, 0))
     assert admin.recognition.DeleteSubject(request, metadata=admin.metadata).samples == 3
     assert vectors.subject("p0").samples == 1
+
+
+def test_deleting_all_subjects_keeps_an_empty_gallery_that_can_be_filled_again(admin, tmp_path):
+    staff, other = enroll_staff(admin), enroll_vectors(admin, range(2))
+    staff.train()
+    before = staff.info()
+    assert staff.delete_all_subjects().samples == 24
+    after = staff.info()
+    assert (after.id, after.framing, after.shape) == (before.id, before.framing, before.shape)
+    assert (after.subjects, after.samples, after.model_version) == (0, 0, None)
+    assert [*staff.subjects(), *staff.samples(), *staff.models()] == []
+    assert staff.identify(face("Ada")).candidates == ()
+    assert next(admin.audit_log("staff")).action == "delete_all_subjects"
+    assert (staff.delete_all_subjects().samples, len(list(other.samples()))) == (0, 6)
+    assert staff.enroll("Grace", faces("Grace")).samples[0].sample_id == 25
+    assert staff.identify(face("Grace")).subject == "Grace"
+    admin.backup(tmp_path / "backup")
+    admin.restore(tmp_path / "backup", replace=True)
+
+
+def test_deleting_all_subjects_leaves_no_byte_of_them_and_cancels_the_run(client, pause, tmp_path):
+    staff = enroll_staff(client)
+    secrets = [b"Edsger", face("Ada", 0).tobytes()[600:700]]
+    assert all(holds(tmp_path / "data", secret) for secret in secrets)
+    pause.after("features")
+    run = staff.start_training()
+    with pause:
+        staff.delete_all_subjects()
+    with pytest.raises(errors.CancelledError):
+        staff.wait(run.id)
+    until(lambda: not staff.info().erasure_pending)
+    assert not any(holds(tmp_path / "data", secret) for secret in secrets)

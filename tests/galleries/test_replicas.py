@@ -192,3 +192,14 @@ def test_a_replica_never_keeps_a_cropped_model_for_a_converted_gallery(pair, mon
     assert there.identify(face("Ada")).model_version == 1
     here.convert()
     assert here.train().version == there.identify(draw_photo([0], 7)).model_version
+
+
+def test_a_move_and_the_deletion_of_everyone_are_seen_on_another_replica(pair):
+    a, b = pair
+    here, there = enroll_vectors(a, range(12), views=1), b.gallery("vectors")
+    here.train(**PCA)
+    assert nearest(there, vector(0, 9)) == "p0"
+    here.move_sample(1, "Grace")
+    assert nearest(there, vector(0, 9)) == "Grace"
+    here.delete_all_subjects()
+    assert there.identify(vector(0, 9)).candidates == ()

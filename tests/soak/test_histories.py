@@ -85,6 +85,15 @@ class History(RuleBasedStateMachine):
             for sample_id, (owner, value) in self.samples.items():
                 self.samples[sample_id] = other if owner == name else owner, value
 
+    @precondition(names)
+    @rule(number=PICK, which=PICK, other=NAMES)
+    def move(self, number, which, other):
+        name = self.pick(number)
+        ids = [sample_id for sample_id, (owner, _) in self.samples.items() if owner == name]
+        sample_id = ids[which % len(ids)]
+        assert self.gallery.move_sample(sample_id, other).subject == other
+        self.samples[sample_id] = other, self.samples[sample_id][1]
+
     @rule(activate=st.booleans())
     def train(self, activate):
         assert self.gallery.train(method="pca", rank=WIDTH, activate=activate).active == activate
@@ -105,6 +114,8 @@ class History(RuleBasedStateMachine):
     def agrees(self):
         listed = {sample.id: sample.subject for sample in self.gallery.samples()}
         assert listed == {sample_id: name for sample_id, (name, _) in self.samples.items()}
+        assert self.gallery.info().subjects == len(set(listed.values()))
+        assert {subject.name for subject in self.gallery.subjects()} == set(listed.values())
         probe, expected = vector(next(self.views), 0, WIDTH), {}
         for name, value in self.samples.values():
             expected[name] = min(expected.get(name, np.inf), np.linalg.norm(value - probe))

@@ -183,9 +183,20 @@ class AsyncGallery:
         request = build(pb.ProjectRequest, gallery=self.name, image=face)
         return decode_array((await self._transport.call("Project", request, SLOW)).features)
 
-    def subjects(self) -> AsyncIterator[Subject]:
-        """Go through the subjects, in the order of their first enrolment."""
-        request = build(pb.ListSubjectsRequest, gallery=self.name)
+    def subjects(
+        self, name_contains: str = "", *, metadata: Mapping[str, str] | None = None
+    ) -> AsyncIterator[Subject]:
+        """Go through the subjects, in the order of their first enrolment.
+
+        `name_contains` keeps the names with that text in them, whatever the case and the accents.
+        `metadata` keeps the subjects that have exactly these entries among theirs.
+        """
+        request = build(
+            pb.ListSubjectsRequest,
+            gallery=self.name,
+            name_contains=name_contains,
+            metadata=metadata,
+        )
         return self._transport.pages("ListSubjects", request, "subjects", Subject)
 
     async def subject(self, name: str) -> Subject:
@@ -214,6 +225,11 @@ class AsyncGallery:
         request = build(pb.DeleteSubjectRequest, gallery=self.name, subject=name)
         return decode(Erasure, await self._transport.call("DeleteSubject", request, SLOW))
 
+    async def delete_all_subjects(self) -> Erasure:
+        """Erase every subject, sample and model, and keep the empty gallery."""
+        request = build(pb.DeleteAllSubjectsRequest, gallery=self.name)
+        return decode(Erasure, await self._transport.call("DeleteAllSubjects", request, SLOW))
+
     def samples(self, subject: str | None = None) -> AsyncIterator[Sample]:
         """Go through everyone's samples, or one subject's, in the order of their enrolment."""
         request = build(pb.ListSamplesRequest, gallery=self.name, subject=subject or "")
@@ -223,6 +239,13 @@ class AsyncGallery:
         """Return one sample with its pixels."""
         request = build(pb.GetSampleRequest, gallery=self.name, sample_id=sample_id)
         return decode(Sample, await self._transport.call("GetSample", request))
+
+    async def move_sample(self, sample_id: int, subject: str) -> Sample:
+        """Give a sample to another subject, enrolled or new. A subject left with none is gone."""
+        request = build(
+            pb.MoveSampleRequest, gallery=self.name, sample_id=sample_id, subject=subject
+        )
+        return decode(Sample, await self._transport.call("MoveSample", request, SLOW))
 
     async def delete_sample(self, sample_id: int) -> Erasure:
         """Erase a sample. Erasing a subject's last sample erases the subject."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from facespace._types.results import AnyArray, Framing, PlainStrEnum, Quality
+from facespace._types.results import AnyArray, Box, Framing, PlainStrEnum, Quality
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +38,17 @@ class Subject:
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One enrolled face. Only `Gallery.sample` fills in `pixels`."""
+    """One enrolled face. Only `Gallery.sample` fills in `pixels`.
+
+    In a photo gallery, `box` is where the face is in those pixels.
+    """
 
     id: int
     subject: str
     label: str
     create_time: datetime
     pixels: AnyArray | None = field(repr=False, compare=False)
+    box: Box | None = None
 
 
 @dataclass(frozen=True, slots=True)

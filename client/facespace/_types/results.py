@@ -175,8 +175,8 @@ class DetectedFace:
 class ComparedFace:
     """The face that was taken from one photo of a pair."""
 
-    box: Box | None
-    quality: Quality | None
+    box: Box
+    quality: Quality
 
 
 @dataclass(frozen=True, slots=True)

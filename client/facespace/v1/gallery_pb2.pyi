@@ -181,6 +181,7 @@ class Sample(google.protobuf.message.Message):
     LABEL_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     PIXELS_FIELD_NUMBER: builtins.int
+    BOX_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Never reused within the gallery."""
     subject: builtins.str
@@ -195,6 +196,10 @@ class Sample(google.protobuf.message.Message):
     def pixels(self) -> facespace.v1.media_pb2.Array:
         """The stored crop or tensor. Only GetSample fills it in."""
 
+    @property
+    def box(self) -> facespace.v1.media_pb2.Box:
+        """Where the face is in `pixels`, and not in the photo that was sent. Only in a photo gallery."""
+
     def __init__(
         self,
         *,
@@ -203,8 +208,9 @@ class Sample(google.protobuf.message.Message):
         label: builtins.str = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         pixels: facespace.v1.media_pb2.Array | None = ...,
+        box: facespace.v1.media_pb2.Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "pixels", b"pixels"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "id", b"id", "label", b"label", "pixels", b"pixels", "subject", b"subject"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "create_time", b"create_time", "pixels", b"pixels"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "create_time", b"create_time", "id", b"id", "label", b"label", "pixels", b"pixels", "subject", b"subject"]) -> None: ...
 
 global___Sample = Sample

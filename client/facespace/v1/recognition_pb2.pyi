@@ -1009,23 +1009,51 @@ global___ProjectResponse = ProjectResponse
 class ListSubjectsRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class MetadataEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     GALLERY_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    NAME_CONTAINS_FIELD_NUMBER: builtins.int
+    METADATA_FIELD_NUMBER: builtins.int
     gallery: builtins.str
     """The gallery's name."""
     page_size: builtins.int
     """At most 1,000, which is also the default."""
     page_token: builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
+    name_contains: builtins.str
+    """Only names that contain this text, whatever their case and accents: at most 256 characters.
+    No character is a wildcard.
+    """
+    @property
+    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Only subjects whose metadata has each of these keys with exactly this value."""
+
     def __init__(
         self,
         *,
         gallery: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        name_contains: builtins.str = ...,
+        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "metadata", b"metadata", "name_contains", b"name_contains", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
 
 global___ListSubjectsRequest = ListSubjectsRequest
 
@@ -1196,6 +1224,26 @@ class DeleteSubjectRequest(google.protobuf.message.Message):
 global___DeleteSubjectRequest = DeleteSubjectRequest
 
 @typing.final
+class DeleteAllSubjectsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    gallery: builtins.str
+    """The gallery's name."""
+    request_id: builtins.str
+    """Unique to this write. For a day, the same request again gets the first reply."""
+    def __init__(
+        self,
+        *,
+        gallery: builtins.str = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id"]) -> None: ...
+
+global___DeleteAllSubjectsRequest = DeleteAllSubjectsRequest
+
+@typing.final
 class Erasure(google.protobuf.message.Message):
     """The result of a deletion. What was deleted is already unsearchable."""
 
@@ -1286,6 +1334,34 @@ class GetSampleRequest(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "sample_id", b"sample_id"]) -> None: ...
 
 global___GetSampleRequest = GetSampleRequest
+
+@typing.final
+class MoveSampleRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: builtins.int
+    SAMPLE_ID_FIELD_NUMBER: builtins.int
+    SUBJECT_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    gallery: builtins.str
+    """The gallery's name."""
+    sample_id: builtins.int
+    """The sample."""
+    subject: builtins.str
+    """The name of the subject that receives it."""
+    request_id: builtins.str
+    """Unique to this write. For a day, the same request again gets the first reply."""
+    def __init__(
+        self,
+        *,
+        gallery: builtins.str = ...,
+        sample_id: builtins.int = ...,
+        subject: builtins.str = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+
+global___MoveSampleRequest = MoveSampleRequest
 
 @typing.final
 class DeleteSampleRequest(google.protobuf.message.Message):

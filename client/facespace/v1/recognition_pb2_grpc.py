@@ -119,6 +119,11 @@ class RecognitionStub(object):
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.DeleteSubjectRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
                 _registered_method=True)
+        self.DeleteAllSubjects = channel.unary_unary(
+                '/facespace.v1.Recognition/DeleteAllSubjects',
+                request_serializer=facespace_dot_v1_dot_recognition__pb2.DeleteAllSubjectsRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
+                _registered_method=True)
         self.ListSamples = channel.unary_unary(
                 '/facespace.v1.Recognition/ListSamples',
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.ListSamplesRequest.SerializeToString,
@@ -127,6 +132,11 @@ class RecognitionStub(object):
         self.GetSample = channel.unary_unary(
                 '/facespace.v1.Recognition/GetSample',
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
+                _registered_method=True)
+        self.MoveSample = channel.unary_unary(
+                '/facespace.v1.Recognition/MoveSample',
+                request_serializer=facespace_dot_v1_dot_recognition__pb2.MoveSampleRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
                 _registered_method=True)
         self.DeleteSample = channel.unary_unary(
@@ -227,7 +237,7 @@ class RecognitionServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListSubjects(self, request, context):
-        """Lists subjects, in the order of their first enrolment.
+        """Lists subjects, in the order of their first enrolment: all, or those that pass every filter.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,6 +271,13 @@ class RecognitionServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteAllSubjects(self, request, context):
+        """Erases every subject, sample and model. The gallery stays, with its framing and its recipe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListSamples(self, request, context):
         """Lists samples, in the order of their enrolment.
         """
@@ -270,6 +287,14 @@ class RecognitionServicer(object):
 
     def GetSample(self, request, context):
         """Returns one sample with its pixels.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveSample(self, request, context):
+        """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
+        beside a copy that the subject has already. A subject goes with its last sample.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -365,6 +390,11 @@ def add_RecognitionServicer_to_server(servicer, server):
                     request_deserializer=facespace_dot_v1_dot_recognition__pb2.DeleteSubjectRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_recognition__pb2.Erasure.SerializeToString,
             ),
+            'DeleteAllSubjects': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAllSubjects,
+                    request_deserializer=facespace_dot_v1_dot_recognition__pb2.DeleteAllSubjectsRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_recognition__pb2.Erasure.SerializeToString,
+            ),
             'ListSamples': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSamples,
                     request_deserializer=facespace_dot_v1_dot_recognition__pb2.ListSamplesRequest.FromString,
@@ -373,6 +403,11 @@ def add_RecognitionServicer_to_server(servicer, server):
             'GetSample': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSample,
                     request_deserializer=facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_gallery__pb2.Sample.SerializeToString,
+            ),
+            'MoveSample': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveSample,
+                    request_deserializer=facespace_dot_v1_dot_recognition__pb2.MoveSampleRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_gallery__pb2.Sample.SerializeToString,
             ),
             'DeleteSample': grpc.unary_unary_rpc_method_handler(
@@ -828,6 +863,33 @@ class Recognition(object):
             _registered_method=True)
 
     @staticmethod
+    def DeleteAllSubjects(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Recognition/DeleteAllSubjects',
+            facespace_dot_v1_dot_recognition__pb2.DeleteAllSubjectsRequest.SerializeToString,
+            facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListSamples(request,
             target,
             options=(),
@@ -870,6 +932,33 @@ class Recognition(object):
             target,
             '/facespace.v1.Recognition/GetSample',
             facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.SerializeToString,
+            facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveSample(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Recognition/MoveSample',
+            facespace_dot_v1_dot_recognition__pb2.MoveSampleRequest.SerializeToString,
             facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
             options,
             channel_credentials,

@@ -107,7 +107,7 @@ class RecognitionStub:
         facespace.v1.recognition_pb2.ListSubjectsRequest,
         facespace.v1.recognition_pb2.ListSubjectsResponse,
     ]
-    """Lists subjects, in the order of their first enrolment."""
+    """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
 
     GetSubject: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.GetSubjectRequest,
@@ -133,6 +133,12 @@ class RecognitionStub:
     ]
     """Erases a subject, its samples, and the models that were fitted on them."""
 
+    DeleteAllSubjects: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
+        facespace.v1.recognition_pb2.Erasure,
+    ]
+    """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+
     ListSamples: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.ListSamplesRequest,
         facespace.v1.recognition_pb2.ListSamplesResponse,
@@ -144,6 +150,14 @@ class RecognitionStub:
         facespace.v1.gallery_pb2.Sample,
     ]
     """Returns one sample with its pixels."""
+
+    MoveSample: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.MoveSampleRequest,
+        facespace.v1.gallery_pb2.Sample,
+    ]
+    """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
+    beside a copy that the subject has already. A subject goes with its last sample.
+    """
 
     DeleteSample: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteSampleRequest,
@@ -239,7 +253,7 @@ class RecognitionAsyncStub:
         facespace.v1.recognition_pb2.ListSubjectsRequest,
         facespace.v1.recognition_pb2.ListSubjectsResponse,
     ]
-    """Lists subjects, in the order of their first enrolment."""
+    """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
 
     GetSubject: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.GetSubjectRequest,
@@ -265,6 +279,12 @@ class RecognitionAsyncStub:
     ]
     """Erases a subject, its samples, and the models that were fitted on them."""
 
+    DeleteAllSubjects: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
+        facespace.v1.recognition_pb2.Erasure,
+    ]
+    """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+
     ListSamples: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.ListSamplesRequest,
         facespace.v1.recognition_pb2.ListSamplesResponse,
@@ -276,6 +296,14 @@ class RecognitionAsyncStub:
         facespace.v1.gallery_pb2.Sample,
     ]
     """Returns one sample with its pixels."""
+
+    MoveSample: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.MoveSampleRequest,
+        facespace.v1.gallery_pb2.Sample,
+    ]
+    """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
+    beside a copy that the subject has already. A subject goes with its last sample.
+    """
 
     DeleteSample: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteSampleRequest,
@@ -395,7 +423,7 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.recognition_pb2.ListSubjectsRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.ListSubjectsResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ListSubjectsResponse]]:
-        """Lists subjects, in the order of their first enrolment."""
+        """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
 
     @abc.abstractmethod
     def GetSubject(
@@ -430,6 +458,14 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         """Erases a subject, its samples, and the models that were fitted on them."""
 
     @abc.abstractmethod
+    def DeleteAllSubjects(
+        self,
+        request: facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+        """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+
+    @abc.abstractmethod
     def ListSamples(
         self,
         request: facespace.v1.recognition_pb2.ListSamplesRequest,
@@ -444,6 +480,16 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.gallery_pb2.Sample, collections.abc.Awaitable[facespace.v1.gallery_pb2.Sample]]:
         """Returns one sample with its pixels."""
+
+    @abc.abstractmethod
+    def MoveSample(
+        self,
+        request: facespace.v1.recognition_pb2.MoveSampleRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.gallery_pb2.Sample, collections.abc.Awaitable[facespace.v1.gallery_pb2.Sample]]:
+        """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
+        beside a copy that the subject has already. A subject goes with its last sample.
+        """
 
     @abc.abstractmethod
     def DeleteSample(

@@ -14,6 +14,7 @@ from facespace_server.galleries.erasure import Eraser
 from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.galleries.search import Query, Searcher
 from facespace_server.galleries.snapshot import Snapshot
+from facespace_server.galleries.subject_filter import SubjectFilter
 from facespace_server.imaging import Networks
 from facespace_server.recognition import finding, pairs
 from facespace_server.runs.policy import RetrainingPolicy
@@ -115,7 +116,8 @@ class RecognitionHandlers:
 
     def list_subjects(self, call: Call, request: pb.ListSubjectsRequest) -> pb.ListSubjectsResponse:
         page = requests.page(request)
-        rows = self.catalogue.list_subjects(call.gallery, page)
+        wanted = SubjectFilter(request.name_contains, request.metadata)
+        rows = self.catalogue.list_subjects(call.gallery, page, wanted)
         token = next_page_token([row.id for row in rows], page.size)
         return reply(pb.ListSubjectsResponse, subjects=rows, next_page_token=token)
 
@@ -142,6 +144,9 @@ class RecognitionHandlers:
         done = self.eraser.delete_subject(call.author, call.gallery, request.subject)
         return reply(pb.Erasure, done)
 
+    def delete_all_subjects(self, call: Call, request: pb.DeleteAllSubjectsRequest) -> pb.Erasure:
+        return reply(pb.Erasure, self.eraser.delete_all_subjects(call.author, call.gallery))
+
     def list_samples(self, call: Call, request: pb.ListSamplesRequest) -> pb.ListSamplesResponse:
         page = requests.page(request)
         rows = self.catalogue.list_samples(call.gallery, request.subject, page)
@@ -151,6 +156,12 @@ class RecognitionHandlers:
     def get_sample(self, call: Call, request: pb.GetSampleRequest) -> gallery_pb2.Sample:
         sample, pixels = self.catalogue.sample(call.gallery, request.sample_id)
         return reply(gallery_pb2.Sample, sample, pixels=pixels)
+
+    def move_sample(self, call: Call, request: pb.MoveSampleRequest) -> gallery_pb2.Sample:
+        sample = self.catalogue.move_sample(
+            call.author, call.gallery, request.sample_id, request.subject
+        )
+        return reply(gallery_pb2.Sample, sample)
 
     def delete_sample(self, call: Call, request: pb.DeleteSampleRequest) -> pb.Erasure:
         done = self.eraser.delete_sample(call.author, call.gallery, request.sample_id)

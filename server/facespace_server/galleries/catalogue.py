@@ -3,12 +3,14 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from facespace.errors import AlreadyExistsError, InvalidInputError
 from facespace_server.galleries import erasure, text
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries.subject_filter import SubjectFilter
 from facespace_server.imaging import Framing, check_layout
 from facespace_server.imaging.samples import Array
 from facespace_store import (
@@ -24,7 +26,7 @@ from facespace_store import (
 from facespace_store.galleries import GalleryRow
 from facespace_store.journal import AuditRow, Author
 from facespace_store.samples import SampleListing
-from facespace_store.subjects import SubjectListing
+from facespace_store.subjects import NO_METADATA, SubjectListing, SubjectRow
 
 
 class Page(NamedTuple):
@@ -82,9 +84,13 @@ class Catalogue:
             gallery = galleries.get(db, name)
             return subjects.listing(db, gallery, self.names.get(db, gallery, subject).id)
 
-    def list_subjects(self, name: str, page: Page) -> list[SubjectListing]:
+    def list_subjects(self, name: str, page: Page, wanted: SubjectFilter) -> list[SubjectListing]:
         with self.store.read() as db:
-            return subjects.page(db, galleries.get(db, name), *page)
+            gallery = galleries.get(db, name)
+            if wanted.passes_everyone:
+                return subjects.page(db, gallery, *page)
+            found = wanted.ids_among(subjects.each_after(db, gallery, page.after))
+            return subjects.listings(db, gallery, list(islice(found, page.size)))
 
     def sample(self, name: str, sample_id: int) -> tuple[SampleListing, Array]:
         """A sample and its pixels."""
@@ -142,7 +148,7 @@ class Catalogue:
                 )
             metadata = text.metadata(json.loads(staying.metadata), over=leaving.metadata)
             moved = samples.ids_of(db, gallery, [leaving.id])
-            samples.move(db, gallery, leaving.id, staying.id)
+            samples.move(db, gallery, moved, staying.id)
             features.move(db, gallery, moved, staying.id)
             subjects.delete(db, gallery, leaving.id)
             subjects.update(db, gallery, staying._replace(metadata=metadata))
@@ -152,6 +158,36 @@ class Catalogue:
             return staying.id
 
         return self._subject_listing(name, self.cache.write(name, author, change))
+
+    def move_sample(self, author: Author, name: str, sample_id: int, subject: str) -> SampleListing:
+        """Give a sample to another subject, who may be new. A subject left with none is deleted."""
+        subject = text.name(subject, "subject")
+
+        def change(db: Transaction) -> None:
+            gallery = galleries.get(db, name)
+            giver_id = samples.get(db, gallery, sample_id).subject_id
+            count, last_id = gallery.subjects, gallery.last_subject_id
+            receiver = self.names.find(db, gallery, [subject]).get(subject)
+            if receiver is None:
+                count, last_id = count + 1, last_id + 1
+                receiver = SubjectRow(last_id, text.trimmed(subject), NO_METADATA)
+                subjects.add(db, gallery, [receiver])
+            if receiver.id == giver_id:
+                return
+            samples.move(db, gallery, [sample_id], receiver.id)
+            features.move(db, gallery, [sample_id], receiver.id)
+            if not samples.ids_of(db, gallery, [giver_id], limit=1):
+                subjects.delete(db, gallery, giver_id)
+                count -= 1
+            both = [giver_id, receiver.id]
+            galleries.revise(
+                db, gallery, both, [sample_id], subjects=count, last_subject_id=last_id
+            )
+            journal.record(db, author, "move_sample", gallery.id, "sample", [sample_id])
+
+        self.cache.write(name, author, change)
+        with self.store.read() as db:
+            return samples.get(db, galleries.get(db, name), sample_id)
 
     def _subject_listing(self, name: str, subject_id: int) -> SubjectListing:
         with self.store.read() as db:

@@ -1,6 +1,6 @@
 """Deleting people, and reaching the models that were made of their faces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from facespace import Erasure
@@ -49,6 +49,17 @@ class Eraser:
 
         return self._commit(author, name, change)
 
+    def delete_all_subjects(self, author: Author, name: str) -> Erasure:
+        def change(db: Transaction) -> int:
+            gallery = galleries.get(db, name)
+            journal.record(db, author, "delete_all_subjects", gallery.id)
+            sample_ids, subject_ids = samples.ids_and_subjects(db, gallery)
+            _reset(db, gallery, set(subject_ids.tolist()), sample_ids.tolist())
+            subjects.delete_all(db, gallery)
+            return len(sample_ids)
+
+        return self._commit(author, name, change)
+
     def delete_gallery(self, author: Author, name: str) -> Erasure:
         def change(db: Transaction) -> int:
             gallery = galleries.get(db, name)
@@ -89,15 +100,11 @@ def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[
     if not samples.ids_of(db, gallery, [subject_id], limit=1):
         subjects.delete(db, gallery, subject_id)
         counts["subjects"] -= 1
+    if not counts["samples"]:
+        _reset(db, gallery, [subject_id], ids)
+        return len(ids)
     states = models.states(db, gallery)
     run = runs.under_way(db, gallery)
-    if not counts["samples"]:
-        for version in states:
-            models.delete(db, gallery, version)
-        if run:
-            runs.end(db, run, CancelledError("Everyone in the gallery was deleted."))
-        galleries.revise(db, gallery, [subject_id], ids, model_version=0, pinned=False, **counts)
-        return len(ids)
     fitted_on_them = models.fitted_on(db, gallery, ids)
     if run and run.cause == Cause.CALIBRATION and gallery.model_version in fitted_on_them:
         runs.end(db, run, CancelledError("A sample was deleted, so the model will be refitted."))
@@ -109,3 +116,16 @@ def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[
             models.delete(db, gallery, version)
     galleries.revise(db, gallery, [subject_id], ids, **counts)
     return len(ids)
+
+
+def _reset(
+    db: Transaction, gallery: GalleryRow, subject_ids: Collection[int], sample_ids: Collection[int]
+) -> None:
+    """With its last subjects and samples, a gallery loses its models and its run."""
+    for version in models.states(db, gallery):
+        models.delete(db, gallery, version)
+    if run := runs.under_way(db, gallery):
+        runs.end(db, run, CancelledError("Everyone in the gallery was deleted."))
+    galleries.revise(
+        db, gallery, subject_ids, sample_ids, model_version=0, pinned=False, subjects=0, samples=0
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from facespace import Quality
 from facespace.errors import NotReadyError
-from facespace_server.imaging import Box, FaceSample, Framing, Layout, Networks
+from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
 from facespace_server.recognition.model import TrainedModel
@@ -49,7 +49,7 @@ def sample_of(stored: StoredSample) -> FaceSample:
     pixels, box, landmarks = stored.content
     return FaceSample(
         arrays.decode(pixels),
-        None if box is None else Box(*arrays.decode(box).tolist()),
+        samples.box_of(box),
         None if landmarks is None else arrays.decode(landmarks),
         arrays.decode_named(stored.outputs) if stored.outputs else {},
     )

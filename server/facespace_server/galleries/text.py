@@ -33,6 +33,10 @@ def trimmed(name: str) -> str:
     return name.strip(SPACES) or name
 
 
+def part_of_name(text: str) -> str:
+    return _bounded(text, "The text to look for", limits.NAME_CHARACTERS).strip(SPACES)
+
+
 def label(text: str) -> str:
     return _bounded(text, "The image's label", limits.SOURCE_CHARACTERS)
 

@@ -60,10 +60,7 @@ def compare_faces(
     rate = PAIR_RATE if rate is None else rate
     check_rate(rate)
     descriptor = _descriptor(networks)
-    faces = [
-        ComparedFace(found.box, *descriptor.quality([found.sample], networks)) if found else None
-        for found in pair
-    ]
+    faces = [_judged(found, descriptor, networks) if found else None for found in pair]
     samples = [found.sample for found in pair if found]
     outcome, distance, chance, threshold = Outcome.NO_FACE, None, None, 0.0
     explanation, warning = _faults(faces), ""
@@ -94,6 +91,13 @@ def _main_face(source: Source, networks: Networks) -> Capture | None:
     with suppress(NoFaceError):
         return capture(source, PHOTO, networks, enrolling=False)
     return None
+
+
+def _judged(found: Capture, descriptor: Descriptor, networks: Networks) -> ComparedFace:
+    [quality] = descriptor.quality([found.sample], networks)
+    assert found.box is not None
+    assert quality is not None
+    return ComparedFace(found.box, quality)
 
 
 def _descriptor(networks: Networks) -> Descriptor:
@@ -154,7 +158,7 @@ def _faults(faces: Sequence[ComparedFace | None]) -> str:
     for place, face in zip(_PLACES, faces, strict=True):
         if face is None:
             sentences.append(f"The {place} picture shows no face that could be found.")
-        elif face.quality and not face.quality.usable:
+        elif not face.quality.usable:
             problems = ", ".join(face.quality.problems)
             sentences.append(
                 f"The {place} picture is too poor to tell people apart ({problems}). "

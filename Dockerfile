@@ -16,7 +16,7 @@ ENV PATH=/opt/facespace/bin:$PATH \
     FACESPACE_NETWORKS=/opt/facespace/networks \
     FACESPACE_HOST=0.0.0.0
 VOLUME /data
-EXPOSE 50051
+EXPOSE 50051 8000
 HEALTHCHECK --start-period=2m CMD ["facespace", "health"]
 # Refuses to start until it is given a certificate, or told that it is behind a proxy.
 CMD ["facespace", "serve"]

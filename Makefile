@@ -46,6 +46,7 @@ stubs: $(UV)
 	$(UV) run --quiet --isolated --no-project \
 		--with grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
 		python -m grpc_tools.protoc -Iprotos protos/facespace/v1/*.proto \
+		--include_source_info --descriptor_set_out=$(STUBS)/facespace/v1/descriptors.binpb \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
 		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 	cd $(STUBS)/facespace/v1 && grep -L Stub *_grpc.py* | xargs rm
@@ -53,7 +54,7 @@ stubs: $(UV)
 		python tools/generate_sdk.py $(STUBS)/facespace/_generated
 
 check-stubs:
-	fresh=$$(mktemp -d) && $(MAKE) --silent stubs STUBS=$$fresh && \
+	fresh=$$(mktemp -d) && mkdir -p $$fresh/facespace/v1 && $(MAKE) --silent stubs STUBS=$$fresh && \
 	diff -r -x __init__.py -x __pycache__ $$fresh/facespace/v1 client/facespace/v1 && \
 	diff -r -x __pycache__ $$fresh/facespace/_generated client/facespace/_generated; \
 	status=$$?; rm -r $$fresh; [ $$status = 0 ] || { echo "Stale stubs: run make stubs."; exit 1; }

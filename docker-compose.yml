@@ -21,9 +21,10 @@ services:
   facespace:
     <<: *server
     environment:
-      # In clear, because the port is published on the host's loopback alone.
+      # In clear, because the ports are published on the host's loopback alone.
       FACESPACE_BEHIND_PROXY: "true"
-    ports: ["127.0.0.1:50051:50051"]
+      FACESPACE_HTTP_PORT: "8000"
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 
   # Two services with a port each. One service with a range of ports can fail at its first start,

@@ -13,8 +13,12 @@ from facespace_server.imaging.drawn import draw_photo
 from tests import skips
 from tests.people import NAMES
 
-_BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```(python|sh)\n(.*?)^```$", re.M | re.S)
-_RUNNERS = {"python": [sys.executable, "-c"], "sh": ["bash", "-euc"]}
+_BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```(python|sh|js)\n(.*?)^```$", re.M | re.S)
+_RUNNERS = {
+    "python": [sys.executable, "-c"],
+    "sh": ["bash", "-euc"],
+    "js": ["node", "--input-type=module", "-e"],
+}
 
 
 def scripts(page):
@@ -30,6 +34,10 @@ def run(language, script, server, folder, **variables):
     """Fails unless the script succeeds, and prints the answers that its comments promise."""
     if "grpcurl " in script:
         skips.need_program("grpcurl", "conda install -c conda-forge grpcurl")
+    if "curl -" in script.replace("grpcurl", ""):
+        skips.need_program("curl", "apt install curl")
+    if language == "js":
+        skips.need_program("node", "apt install nodejs")
     for name, pixels in _photos().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / name, quality=92)
@@ -37,6 +45,7 @@ def run(language, script, server, folder, **variables):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "FACESPACE_ADDRESS": server.address,
         "FACESPACE_KEY": server.key,
+        "FACESPACE_URL": server.http_url,
     }
     done = subprocess.run(
         [*_RUNNERS[language], script],
@@ -47,8 +56,9 @@ def run(language, script, server, folder, **variables):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    if "# unknown" in script and "# Ada\n" in script:
+    if re.search("(#|//) unknown", script) and re.search("(#|//) Ada\n", script):
         assert {"Ada", "unknown"} <= set(done.stdout.split())
+    assert all(promise in done.stdout for promise in re.findall(r'# ("\w+": ".*")', script))
     if "grpcurl " in script:
         assert "facespace.v1.Admin" in done.stdout
         assert '"subject": "Ada"' in done.stdout

@@ -11,7 +11,12 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from facespace import Client
 
@@ -40,6 +45,31 @@ def peak_megabytes(pid):
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 
+def certificate(folder, name):
+    """A self-signed certificate for localhost, and its key."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject, now = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.now(UTC)
+    day = timedelta(days=1)
+    signed = (
+        x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    paths = folder / f"{name}.pem", folder / f"{name}.key"
+    paths[0].write_bytes(signed.public_bytes(pem))
+    paths[1].write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    return paths
+
+
+def refusal(*options):
+    done = subprocess.run([*FACESPACE, "serve", *map(str, options)], capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    return " ".join(done.stderr.split())
+
+
 class Server:
     """A `facespace serve` process, which keeps its port across restarts."""
 
@@ -55,6 +85,11 @@ class Server:
     @property
     def key(self):
         return self.env.get("FACESPACE_ADMIN_KEY") or (self.data / "admin.key").read_text().strip()
+
+    @property
+    def http_url(self):
+        with self.client() as client:
+            return client.server_info().http_url
 
     def client(self, **options):
         return Client(self.address, **{"key": self.key} | options)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -52,6 +53,7 @@ class Settings:
 @dataclass(frozen=True)
 class Service:
     address: str
+    http_url: str  # Empty if HTTP is off.
     metrics: Metrics
 
 
@@ -77,16 +79,19 @@ def running(settings: Settings) -> Iterator[Service]:
         with suppress(StorageFullError):  # It is tried again in the background.
             queue.adopt_orphans()
         policy = RetrainingPolicy(store, networks, cache, queue, auto_retrain=settings.auto_retrain)
-        api = _api(settings, store, networks, cache, keyring, queue, policy, metrics)
-        server = GrpcServer(settings.endpoint, api)
-        tasks = _background_tasks(store, cache, keyring, queue, policy, api, server)
-        stack.enter_context(repeating(tasks))
-        stack.callback(server.close)
+        endpoint, http_url = settings.endpoint, ""
+        if http_listener := endpoint.listen_for_http():
+            port = stack.enter_context(http_listener).getsockname()[1]
+            http_url = f"{'https' if endpoint.tls_cert else 'http'}://{endpoint.as_dialled(port)}"
+        api = _api(settings, http_url, store, networks, cache, keyring, queue, policy, metrics)
+        stack.enter_context(repeating(_background_tasks(store, cache, keyring, queue, policy, api)))
+        port = stack.enter_context(_transports(endpoint, http_listener, api, store))
         address_file = settings.data / directory.ADDRESS_FILE
         with suppress(OSError):  # A full disk must not keep the server from identifying.
-            directory.write_line(address_file, _as_dialled(server.address, settings.endpoint))
+            scheme = directory.TLS_PREFIX if endpoint.tls_cert else ""
+            directory.write_line(address_file, scheme + endpoint.as_dialled(port))
         stack.callback(address_file.unlink, missing_ok=True)
-        yield Service(server.address, metrics)
+        yield Service(f"{endpoint.bracketed_host}:{port}", http_url, metrics)
 
 
 def replace_owner_key(settings: Settings) -> Path:
@@ -100,6 +105,7 @@ def replace_owner_key(settings: Settings) -> Path:
 
 def _api(
     settings: Settings,
+    http_url: str,
     store: Store,
     networks: Networks,
     cache: SnapshotCache,
@@ -118,10 +124,45 @@ def _api(
             networks, enroller, searcher, catalogue, eraser, exporter, policy
         ),
         admin_pb2.DESCRIPTOR.services_by_name["Admin"]: AdminHandlers(
-            store, networks, cache, catalogue, eraser, exporter, backups, queue, policy, keyring
+            store,
+            networks,
+            cache,
+            catalogue,
+            eraser,
+            exporter,
+            backups,
+            queue,
+            policy,
+            keyring,
+            http_url,
         ),
     }
     return Api(store, cache, keyring, metrics, handlers)
+
+
+@contextmanager
+def _transports(
+    endpoint: Endpoint, http_listener: socket.socket | None, api: Api, store: Store
+) -> Iterator[int]:
+    """Gives gRPC's port. On the way out, both transports drain at the same time."""
+
+    def report_health() -> None:
+        api.is_healthy = store.is_reachable()
+        grpc.report_health(api.is_healthy)
+
+    with ExitStack() as stack:
+        grpc = stack.enter_context(closing(GrpcServer(endpoint, api)))
+        if http_listener:
+            # Imported here, so that a server without HTTP starts sooner.
+            from facespace_server.transports.http.rest import RestApi
+            from facespace_server.transports.http.server import HttpServer
+
+            handle = RestApi(api).handle
+            stack.enter_context(closing(HttpServer(endpoint, http_listener, handle)))
+            stack.callback(grpc.stop_listening)
+        if store.shared:
+            stack.enter_context(repeating({report_health: 1}))
+        yield grpc.port
 
 
 def _background_tasks(
@@ -131,7 +172,6 @@ def _background_tasks(
     queue: RunQueue,
     policy: RetrainingPolicy,
     api: Api,
-    server: GrpcServer,
 ) -> dict[Callable[[], object], float]:
     """Each with the seconds between its turns."""
 
@@ -143,9 +183,6 @@ def _background_tasks(
         with store.write() as db:
             journal.forget_old_replies(db)
 
-    def report_health() -> None:
-        server.report_health(store.is_reachable())
-
     tasks: dict[Callable[[], object], float] = {
         queue.renew_leases: 1,
         queue.adopt_orphans: 2,
@@ -155,7 +192,7 @@ def _background_tasks(
         forget_old_replies: 600,
     }
     if store.shared:
-        tasks |= {cache.catch_up_all: 1, keyring.reload: 1, report_health: 1}
+        tasks |= {cache.catch_up_all: 1, keyring.reload: 1}
     return tasks
 
 
@@ -178,10 +215,3 @@ def _store(settings: Settings) -> closing[Store]:
 
 def _keep_key(settings: Settings, secret: str) -> None:
     directory.write_line(settings.data / directory.KEY_FILE, secret)
-
-
-def _as_dialled(address: str, endpoint: Endpoint) -> str:
-    """How a caller on this machine reaches a server that may be listening everywhere."""
-    host, _, port = address.rpartition(":")
-    scheme = directory.TLS_PREFIX if endpoint.tls_cert else ""
-    return f"{scheme}{'localhost' if host in ('0.0.0.0', '[::]') else host}:{port}"

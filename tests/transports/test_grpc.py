@@ -5,13 +5,9 @@ import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 
 import grpc
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
@@ -23,32 +19,7 @@ from facespace.arrays import to_message
 from facespace.v1 import admin_pb2, media_pb2, recognition_pb2
 from facespace_server.api import admission
 from tests.people import enroll_staff, face, vector
-from tests.servers import FACESPACE, Server, free_port, until
-
-
-def certificate(folder, name):
-    """A self-signed certificate for localhost, and its key."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    subject, now = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.now(UTC)
-    day = timedelta(days=1)
-    signed = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    paths = folder / f"{name}.pem", folder / f"{name}.key"
-    paths[0].write_bytes(signed.public_bytes(pem))
-    paths[1].write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
-    return paths
-
-
-def refusal(*options):
-    done = subprocess.run([*FACESPACE, "serve", *map(str, options)], capture_output=True, text=True)
-    assert done.returncode != 0
-    assert "Traceback" not in done.stderr
-    return " ".join(done.stderr.split())
+from tests.servers import FACESPACE, Server, certificate, free_port, refusal, until
 
 
 def health(client):

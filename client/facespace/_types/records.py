@@ -130,3 +130,4 @@ class ServerInfo:
     detector: str
     embedder: str | None
     auto_retrain: bool
+    http_url: str | None = None

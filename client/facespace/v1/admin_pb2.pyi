@@ -37,6 +37,7 @@ class Server(google.protobuf.message.Message):
     DETECTOR_FIELD_NUMBER: builtins.int
     EMBEDDER_FIELD_NUMBER: builtins.int
     AUTO_RETRAIN_FIELD_NUMBER: builtins.int
+    HTTP_URL_FIELD_NUMBER: builtins.int
     version: builtins.str
     """Its release."""
     database: builtins.str
@@ -47,6 +48,8 @@ class Server(google.protobuf.message.Message):
     """The file name of its embedding network; empty for none."""
     auto_retrain: builtins.bool
     """Whether it retrains galleries that have outgrown their models."""
+    http_url: builtins.str
+    """Where it serves HTTP, as seen from its own machine; empty if it does not."""
     def __init__(
         self,
         *,
@@ -55,8 +58,9 @@ class Server(google.protobuf.message.Message):
         detector: builtins.str = ...,
         embedder: builtins.str = ...,
         auto_retrain: builtins.bool = ...,
+        http_url: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["auto_retrain", b"auto_retrain", "database", b"database", "detector", b"detector", "embedder", b"embedder", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["auto_retrain", b"auto_retrain", "database", b"database", "detector", b"detector", "embedder", b"embedder", "http_url", b"http_url", "version", b"version"]) -> None: ...
 
 global___Server = Server
 

@@ -397,12 +397,15 @@ class Identification(google.protobuf.message.Message):
     MODEL_VERSION_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
     QUALITY_FIELD_NUMBER: builtins.int
+    SUBJECT_FIELD_NUMBER: builtins.int
     outcome: global___Outcome.ValueType
     """The decision."""
     threshold: builtins.float
     """The largest distance that could match."""
     model_version: builtins.int
     """The model that answered."""
+    subject: builtins.str
+    """The name of the first candidate, on OUTCOME_MATCH alone."""
     @property
     def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Candidate]:
         """The nearest subjects, nearest first, matched or not."""
@@ -424,9 +427,11 @@ class Identification(google.protobuf.message.Message):
         model_version: builtins.int = ...,
         box: facespace.v1.media_pb2.Box | None = ...,
         quality: facespace.v1.media_pb2.Quality | None = ...,
+        subject: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "candidates", b"candidates", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "threshold", b"threshold"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "quality", b"quality", "subject", b"subject"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "candidates", b"candidates", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "subject", b"subject", "threshold", b"threshold"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
 
 global___Identification = Identification
 

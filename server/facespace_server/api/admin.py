@@ -44,6 +44,7 @@ class AdminHandlers:
     queue: RunQueue
     policy: RetrainingPolicy
     keyring: Keyring
+    http_url: str
 
     def get_server(self, call: Call, request: pb.GetServerRequest) -> pb.Server:
         self.networks.refresh()
@@ -53,6 +54,7 @@ class AdminHandlers:
             detector=self.networks.detector,
             embedder=self.networks.embedder.name if self.networks.embedder else "",
             auto_retrain=self.policy.auto_retrain,
+            http_url=self.http_url,
         )
 
     def create_gallery(self, call: Call, request: pb.CreateGalleryRequest) -> gallery_pb2.Gallery:

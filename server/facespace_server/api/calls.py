@@ -5,7 +5,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain
@@ -160,6 +160,7 @@ class Method:
         self.scope = requests.SCOPES.get(declared)
         self.open_to_any_key: bool = declared == access_pb2.SCOPE_ANY
         self.has_gallery = "gallery" in descriptor.input_type.fields_by_name
+        self.needs_gallery = self.has_gallery and self.name not in _GALLERY_IS_OPTIONAL
         self.has_request_id = "request_id" in descriptor.input_type.fields_by_name
         self.takes_stream: bool = descriptor.client_streaming
         self.gives_stream: bool = descriptor.server_streaming
@@ -194,13 +195,14 @@ class Api:
         self._keyring = keyring
         self._timer = cache(metrics.calls.labels)
         self._admission = Admission()
+        self.is_healthy = True  # False while the database is down.
         self._open_calls: dict[OpenCall, Method] = {}
         self.services = {
             service.full_name: [Method(each, owner, self._admission) for each in service.methods]
             for service, owner in handlers.items()
         }
 
-    def serve(self, method: Method, exchange: Exchange) -> Iterator[bytes]:
+    def serve(self, method: Method, exchange: Exchange) -> Generator[bytes, None, None]:
         """The encoded replies to a call. Any error is a `FacespaceError` that a caller may see."""
         start = time.perf_counter()
         try:
@@ -264,7 +266,7 @@ class Api:
         """A request, with the key checked again: it may have been revoked in the meantime."""
         request: Any = call.exchange.decode(data, method.request_type)
         gallery = ""
-        if method.has_gallery and (request.gallery or method.name not in _GALLERY_IS_OPTIONAL):
+        if method.needs_gallery or (method.has_gallery and request.gallery):
             gallery = text.name(request.gallery, "gallery")
         if self._store.shared:
             self._catch_up_with_replicas(call.key, gallery)

@@ -52,12 +52,20 @@ def _converter(field: FieldDescriptor) -> Converter | None:
     convert: Converter
     if field.enum_type:
         convert = enum_values(field.enum_type).__getitem__
-    elif (kind := field.message_type) and not kind.GetOptions().map_entry:
+    elif (kind := field.message_type) and not is_map(field):
         convert = _SPECIAL.get(kind.name, lambda value: _read_fields(kind, value))
     else:
         return None
-    is_repeated = field.default_value == []
-    return (lambda values: [convert(each) for each in values]) if is_repeated else convert
+    return (lambda values: [convert(each) for each in values]) if is_repeated(field) else convert
+
+
+def is_map(field: FieldDescriptor) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def is_repeated(field: FieldDescriptor) -> bool:
+    # Protobuf 5 has no `is_repeated`, and protobuf 7 no `label`.
+    return bool(field.default_value == [])
 
 
 def enum_values(enum: EnumDescriptor) -> dict[str, int]:
@@ -71,13 +79,13 @@ def _timestamp(seconds: float) -> dict[str, int]:
     return {"seconds": int(seconds), "nanos": int(seconds % 1 * 1e6) * 1000}
 
 
-def _failure(error: FacespaceError) -> dict[str, str]:
+def failure_fields(error: FacespaceError) -> dict[str, str]:
     reason, subreason = wire_reasons(error)
     return {"reason": reason, "message": str(error), "subreason": subreason}
 
 
 _SPECIAL: dict[str, Converter] = {
     "Array": arrays.to_message,
-    "Failure": _failure,
+    "Failure": failure_fields,
     "Timestamp": _timestamp,
 }

@@ -1,5 +1,6 @@
 """The API over gRPC, with the standard health and reflection services."""
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -16,15 +17,12 @@ from facespace.errors import (
     CancelledError,
     FacespaceError,
     InvalidInputError,
+    NotReadyError,
     wire_reasons,
 )
-from facespace_server.api import admission
 from facespace_server.api.calls import Api, Method
-from facespace_server.transports.endpoint import Endpoint
+from facespace_server.transports.endpoint import DRAIN_SECONDS, THREADS, Endpoint
 
-DRAIN_SECONDS = 20
-# Beyond the admitted calls: they answer health checks and turn the excess away.
-_SPARE_THREADS = 16
 _DETAILS_CHARACTERS = 600  # Percent-encoded, a status must stay under 8 kB.
 _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
@@ -42,7 +40,7 @@ class GrpcServer:
     """Serves from its making until `close`."""
 
     def __init__(self, endpoint: Endpoint, api: Api) -> None:
-        self._threads = ThreadPoolExecutor(admission.THREADS + _SPARE_THREADS, "call")
+        self._threads = ThreadPoolExecutor(THREADS, "call")
         handlers = [
             grpc.method_handlers_generic_handler(name, {m.name: _handler(api, m) for m in methods})
             for name, methods in api.services.items()
@@ -55,21 +53,25 @@ class GrpcServer:
         standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection([*api.services, *standard], self._server)
         self._server.add_generic_rpc_handlers([_reflection_v1([*api.services, *standard])])
-        self.address = f"{endpoint.bracketed_host}:{self._bind(endpoint)}"
+        self.port = self._bind(endpoint)
         self._server.start()
 
     def report_health(self, serving: bool) -> None:
         for name in self._services:
             self._health.set(name, "SERVING" if serving else "NOT_SERVING")  # type: ignore[arg-type]
 
-    def close(self) -> None:
-        """Take no new call, and let those under way finish."""
+    def stop_listening(self) -> threading.Event:
+        """Take no new call. The event is set when those under way have finished."""
         self._health.enter_graceful_shutdown()
-        self._server.stop(DRAIN_SECONDS).wait()
+        return self._server.stop(DRAIN_SECONDS)
+
+    def close(self) -> None:
+        self.stop_listening().wait()
         self._threads.shutdown(wait=False)
 
     def _bind(self, endpoint: Endpoint) -> int:
-        endpoint.check()
+        endpoint.check_tls()
+        endpoint.listen(endpoint.port, "--port").close()  # gRPC would not say why it cannot bind.
         address, client_ca = f"{endpoint.bracketed_host}:{endpoint.port}", endpoint.tls_client_ca
         try:
             if not (endpoint.tls_cert and endpoint.tls_key):
@@ -81,7 +83,7 @@ class GrpcServer:
             )
             return self._server.add_secure_port(address, credentials)
         except RuntimeError as error:
-            raise endpoint.cannot_listen(str(error)) from None
+            raise NotReadyError(f"Cannot listen on {address}: {error}") from None
 
 
 class _GrpcExchange:

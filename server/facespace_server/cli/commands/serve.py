@@ -21,6 +21,10 @@ def _option(variable: str, text: str, **more: Any) -> Any:
     return typer.Option(envvar=f"FACESPACE_{variable}", help=text, **more)
 
 
+def _http(variable: str, text: str, **more: Any) -> Any:
+    return _option(variable, text, rich_help_panel="HTTP", **more)
+
+
 def _pem(variable: str, text: str) -> Any:
     return _option(variable, text, exists=True, dir_okay=False, rich_help_panel="TLS")
 
@@ -34,6 +38,14 @@ def serve(
     data: Data = DEFAULT_DATA,
     host: Annotated[str, _option("HOST", "Any address but loopback needs TLS.")] = "127.0.0.1",
     port: Annotated[int, _option("PORT", "0 takes any free port.", min=0, max=65535)] = 50051,
+    http_port: Annotated[
+        int | None,
+        _http("HTTP_PORT", "By default 8000 or a free one, on loopback only.", min=0, max=65535),
+    ] = None,
+    http: Annotated[bool, _http("HTTP", "Serve HTTP on loopback without being asked.")] = True,
+    cors_origin: Annotated[
+        list[str] | None, _http("CORS_ORIGIN", "Let pages of this origin call.", metavar="URL")
+    ] = None,
     networks: NetworksFolder = None,
     database: Database = None,
     auto_retrain: Annotated[
@@ -67,7 +79,17 @@ def serve(
         data,
         networks_folder(data, networks),
         database,
-        service.Endpoint(host, port, tls_cert, tls_key, tls_client_ca, behind_proxy),
+        service.Endpoint(
+            host,
+            port,
+            tls_cert,
+            tls_key,
+            tls_client_ca,
+            behind_proxy,
+            http_port,
+            local_http=http,
+            cors_origins=cors_origin or (),
+        ),
         auto_retrain,
         cached_galleries,
         # Only a variable: other users can read an option in the process list.
@@ -84,9 +106,11 @@ def serve(
             running.metrics.publish(metrics_host, metrics_port)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        logs.log("serving", address=running.address)
+        logs.log("serving", address=running.address, http=running.http_url or None)
         if sys.stdout.isatty():
-            print(f"Serving on {running.address}; the admin key is in {data / KEY_FILE}.")
+            over_http = f", and HTTP on {running.http_url}" if running.http_url else ""
+            print(f"Serving gRPC on {running.address}{over_http}.")
+            print(f"The admin key is in {data / KEY_FILE}.")
             print("In another terminal, try `facespace status`. Ctrl-C stops the server.")
         # Poll, because a signal that another thread receives does not interrupt a plain wait.
         while not stop.wait(0.2):

@@ -53,6 +53,7 @@ def status(server: Connection, gallery: OnlyGallery = None, as_json: AsJson = Fa
     output.details(
         {
             "server": f"facespace {about.version} at {client.address}, on {about.database}",
+            "http": about.http_url or "off",
             "detector": about.detector,
             "embedder": about.embedder or "none",
             "retraining": "automatic" if about.auto_retrain else "only when asked",

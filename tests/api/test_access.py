@@ -5,24 +5,18 @@ import threading
 import grpc
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
-from google.protobuf.message_factory import GetMessageClass
 from sqlalchemy import Connection
 
 from facespace import Client, errors
-from facespace.v1 import access_pb2, admin_pb2, recognition_pb2
+from facespace.v1 import access_pb2, admin_pb2
 from facespace_server import embedded, service
 from facespace_server.imaging.drawn import draw_face
 from facespace_server.recognition.model import TrainedModel
 from facespace_subspace import Metric
+from tests.calls import METHODS, OverGrpc
 from tests.people import NAMES, enroll_staff, face
 from tests.servers import FACESPACE
 
-METHODS = [
-    method
-    for module in (recognition_pb2, admin_pb2)
-    for each in module.DESCRIPTOR.services_by_name.values()
-    for method in each.methods
-]
 OPEN_TO = {
     "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
     | {"Detect", "Compare"},
@@ -35,21 +29,18 @@ OPEN_TO = {
 }
 
 
-def status_of(client, method, secret, gallery="other"):
-    request = GetMessageClass(method.input_type)()
-    if "gallery" in method.input_type.fields_by_name:
-        request.gallery = gallery
-    call = client.channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
-    metadata = [("authorization", f"Bearer {secret}")] if secret else []
+def status_of(call, method, secret, gallery="other"):
+    named = {"gallery": gallery, "subject": "x", "sample_id": 1, "run_id": 1, "version": 1}
+    fields = {name: named[name] for name in named.keys() & method.input_type.fields_by_name}
     try:
-        list(call(iter([request.SerializeToString()]), metadata=metadata))
-    except grpc.RpcError as error:
-        return error.code().name
+        call(method, secret, **fields)
+    except errors.FacespaceError as error:
+        return error.status
     return "OK"
 
 
-def allowed(client, secret, **options):
-    statuses = {method.name: status_of(client, method, secret, **options) for method in METHODS}
+def allowed(call, secret, **options):
+    statuses = {method.name: status_of(call, method, secret, **options) for method in METHODS}
     assert not {"INTERNAL", "UNKNOWN", "UNIMPLEMENTED"} & set(statuses.values()), statuses
     return {name for name, status in statuses.items() if status != "PERMISSION_DENIED"}
 
@@ -59,16 +50,14 @@ def holder(client, *scopes):
 
 
 @pytest.mark.parametrize("secret", [None, "fs_wrong"])
-def test_every_call_needs_a_key(client, secret):
-    assert {status_of(client, method, secret) for method in METHODS} == {"UNAUTHENTICATED"}
+def test_every_call_needs_a_key(call, secret):
+    assert {status_of(call, method, secret) for method in METHODS} == {"UNAUTHENTICATED"}
 
 
 @pytest.mark.parametrize("scope", OPEN_TO)
-def test_every_call_declares_a_scope_and_opens_to_that_alone(client, scope):
+def test_every_call_declares_a_scope_and_opens_to_that_alone(client, call, scope):
     assert all(method.GetOptions().Extensions[access_pb2.scope] for method in METHODS)
-    assert allowed(client, client.create_key("app", [scope]).secret) == OPEN_TO[scope] | {
-        "GetOwnKey"
-    }
+    assert allowed(call, client.create_key("app", [scope]).secret) == OPEN_TO[scope] | {"GetOwnKey"}
 
 
 def test_a_call_that_declares_no_scope_is_denied_even_to_an_admin(tmp_path, monkeypatch):
@@ -85,19 +74,19 @@ def test_a_call_that_declares_no_scope_is_denied_even_to_an_admin(tmp_path, monk
     settings = service.Settings(tmp_path, first_key="k" * 32)
     with service.running(settings) as running, Client(running.address, key="k" * 32) as client:
         [method] = unscoped.services_by_name["Admin"].methods
-        assert status_of(client, method, client.key) == "PERMISSION_DENIED"
+        assert status_of(OverGrpc(client), method, client.key) == "PERMISSION_DENIED"
 
 
-def test_a_key_limited_to_a_gallery_reaches_nothing_else(client):
+def test_a_key_limited_to_a_gallery_reaches_nothing_else(client, call):
     client.create_gallery("other")
     client.create_gallery("own")
     secret = client.create_key("tenant", ["admin"], galleries=["own"]).secret
     for gallery in ("other", ""):
-        names = allowed(client, secret, gallery=gallery)
+        names = allowed(call, secret, gallery=gallery)
         assert {"GetServer", "ListGalleries"} <= names
         assert not names & {"Backup", "Restore", "ListAuditEvents", "CreateKey", "ListKeys"}
     no_gallery = {"GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare"}
-    assert allowed(client, secret) == no_gallery
+    assert allowed(call, secret) == no_gallery
     with Client(client.address, key=secret) as tenant:
         assert [gallery.name for gallery in tenant.galleries()] == ["own"]
 
@@ -148,11 +137,11 @@ def test_a_key_that_manages_sees_names_but_cannot_loosen_the_rate(client):
             staff.verify("Ada", stranger, false_match_rate=0.5)
 
 
-def test_a_key_that_manages_one_gallery_sees_no_other(client):
+def test_a_key_that_manages_one_gallery_sees_no_other(client, call):
     client.create_gallery("other")
     client.create_gallery("own")
     secret = client.create_key("desk", ["manage"], galleries=["own"]).secret
-    assert allowed(client, secret) == {"ListGalleries", "GetOwnKey"}
+    assert allowed(call, secret) == {"ListGalleries", "GetOwnKey"}
     with Client(client.address, key=secret) as desk:
         assert [gallery.name for gallery in desk.galleries()] == ["own"]
 

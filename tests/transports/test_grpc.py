@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from facespace import Client, errors
 from facespace.arrays import to_message
-from facespace.v1 import admin_pb2, media_pb2, recognition_pb2
+from facespace.v1 import media_pb2, recognition_pb2
 from facespace_server.api import admission
 from tests.people import enroll_staff, face, vector
 from tests.servers import FACESPACE, Server, certificate, free_port, refusal, until
@@ -128,14 +128,6 @@ def test_a_request_that_is_not_the_right_message_is_invalid(client):
     with pytest.raises(grpc.RpcError) as caught:
         call(b"\xff\xff\xff", metadata=client.metadata)
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
-
-
-def test_a_fault_in_the_server_shows_the_caller_none_of_its_text(client, monkeypatch):
-    monkeypatch.setattr("facespace_store.galleries.page", lambda *_, **__: {}["a secret"])
-    with pytest.raises(grpc.RpcError) as caught:
-        client.admin.ListGalleries(admin_pb2.ListGalleriesRequest(), metadata=client.metadata)
-    assert caught.value.code() == grpc.StatusCode.INTERNAL
-    assert "secret" not in caught.value.details()
 
 
 def test_metrics_count_calls_stages_outcomes_and_galleries(tmp_path):

@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from tests.calls import METHODS
 
+from tests.calls import METHODS
 from tests.people import enroll_staff
 
 CHECKS = (

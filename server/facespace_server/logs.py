@@ -2,7 +2,11 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+
+from facespace.errors import FacespaceError
 
 logger = logging.getLogger("facespace")
 logger.addHandler(logging.NullHandler())
@@ -11,6 +15,17 @@ logger.addHandler(logging.NullHandler())
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
     """Never pass a key, an image, a subject's name, or an error's text, which may hold one."""
     logger.log(level, event, extra={"fields": fields}, exc_info=level >= logging.ERROR)
+
+
+@contextmanager
+def logging_errors(task: str) -> Iterator[None]:
+    """For work in the background, which has no caller to tell and will be tried again."""
+    try:
+        yield
+    except FacespaceError as error:
+        log("task postponed", logging.WARNING, task=task, reason=error.reason)
+    except Exception:
+        log("task crashed", logging.ERROR, task=task)
 
 
 def log_to_stderr() -> None:

@@ -1,12 +1,10 @@
 """Background tasks that repeat for as long as the server runs."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from facespace.errors import FacespaceError
-from facespace_server.logs import log
+from facespace_server.logs import logging_errors
 
 
 @contextmanager
@@ -16,12 +14,8 @@ def repeating(seconds_between: Mapping[Callable[[], object], float]) -> Iterator
 
     def repeat(task: Callable[[], object], seconds: float) -> None:
         while not stop.wait(seconds):
-            try:
+            with logging_errors(task.__name__):
                 task()
-            except FacespaceError as error:
-                log("task postponed", logging.WARNING, task=task.__name__, reason=error.reason)
-            except Exception:
-                log("task crashed", logging.ERROR, task=task.__name__)
 
     threads = [
         threading.Thread(target=repeat, args=pair, name="periodic", daemon=True)

@@ -124,7 +124,11 @@ class SqliteStore(SqliteReader, Store):
             self._resources.close()
 
     def _checkpoint(self) -> bool:
-        """Move the log into the file, wipe what the move left behind, and empty the log."""
+        """Move the log into the file, wipe the pages that moved, and empty the log.
+
+        False if a reader was in the way. False too if another program wrote while the log was not
+        held: its pages are unknown, so the next checkpoint wipes them all.
+        """
         emptied = False
         # What was committed is safe in the log, so a full disk only postpones this.
         with suppress(FacespaceError, OSError), _plain_errors():
@@ -136,7 +140,7 @@ class SqliteStore(SqliteReader, Store):
                     emptied = not self._pragma("wal_checkpoint(TRUNCATE)")
             finally:
                 self._hold_log()
-                if self._pragma("data_version") != version:  # To pages that we do not know.
+                if self._pragma("data_version") != version:
                     self._unwiped.update(range(1, self._pragma("page_count") + 1))
                     emptied = False
         self._checkpoint_at = self._log.stat().st_size + _CHECKPOINT_BYTES

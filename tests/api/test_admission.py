@@ -35,7 +35,7 @@ def holder(client, *scopes):
 
 
 @contextmanager
-def uploading(client, method, count):
+def uploading(client, method, count, service="facespace.v1.Recognition"):
     """Calls that have begun, and whose messages never finish arriving."""
     release = threading.Event()
 
@@ -43,7 +43,7 @@ def uploading(client, method, count):
         release.wait(120)
         yield from ()
 
-    call = client.channel.stream_stream(f"/facespace.v1.Recognition/{method}")
+    call = client.channel.stream_stream(f"/{service}/{method}")
     try:
         yield [call(nothing(), metadata=client.metadata) for _ in range(count)]
     finally:
@@ -85,6 +85,47 @@ def test_keys_that_take_all_they_can_leave_room_for_another_and_for_administrati
             assert kiosk.gallery("vectors").identify(vector(3, 0)).subject == "p3"
             assert len(client.keys()) == 4
             assert not all(call.done() for call in hogged)
+
+
+@pytest.mark.parametrize(
+    ("service", "method"),
+    [
+        ("grpc.reflection.v1.ServerReflection", "ServerReflectionInfo"),
+        ("grpc.reflection.v1alpha.ServerReflection", "ServerReflectionInfo"),
+        ("grpc.health.v1.Health", "Check"),
+    ],
+)
+def test_calls_that_need_no_key_take_no_thread_from_the_others(client, vectors, service, method):
+    with (
+        Client(client.address, key=client.key, timeout=30) as patient,
+        uploading(client, method, admission.THREADS + 30, service),
+    ):
+        client.keys()  # Sent after them, on the same connection.
+        assert nearest(patient.gallery("vectors"), vector(3, 9)) == "p3"
+
+
+def test_large_probes_that_wait_for_a_training_hold_up_no_other_gallery(client, vectors, pause):
+    untrained, large = client.gallery("untrained"), np.ones((2, 300_000), np.float32)
+    untrained.enroll("a", large[0], framing="tensor")
+    pause.after("fit")
+    with ThreadPoolExecutor(admission.UPLOADS + 4) as threads:
+        waiting = [
+            threads.submit(untrained.identify, large[1]) for _ in range(admission.UPLOADS + 4)
+        ]
+        with pause:
+            assert all(nearest(vectors, vector(3, view)) == "p3" for view in range(200))
+            assert not any(each.done() for each in waiting)
+    assert all(each.result().candidates for each in waiting)
+
+
+def test_a_message_that_never_arrives_ends_its_call(client, monkeypatch):
+    monkeypatch.setattr(calls, "_STALLED_SENDER_SECONDS", 0.5)
+    with (
+        uploading(client, "Enroll", 1) as enrolments,
+        uploading(client, "Restore", 4, "facespace.v1.Admin") as restores,
+    ):
+        client.backup(io.BytesIO())
+        until(lambda: all(call.done() for call in enrolments + restores))
 
 
 def test_idle_streams_hold_up_neither_a_backup_nor_another_key_s_stream(client, vectors):
@@ -136,7 +177,7 @@ def test_each_busy_key_gets_half_of_what_the_others_leave():
     quota, held = Quota(8, "places"), []
     for key in range(4):
         held.append(0)
-        with pytest.raises(errors.UnavailableError, match="8 places"):  # noqa: PT012
+        with pytest.raises(errors.UnavailableError, match="16 places"):  # noqa: PT012
             while True:
                 quota.acquire(key, wanted)
                 held[key] += 1

@@ -68,7 +68,7 @@ class AdminHandlers:
         self, call: Call, request: pb.ListGalleriesRequest
     ) -> pb.ListGalleriesResponse:
         page = requests.page(request)
-        found = self.catalogue.list_galleries(page, only=call.open.key.galleries)
+        found = self.catalogue.list_galleries(page, only=call.key.galleries)
         token = next_page_token([each.row.id for each in found], page.size)
         return pb.ListGalleriesResponse(galleries=map(_gallery, found), next_page_token=token)
 
@@ -82,7 +82,7 @@ class AdminHandlers:
         return _gallery(self.catalogue.gallery(call.gallery))
 
     def audit_gallery(self, call: Call, request: pb.AuditGalleryRequest) -> pb.AuditGalleryResponse:
-        snapshot = self.policy.snapshot_to_search(call.gallery, call.open.waiting_for_training)
+        snapshot = self.policy.snapshot_to_search(call.gallery, call.waiting_for_training)
         return reply(pb.AuditGalleryResponse, findings=audit.findings(self.store, snapshot))
 
     def train(self, call: Call, request: pb.TrainRequest) -> model_pb2.Run:
@@ -134,7 +134,7 @@ class AdminHandlers:
         gallery, model = self.exporter.open(call.author, call.gallery, request.version)
         title = f"{gallery.name}, model {request.version or gallery.model_version}"
         tasks = Tasks(self.store, self.networks, gallery)
-        return pb.RenderReportResponse(html=tasks.report(model, title, call.open.check_active))
+        return pb.RenderReportResponse(html=tasks.report(model, title, call.check_active))
 
     def create_key(self, call: Call, request: pb.CreateKeyRequest) -> pb.CreateKeyResponse:
         scopes = [requests.SCOPES[scope] for scope in request.scopes if scope in requests.SCOPES]
@@ -142,7 +142,7 @@ class AdminHandlers:
         return reply(pb.CreateKeyResponse, key=key, secret=secret)
 
     def get_own_key(self, call: Call, request: pb.GetOwnKeyRequest) -> access_pb2.Key:
-        return reply(access_pb2.Key, call.open.key)
+        return reply(access_pb2.Key, call.key)
 
     def list_keys(self, call: Call, request: pb.ListKeysRequest) -> pb.ListKeysResponse:
         return reply(pb.ListKeysResponse, keys=self.keyring.reload())

@@ -29,13 +29,13 @@ class Quota:
     """Places that keys share. A key gets one only while it holds fewer than are free.
 
     So one key alone can hold `per_key` of them, which is half. A second can hold half of the rest,
-    and so on: a few busy keys cannot shut out another.
+    and so on: it takes several busy keys to shut out another.
     """
 
     def __init__(self, per_key: int, what: str, *, queue: bool = False) -> None:
         self._refusal = (
-            f"The server is overloaded: a key's limit is {per_key} {what}, and fewer while other "
-            "keys are busy. Try again shortly."
+            f"The server is overloaded: it has room for {2 * per_key} {what}, and a key gets at "
+            "most half of what the others leave. Try again shortly."
         )
         self._has_queue = queue
         self._free = 2 * per_key
@@ -99,12 +99,13 @@ class Admission:
 
         calls, admin_calls = (Quota(CALLS, "calls under way") for _ in range(2))
         uploads, admin_uploads = (Quota(UPLOADS, "uploads", queue=True) for _ in range(2))
-        long_work = at_work(4, "reports, audits, conversions, backups and restores")
+        long_work = at_work(4, "reports, audits and conversions")
         self.searches = Lane(calls, uploads, at_work(max(8, 2 * _CORES), "searches"))
         self.others = Lane(calls, uploads, at_work(max(4, _CORES), "such calls"))
         self.bulk_streams = Lane(calls, None, Quota(STREAMS, "open streams"))
         self.admin = Lane(admin_calls, admin_uploads, at_work(max(4, _CORES), "admin calls"))
         self.long_admin = Lane(admin_calls, admin_uploads, long_work)
-        self.admin_streams = Lane(admin_calls, None, long_work)
+        self.backups = Lane(admin_calls, None, at_work(4, "backups"))
+        self.restores = Lane(admin_calls, None, at_work(4, "restores"))
         self.long_polls = Lane(admin_calls, admin_uploads, None)
         self.waiting_for_training = Quota(WAITING_FOR_TRAINING, "calls waiting for a training")

@@ -2,11 +2,10 @@
 
 import hashlib
 import logging
-import math
 import re
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
@@ -41,6 +40,7 @@ _LONG_POLLS = ("GetRun",)
 _LARGE_MESSAGE_BYTES = 1 << 20
 # A backup keeps a transaction open, and meanwhile SQLite's log grows and erasures stay pending.
 _STALLED_READER_SECONDS = 60
+_STALLED_SENDER_SECONDS = 1800  # The largest message takes 22 minutes at 100 kB/s.
 
 
 class Exchange(Protocol):
@@ -67,10 +67,10 @@ class Exchange(Protocol):
 class OpenCall:
     """A call under way, and the places that it holds."""
 
-    def __init__(self, exchange: Exchange, key: KeyRow, lane: Lane, waiting: Quota) -> None:
+    def __init__(self, exchange: Exchange, key: KeyRow, method: "Method", waiting: Quota) -> None:
         self.exchange = exchange
         self.key = key
-        self.lane = lane
+        self.method = method
         self._waiting = waiting
         self._held: list[Quota] = []
         self._idle_since: float | None = None
@@ -113,9 +113,11 @@ class OpenCall:
 
     @contextmanager
     def waiting_for_training(self) -> Iterator[None]:
-        """The wait may be long, so another call can work in this one's place. A stream keeps it."""
-        work = self.lane.work if self.lane.uploads else None
+        """The wait may be long, so other calls can have this one's places. A stream keeps its."""
+        lane = self.method.lane
+        work = None if self.method.is_stream else lane.work
         self.acquire(self._waiting)
+        self.release(lane.uploads)
         self.release(work)
         try:
             yield
@@ -127,18 +129,20 @@ class OpenCall:
 class Call(NamedTuple):
     """What a handler knows of a request: who sent it, and to which gallery."""
 
-    open: OpenCall
+    key: KeyRow
     gallery: str
     author: Author
+    waiting_for_training: Callable[[], AbstractContextManager[None]]
+    check_active: Callable[[], None]  # Raises if the caller has gone away.
 
     @property
     def trusted(self) -> bool:
         """Whether the caller may learn who is enrolled."""
-        return self.is_admin or Scope.MANAGE in self.open.key.scopes
+        return self.is_admin or Scope.MANAGE in self.key.scopes
 
     @property
     def is_admin(self) -> bool:
-        return Scope.ADMIN in self.open.key.scopes
+        return Scope.ADMIN in self.key.scopes
 
 
 class Method:
@@ -164,12 +168,19 @@ class Method:
         self.has_request_id = "request_id" in descriptor.input_type.fields_by_name
         self.takes_stream: bool = descriptor.client_streaming
         self.gives_stream: bool = descriptor.server_streaming
+        self.is_stream = self.takes_stream or self.gives_stream
+        self.is_upload = self.takes_stream and not self.gives_stream
+        self.is_download = self.gives_stream and not self.takes_stream
         self.lane = self._lane(admission)
 
     def _lane(self, admission: Admission) -> Lane:
         is_admin = self.scope in (Scope.ADMIN, Scope.MANAGE)
-        if self.takes_stream or self.gives_stream:
-            return admission.admin_streams if is_admin else admission.bulk_streams
+        if self.is_download:
+            return admission.backups
+        if self.is_upload:
+            return admission.restores
+        if self.is_stream:
+            return admission.bulk_streams
         if self.name in _LONG_POLLS:
             return admission.long_polls
         if self.name in _LONG_WORK:
@@ -196,7 +207,7 @@ class Api:
         self._timer = cache(metrics.calls.labels)
         self._admission = Admission()
         self.is_healthy = True  # False while the database is down.
-        self._open_calls: dict[OpenCall, Method] = {}
+        self._open_calls: set[OpenCall] = set()
         self.services = {
             service.full_name: [Method(each, owner, self._admission) for each in service.methods]
             for service, owner in handlers.items()
@@ -208,18 +219,18 @@ class Api:
         try:
             key = self._keyring.authenticate(exchange.authorization)
             _check_scope(method, key)
-            call = OpenCall(exchange, key, method.lane, self._admission.waiting_for_training)
-            self._open_calls[call] = method
+            call = OpenCall(exchange, key, method, self._admission.waiting_for_training)
+            self._open_calls.add(call)
             try:
                 call.acquire(method.lane.calls)
-                if method.takes_stream or method.gives_stream:
-                    for reply in self._stream(method, call):
+                if method.is_stream:
+                    for reply in self._stream(call):
                         with call.idling():
                             yield _encoded(exchange, reply)
                 else:
-                    yield _encoded(exchange, self._unary(method, call))
+                    yield _encoded(exchange, self._unary(call))
             finally:
-                del self._open_calls[call]
+                self._open_calls.remove(call)
                 call.release_all()
         except Exception as error:
             refusal = _refusal(method, error)
@@ -229,32 +240,39 @@ class Api:
         self._timer(method.name, "OK").observe(time.perf_counter() - start)
 
     def end_stalled_calls(self) -> None:
-        """End the idle calls of revoked keys, and the downloads that nobody is reading."""
-        for call, method in self._open_calls.copy().items():
-            is_download = method.gives_stream and not method.takes_stream
-            patience = _STALLED_READER_SECONDS if is_download else math.inf
+        """End the calls that wait too long for their callers, or for a caller who is revoked."""
+        for call in self._open_calls.copy():
+            method = call.method
             if not self._keyring.works(call.key):
-                patience = 1  # A call that is not idle is refused at its next message.
+                patience = 1.0  # A call that is not idle is refused at its next message.
+            elif method.is_download:
+                patience = _STALLED_READER_SECONDS
+            elif method.is_upload or not method.is_stream:
+                patience = _STALLED_SENDER_SECONDS
+            else:
+                continue  # A bulk stream may stay open for a camera's next frame.
             if call.idle_seconds > patience:
                 log("call ended", method=method.name, key=call.key.id)
                 call.exchange.cancel()
 
-    def _unary(self, method: Method, call: OpenCall) -> Message:
+    def _unary(self, call: OpenCall) -> Message:
+        method = call.method
         call.acquire(method.lane.uploads)
-        data = _first_message(method, call)
+        data = _first_message(call)
         if len(data) < _LARGE_MESSAGE_BYTES:
             call.release(method.lane.uploads)
         call.acquire(method.lane.work)
-        reply: Message = method.handler(*self._read(method, call, data))
+        reply: Message = method.handler(*self._read(call, data))
         return reply
 
-    def _stream(self, method: Method, call: OpenCall) -> Iterator[Message]:
+    def _stream(self, call: OpenCall) -> Iterator[Message]:
+        method = call.method
         call.acquire(method.lane.work)
-        rest = (self._read(method, call, data) for data in iter(call.receive, None))
+        rest = (self._read(call, data) for data in iter(call.receive, None))
         if method.takes_stream and method.gives_stream:
             yield from (method.handler(*each) for each in rest)
             return
-        caller, request = self._read(method, call, _first_message(method, call))
+        caller, request = self._read(call, _first_message(call))
         if method.takes_stream:
             yield method.handler(caller, chain([request], (later for _, later in rest)))
         else:
@@ -262,8 +280,9 @@ class Api:
                 self._keyring.authenticate(call.exchange.authorization)
                 yield reply
 
-    def _read(self, method: Method, call: OpenCall, data: bytes) -> tuple[Call, Any]:
+    def _read(self, call: OpenCall, data: bytes) -> tuple[Call, Any]:
         """A request, with the key checked again: it may have been revoked in the meantime."""
+        method = call.method
         request: Any = call.exchange.decode(data, method.request_type)
         gallery = ""
         if method.needs_gallery or (method.has_gallery and request.gallery):
@@ -272,7 +291,8 @@ class Api:
             self._catch_up_with_replicas(call.key, gallery)
         key = self._keyring.authenticate(call.exchange.authorization)
         _check_gallery_limit(method, key, gallery)
-        return Call(call, gallery, Author(key.id, _idempotency_key(method, key, request))), request
+        author = Author(key.id, _idempotency_key(method, key, request))
+        return Call(key, gallery, author, call.waiting_for_training, call.check_active), request
 
     def _catch_up_with_replicas(self, key: KeyRow, gallery: str) -> None:
         with self._store.autocommit_read() as db:
@@ -310,9 +330,9 @@ def _idempotency_key(method: Method, key: KeyRow, request: Any) -> bytes:
     return digest.digest()
 
 
-def _first_message(method: Method, call: OpenCall) -> bytes:
+def _first_message(call: OpenCall) -> bytes:
     if (data := call.receive()) is None:
-        raise InvalidInputError(f"The call ended without a request. Send {method.name} one.")
+        raise InvalidInputError(f"The call ended without a request. Send {call.method.name} one.")
     return data
 
 

@@ -168,7 +168,7 @@ class RecognitionHandlers:
         return reply(pb.Erasure, done)
 
     def _snapshot(self, call: Call) -> Snapshot:
-        return self.policy.snapshot_to_search(call.gallery, call.open.waiting_for_training)
+        return self.policy.snapshot_to_search(call.gallery, call.waiting_for_training)
 
 
 def _query(call: Call, request: _Search) -> Query:

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
-from facespace.errors import FacespaceError, UnavailableError
+from facespace.errors import CorruptDataError, FacespaceError, UnavailableError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Networks
+from facespace_server.logs import logging_errors
 from facespace_server.recognition.calibration.constants import FEWEST_TO_BEAT_TEXTURE
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -108,7 +109,8 @@ class RetrainingPolicy:
                 delay.tries += 1
                 backoff = min(2**delay.tries, _LONGEST_BACKOFF_SECONDS)
                 delay.not_before = now + (1 if cause is Cause.ERASURE else backoff)
-                self._start(gallery, cause)
+                with logging_errors("refit"):  # One gallery's trouble must not stop the rest.
+                    self._start(gallery, cause)
 
     def _due(self) -> list[tuple[GalleryRow, Cause]]:
         due = {}
@@ -118,7 +120,8 @@ class RetrainingPolicy:
         with self._store.read() as db:
             to_prune = [(each, models.states(db, each)) for each in models.galleries_to_prune(db)]
         for gallery, states in to_prune:
-            pruning.prune(self._store, gallery.name)
+            with logging_errors("prune"):
+                pruning.prune(self._store, gallery.name)
             if gallery.model_version and states[gallery.model_version].tainted:
                 due[gallery.name] = gallery, Cause.ERASURE
         return list(due.values())
@@ -149,15 +152,20 @@ class RetrainingPolicy:
     def _start(self, gallery: GalleryRow, cause: Cause) -> RunRow | None:
         if cause is Cause.CALIBRATION:
             return self._queue.start_or_join(gallery, cause, Recalibration(gallery.model_version))
-        # An erasure cannot wait for a missing network. So the refit does without it, and the
-        # gallery is fitted again when it is back.
-        snapshot, awaited = self._cache.held(gallery.name), set()
-        if snapshot and snapshot.recogniser:
-            model = snapshot.recogniser.model
-            used = _network_kinds(model.detector, model.network)
-            awaited = used.union(model.awaited_networks) - self._present_networks()
-        plan = Training(CheckedRecipe(**gallery.recipe), awaited_networks=tuple(sorted(awaited)))
+        plan = Training(CheckedRecipe(**gallery.recipe), awaited_networks=self._awaited(gallery))
         return self._queue.start_or_join(gallery, cause, plan)
+
+    def _awaited(self, gallery: GalleryRow) -> tuple[str, ...]:
+        """The kinds of network that the gallery should have, but that are missing.
+
+        An erasure cannot wait for them. A refit does without, and is repeated once they are back.
+        """
+        with suppress(CorruptDataError):
+            if recogniser := self._cache.current(gallery.name).recogniser:
+                model = recogniser.model
+                wanted = _network_kinds(model.detector, model.network).union(model.awaited_networks)
+                return tuple(sorted(wanted - self._present_networks()))
+        return ()
 
     def _present_networks(self) -> set[str]:
         self._networks.refresh()

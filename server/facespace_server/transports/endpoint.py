@@ -12,7 +12,7 @@ from facespace.errors import InvalidInputError, NotReadyError
 from facespace_server.api import admission
 
 DRAIN_SECONDS = 20
-# Of each transport. Those beyond the admitted calls answer health checks and turn the excess away.
+# Of each transport. Those beyond the admitted calls turn the excess away.
 THREADS = admission.THREADS + 16
 _USUAL_HTTP_PORT = 8000
 

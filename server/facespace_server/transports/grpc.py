@@ -1,8 +1,9 @@
 """The API over gRPC, with the standard health and reflection services."""
 
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import grpc
@@ -49,10 +50,14 @@ class GrpcServer:
         self._health = health.HealthServicer()
         self._services = [health.OVERALL_HEALTH, *api.services]
         self.report_health(True)
+        self._keyless_threads = (
+            ThreadPoolExecutor(16, "health"),
+            ThreadPoolExecutor(4, "reflection"),
+        )
+        self._health.Check = _on_own_threads(self._health.Check, self._keyless_threads[0])  # type: ignore[method-assign]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection([*api.services, *standard], self._server)
-        self._server.add_generic_rpc_handlers([_reflection_v1([*api.services, *standard])])
+        listed = [*api.services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        self._server.add_generic_rpc_handlers(_reflection(listed, self._keyless_threads[1]))
         self.port = self._bind(endpoint)
         self._server.start()
 
@@ -67,7 +72,8 @@ class GrpcServer:
 
     def close(self) -> None:
         self.stop_listening().wait()
-        self._threads.shutdown(wait=False)
+        for threads in (self._threads, *self._keyless_threads):
+            threads.shutdown(wait=False)
 
     def _bind(self, endpoint: Endpoint) -> int:
         endpoint.check_tls()
@@ -142,15 +148,23 @@ def _handler(api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     return grpc.stream_unary_rpc_method_handler(one_reply)
 
 
-def _reflection_v1(services: list[str]) -> grpc.GenericRpcHandler:
+def _reflection(services: list[str], threads: Executor) -> list[grpc.GenericRpcHandler]:
     """The library has only v1alpha, whose messages are the same as those of v1."""
     handler: grpc.RpcMethodHandler[Any, Any] = grpc.stream_stream_rpc_method_handler(
-        reflection.ReflectionServicer(services).ServerReflectionInfo,
+        _on_own_threads(reflection.ReflectionServicer(services).ServerReflectionInfo, threads),
         reflection_pb2.ServerReflectionRequest.FromString,
         reflection_pb2.ServerReflectionResponse.SerializeToString,
     )
-    name = "grpc.reflection.v1.ServerReflection"
-    return grpc.method_handlers_generic_handler(name, {"ServerReflectionInfo": handler})
+    names = (f"grpc.reflection.{version}.ServerReflection" for version in ("v1", "v1alpha"))
+    methods = {"ServerReflectionInfo": handler}
+    return [grpc.method_handlers_generic_handler(name, methods) for name in names]
+
+
+def _on_own_threads(behaviour: Callable[..., Any], threads: Executor) -> Any:
+    """For a call that needs no key. Left open, it must not take a thread from the others."""
+    own = partial(behaviour)
+    own.experimental_thread_pool = threads  # type: ignore[attr-defined]
+    return own
 
 
 def _abridged(message: str) -> str:

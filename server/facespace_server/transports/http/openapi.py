@@ -52,7 +52,7 @@ def _operation(route: Route, schemas: "_Schemas") -> Json:
     method, request = route.method, route.method.descriptor.input_type
     is_global_twin = method.has_gallery and "gallery" not in route.fields
     replies = {BYTES: {"schema": _FILE}}
-    if not route.downloads:
+    if not route.method.is_download:
         replies = {JSON: schemas.of(method.descriptor.output_type)}
     if route.reply_file:
         replies[route.reply_file.content_type] = {"schema": _FILE}
@@ -66,8 +66,8 @@ def _operation(route: Route, schemas: "_Schemas") -> Json:
         "parameters": list(_parameters(route, schemas)),
         "responses": {"200": {"description": "The reply.", "content": replies}, **failures},
     }
-    bodies: Json = {BYTES: {"schema": _FILE}} if route.uploads or route.image_field else {}
-    if route.verb in ("POST", "PATCH") and not route.uploads:
+    bodies: Json = {BYTES: {"schema": _FILE}} if route.method.is_upload or route.image_field else {}
+    if route.verb in ("POST", "PATCH") and not route.method.is_upload:
         bodies[JSON] = schemas.of(request)
         if files := {f.name: _FILE for f in request.fields if f.message_type is IMAGE}:
             bodies[MULTIPART] = {"schema": {"type": "object", "properties": files}}

@@ -56,7 +56,7 @@ class RestApi:
 
     def _call(self, route: Route, exchange: "_HttpExchange", connection: HttpConnection) -> None:
         with closing(self._api.serve(route.method, exchange)) as replies:
-            if route.downloads:
+            if route.method.is_download:
                 return connection.respond_stream(BYTES, replies)
             [reply] = replies
         return connection.respond(200, exchange.reply_type, reply)
@@ -76,7 +76,7 @@ class _HttpExchange:
         self._connection = connection
         self._route = route
         self._path_fields = fields
-        self._bodies = connection.chunks() if route.uploads else self._whole_body()
+        self._bodies = connection.chunks() if route.method.is_upload else self._whole_body()
 
     def receive(self) -> bytes | None:
         return next(self._bodies, None)
@@ -96,7 +96,7 @@ class _HttpExchange:
         return request
 
     def encode(self, reply: Any) -> bytes:
-        if self._route.downloads:
+        if self._route.method.is_download:
             return bytes(reply.data)
         if (file := self._route.reply_file) and JSON not in self._connection.headers.get(
             "accept", ""
@@ -116,7 +116,7 @@ class _HttpExchange:
 
     def _from_body(self, body: bytes, kind: type[Message]) -> Message:
         content_type, image_field = self._connection.content_type, self._route.image_field
-        if self._route.uploads:
+        if self._route.method.is_upload:
             return messages.from_json(kind, {"data": body})
         if not body:
             return kind()

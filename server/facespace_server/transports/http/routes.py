@@ -61,15 +61,6 @@ class Route:
         return [segment[1:-1] for segment in self.segments if segment.startswith("{")]
 
     @property
-    def uploads(self) -> bool:
-        """Whether the body is a stream of bytes: the `data` of its messages."""
-        return self.method.takes_stream and not self.method.gives_stream
-
-    @property
-    def downloads(self) -> bool:
-        return self.method.gives_stream and not self.method.takes_stream
-
-    @property
     def image_field(self) -> str | None:
         """The field that takes a raw body: the request's only one for images."""
         fields = self.method.descriptor.input_type.fields

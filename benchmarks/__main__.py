@@ -9,7 +9,18 @@ import pytest
 
 from benchmarks.measure import Row
 
-NAMES = ["fitting", "calls", "lbph", "busy", "photos", "bulk", "search", "million", "scaling"]
+NAMES = [
+    "fitting",
+    "calls",
+    "lbph",
+    "busy",
+    "photos",
+    "transports",
+    "bulk",
+    "search",
+    "million",
+    "scaling",
+]
 
 
 def measure(name: str) -> list[Row] | str:

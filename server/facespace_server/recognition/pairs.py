@@ -1,8 +1,11 @@
 """Whether two photos show one person. There is no gallery, so a reference gives the threshold."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +29,12 @@ PAIR_RATE = 0.001
 _RAREST_MEASURED, _RAREST_ESTIMATED = 1e-4, 0.01
 # What was never seen in n pairs may still happen in 3 of n, at 95% confidence.
 _RULE_OF_THREE = 3
+# Two soft pictures look alike, whoever they show. So if even the better face's quality is below
+# `_GOOD`, the threshold shrinks, by up to this share at the limit of being usable. Both are tuned.
+_GOOD, _SHRINKAGE = 0.75, 0.2
+_USABLE = 0.5
+# The shares at which the bulk of the distances is described. A reference has those at 1% and 50%.
+_BULK = 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9, 0.99
 _PLACES = "first", "second"
 
 
@@ -37,13 +46,10 @@ class _Strangers(NamedTuple):
     missing: str  # what the server lacks to do better, and how to get it
 
     def chance(self, distance: float) -> float:
-        """The share of pairs within `distance`: the inverse of `Tail.distance`, within the data."""
-        shares, gaps = np.array(self.tail.log_shares), np.array(self.tail.log_gaps)
-        # The tail ends at the median. Its last slope is followed until it takes in every pair.
-        farthest = gaps[-1] - shares[-1] * (gaps[-1] - gaps[-2]) / (shares[-1] - shares[-2])
-        log_share = np.interp(np.log(max(distance, 1e-30)), [*gaps, farthest], [*shares, 0])
-        is_rarest = log_share <= shares[0]
-        return self.rarest if is_rarest else max(float(np.exp(log_share)), self.rarest)
+        """The share of pairs within `distance`: the inverse of `Tail.distance`, within limits."""
+        shares, gaps = self.tail.log_shares, self.tail.log_gaps
+        log_share = np.interp(math.log(max(distance, 1e-30)), gaps, shares, -math.inf, 0)
+        return max(math.exp(log_share), self.rarest)
 
 
 def compare(
@@ -61,29 +67,31 @@ def compare_faces(
     check_rate(rate)
     descriptor = _descriptor(networks)
     faces = [_judged(found, descriptor, networks) if found else None for found in pair]
+    # Until the faces prove to be there, usable and near enough.
+    answer = Comparison(Outcome.NO_FACE, None, 0.0, None, _faults(faces), faces[0], faces[1], None)
+    if not all(pair):
+        return answer
     samples = [found.sample for found in pair if found]
-    outcome, distance, chance, threshold = Outcome.NO_FACE, None, None, 0.0
-    explanation, warning = _faults(faces), ""
-    if len(samples) == len(pair):
-        space = unfitted.descriptor_space(descriptor, CheckedRecipe(), networks)
-        features = space.projection(descriptor(samples, networks))
-        distance = max(space.metric.distances(features[:1], features[1:]).item(), 0)
-        strangers = _strangers(descriptor, networks, samples, features)
-        outcome, threshold = Outcome.UNKNOWN, strangers.tail.distance(rate)
-        warning = strangers.missing or _unmeasured(rate, strangers.rarest)
-        if not explanation:
-            outcome = Outcome.MATCH if distance <= threshold else Outcome.UNKNOWN
-            chance = strangers.chance(distance)
-            explanation = _in_words(chance, at_most=chance == strangers.rarest)
-    return Comparison(
-        outcome=outcome,
+    space = unfitted.descriptor_space(descriptor, CheckedRecipe(), networks)
+    features = space.projection(descriptor(samples, networks))
+    distance = max(space.metric.distances(features[:1], features[1:]).item(), 0)
+    strangers = _strangers(descriptor, networks, samples, features)
+    scale = _scale(max(face.quality.score for face in faces if face))
+    answer = replace(
+        answer,
+        outcome=Outcome.UNKNOWN,
         distance=distance,
-        threshold=threshold,
+        threshold=scale * strangers.tail.distance(rate),
+        warning=strangers.missing or _unmeasured(rate, strangers.rarest),
+    )
+    if not all(face and face.quality.usable for face in faces):
+        return answer
+    chance = strangers.chance(distance / scale)
+    return replace(
+        answer,
+        outcome=Outcome.MATCH if distance <= answer.threshold else Outcome.UNKNOWN,
         chance=chance,
-        explanation=explanation,
-        first=faces[0],
-        second=faces[1],
-        warning=warning or None,
+        explanation=_in_words(chance, at_most=chance == strangers.rarest),
     )
 
 
@@ -111,7 +119,7 @@ def _strangers(
     descriptor: Descriptor, networks: Networks, samples: Sequence[FaceSample], features: Floats
 ) -> _Strangers:
     if descriptor.network and (reference := descriptor.embedder(networks).reference):
-        tail = small_gallery.from_reference(reference, 1, constants.FAR_SHARE).tail
+        tail = _with_bulk(small_gallery.from_reference(reference, 1, constants.FAR_SHARE).tail)
         if reference.measured:
             return _Strangers(tail, _rarest_share(reference), "")
         missing = (
@@ -121,7 +129,7 @@ def _strangers(
         return _Strangers(tail, _RAREST_ESTIMATED, missing)
     # As for a gallery of one subject: the distance between the two must not move the threshold.
     one_subject = np.zeros(len(samples), np.int64)
-    tail = unfitted.calibrate(descriptor, networks, samples, features, one_subject).tail
+    tail = _with_bulk(unfitted.calibrate(descriptor, networks, samples, features, one_subject).tail)
     lack, remedy = "The server has no embedding network", PULL
     if networks.embedder:
         lack = "The server's embedding network has no reference distances"
@@ -131,6 +139,19 @@ def _strangers(
         f"Run {remedy} there."
     )
     return _Strangers(tail, _RAREST_ESTIMATED, missing)
+
+
+def _with_bulk(tail: Tail) -> Tail:
+    """Above 1% the distances are about normal. The tail's power law would make them too rare."""
+    common, median = tail.distance(0.01), tail.distance(0.5)
+    bulk = NormalDist(median, (common - median) / NormalDist().inv_cdf(0.01))
+    rare = {share: tail.distance(share) for share in (_RAREST_MEASURED, 0.01)}
+    return Tail.through(rare | {share: bulk.inv_cdf(share) for share in _BULK})
+
+
+def _scale(best_quality: float) -> float:
+    """How near strangers come in such pictures, relative to good ones."""
+    return 1 - _SHRINKAGE * min(max((_GOOD - best_quality) / (_GOOD - _USABLE), 0), 1)
 
 
 def _rarest_share(reference: Reference) -> float:
@@ -143,9 +164,9 @@ def _rarest_share(reference: Reference) -> float:
     return max(_RULE_OF_THREE / pairs, _RAREST_MEASURED)
 
 
-def _unmeasured(rate: float, rarest: float) -> str:
+def _unmeasured(rate: float, rarest: float) -> str | None:
     if rate >= rarest:
-        return ""
+        return None
     return (
         f"The embedder's reference measures no rate below {rarest:.2g}, so the threshold for "
         f"{rate:g} is an estimate."

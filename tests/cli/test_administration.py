@@ -191,3 +191,30 @@ def test_a_gallery_is_converted_once_that_is_confirmed(run, save, enrolled):
     assert run("identify", photo).code == 1
     assert run("galleries", "convert", "default", "--yes", "--json").json["framing"] == "photo"
     assert run("identify", photo, "--json").json["candidates"][0]["subject"] == "Ada"
+
+
+def test_subjects_are_found_by_name_or_metadata_and_all_erased_only_if_confirmed(run, enrolled):
+    def found(*search):
+        return [subject["name"] for subject in run("subjects", "list", *search, "--json").json]
+
+    run("subjects", "metadata", "Grace", "floor=2")
+    assert (found("LAN"), found("--metadata", "floor=2")) == (["Alan"], ["Grace"])
+    assert "Nobody fits" in run("subjects", "list", "zzz").err
+    assert (run("subjects", "delete-all").code, len(found())) == (1, 4)
+    assert run("subjects", "delete-all", "--yes", "--json").json["samples"] == 12
+    assert found() == []
+
+
+def test_a_move_asks_first_only_when_it_deletes_a_subject(run, enrolled):
+    assert run("samples", "move", 1, "Tony", "--json").json["subject"] == "Tony"
+    refused = run("samples", "move", 1, "Ada")
+    assert (refused.code, "last sample of 'Tony'" in refused.err) == (1, True)
+    assert "from 'Tony' to 'Ada'" in run("samples", "move", 1, "Ada", "--yes").out
+
+
+def test_whoami_describes_any_key_without_its_secret(run):
+    secret = run("keys", "create", "desk", "--scope", "manage", "-g", "staff").out.strip()
+    key = run("keys", "whoami", "--key", secret, "--json").json
+    assert (key["name"], key["scopes"], key["galleries"]) == ("desk", ["manage"], ["staff"])
+    assert "secret" not in key
+    assert "manage" in run("keys", "whoami", "--key", secret).out

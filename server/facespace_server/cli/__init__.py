@@ -16,6 +16,7 @@ from facespace_server.cli.commands.demo import demo
 from facespace_server.cli.commands.enroll import enroll
 from facespace_server.cli.commands.identify import identify, verify
 from facespace_server.cli.commands.models import train
+from facespace_server.cli.commands.photos import compare, detect
 from facespace_server.cli.commands.reconstruct import reconstruct
 from facespace_server.cli.commands.serve import serve
 from facespace_server.cli.commands.status import health, status
@@ -29,7 +30,7 @@ app = typer.Typer(
 
 for panel, commands in {
     "Start": (demo, serve, status),
-    "Faces": (enroll, identify, verify, reconstruct, train),
+    "Faces": (enroll, identify, verify, compare, detect, reconstruct, train),
     "Without a server": (evaluate, compress),
     "Operations": (backup, restore, health),
 }.items():

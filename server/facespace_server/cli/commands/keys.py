@@ -46,11 +46,29 @@ def list_keys(server: Connection, as_json: AsJson = False) -> None:
     with server.client() as client:
         keys = client.keys()
     if as_json:
-        listed = output.json_value(keys)
-        for key in listed:
-            del key["secret"]  # Only a new key has one.
-        output.print_json(listed)
-        return
+        output.print_json(map(_without_secret, keys))
+    else:
+        _print_keys(keys)
+
+
+@app.command()
+@grouped
+def whoami(server: Connection, as_json: AsJson = False) -> None:
+    """Say what the key in use may do. Any key may ask."""
+    with server.client() as client:
+        key = client.own_key()
+    if as_json:
+        output.print_json(_without_secret(key))
+    else:
+        _print_keys([key])
+
+
+def _without_secret(key: Key) -> dict[str, object]:
+    """Only a new key has a secret."""
+    return {name: value for name, value in output.json_value(key).items() if name != "secret"}
+
+
+def _print_keys(keys: Sequence[Key]) -> None:
     rows = (
         (k.id, k.name, k.scopes, k.galleries or "all", k.create_time, k.revoke_time) for k in keys
     )

@@ -13,7 +13,9 @@ from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson, Yes, grouped
 
-app = typer.Typer(help="List, look at and erase single faces.")
+app = typer.Typer(help="List, look at, move and erase single faces.")
+
+_FACTS = ("id", "subject", "label", "create_time", "box")
 
 SampleId = Annotated[int, typer.Argument(help="The sample's number.")]
 
@@ -58,6 +60,28 @@ def show(
         output.print_json(_facts(found))
     else:
         print_samples([found])
+        if found.box:
+            output.say(f"The face is at {tuple(found.box)} in the stored picture.")
+
+
+@app.command()
+@grouped
+def move(
+    sample: SampleId,
+    subject: Annotated[str, typer.Argument(help="Who it really shows, enrolled or new.")],
+    server: GalleryConnection,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give a sample to another subject. Moving a subject's last sample deletes the subject."""
+    with server.open() as gallery:
+        giver = gallery.subject(gallery.sample(sample).subject)
+        if giver.samples == 1 and giver.name != subject:
+            question = f"That is the last sample of {giver.name!r}. Move it and delete the subject?"
+            output.confirm(question, yes)
+        moved = gallery.move_sample(sample, subject)
+    sentence = f"Moved sample {sample} from {giver.name!r} to {moved.subject!r}."
+    output.result(_facts(moved), as_json, sentence)
 
 
 @app.command()
@@ -72,5 +96,6 @@ def delete(
         report_erasure(what, gallery.delete_sample(sample), as_json)
 
 
-def _facts(s: Sample) -> dict[str, object]:
-    return {"id": s.id, "subject": s.subject, "label": s.label, "create_time": s.create_time}
+def _facts(sample: Sample) -> dict[str, object]:
+    """All but its pixels."""
+    return {name: getattr(sample, name) for name in _FACTS}

@@ -18,17 +18,28 @@ Name = Annotated[str, typer.Argument(help="The subject.")]
 
 @app.command("list")
 @grouped
-def list_subjects(server: GalleryConnection, as_json: AsJson = False) -> None:
-    """List who is enrolled."""
+def list_subjects(
+    server: GalleryConnection,
+    part: Annotated[
+        str, typer.Argument(help="Only names that contain this, whatever the case and accents.")
+    ] = "",
+    entries: Annotated[
+        list[str] | None,
+        typer.Option("--metadata", metavar="KEY=VALUE", help="Only those with this; repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List who is enrolled, or find someone."""
+    wanted = pairs(entries, "--metadata")
     with server.open() as gallery:
-        subjects = gallery.subjects()
+        subjects = gallery.subjects(part, metadata=wanted)
         if as_json:
             output.print_json(subjects)
             return
         output.table(
             ("subject", "samples", "enrolled", "id", "metadata"),
             ((s.name, s.samples, s.create_time, s.id, s.metadata) for s in subjects),
-            empty="Nobody is enrolled.",
+            empty="Nobody fits that search." if part or wanted else "Nobody is enrolled.",
         )
 
 
@@ -107,3 +118,13 @@ def delete(
         name, samples = subject.name, count(subject.samples, "sample")
         output.confirm(f"Erase {name!r} ({samples}) from {gallery.name!r} for good?", yes)
         report_erasure(repr(name), gallery.delete_subject(name), as_json)
+
+
+@app.command("delete-all")
+@grouped
+def delete_all(server: GalleryConnection, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Erase every subject, sample and model, and keep the empty gallery."""
+    with server.open() as gallery:
+        subjects = count(gallery.info().subjects, "subject")
+        output.confirm(f"Erase everyone ({subjects}) from {gallery.name!r} for good?", yes)
+        report_erasure(f"everyone in {gallery.name!r}", gallery.delete_all_subjects(), as_json)

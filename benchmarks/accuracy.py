@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from facespace import Client
 from facespace_server import embedded
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.quality import assess
-from tests import datasets, grid, protocols
-from tests.spoiling import SPOILERS
+from tests import datasets, grid, pairs, protocols
+from tests.spoiling import SPOILERS, blurred
 
 
 def protocols_by_title() -> dict[str, Callable[[Client], object]]:
@@ -169,6 +170,25 @@ def refusals() -> Iterator[tuple[object, ...]]:
         yield title, len(samples), f"{grid.percent([not each.usable for each in qualities]):.2f}"
 
 
+def compared_pairs() -> Iterator[tuple[object, ...]]:
+    """`compare`, at its default rate."""
+
+    def share(comparisons: list[object]) -> str:
+        return f"{pairs.passed(comparisons):.2f} (of {len(comparisons):,})"
+
+    yield "Photos", "True pairs passed", "False pairs passed"
+    for name in "lfw_wide", "georgia_tech":
+        for with_networks, most in (True, 50_000), (False, 5_000):
+            faces = pairs.faces(pairs.pictures(name), with_networks)
+            compared = partial(pairs.compared, faces, most=most, with_networks=with_networks)
+            title = name if with_networks else f"{name}, no networks"
+            yield title, share(compared(same=True)), share(compared(same=False))
+    for blur in 0.02, 0.03, 0.06:
+        faces = pairs.spoiled(pairs.pictures("lfw_wide", 150), blurred(blur))
+        title = f"lfw_wide, both blurred by {blur:.0%} of the face's width"
+        yield title, "", share(pairs.compared(faces, same=False))
+
+
 PARTS = {
     "sets": sets,
     "peers": peers.rank1_errors,
@@ -181,6 +201,7 @@ PARTS = {
     "sexes": sexes,
     "poor": poor_pictures,
     "refusals": refusals,
+    "pairs": compared_pairs,
 }
 
 

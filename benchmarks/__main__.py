@@ -16,6 +16,7 @@ NAMES = [
     "busy",
     "photos",
     "transports",
+    "frames",
     "bulk",
     "search",
     "million",

@@ -10,10 +10,10 @@ from tests.servers import Server
 
 
 @contextmanager
-def serving(*options: object) -> Iterator[tuple[Server, Client]]:
+def serving(*options: object, env: dict[str, str] | None = None) -> Iterator[tuple[Server, Client]]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(Path(folder) / "data", "--no-auto-retrain", *options) as server,
+        Server(Path(folder) / "data", "--no-auto-retrain", *options, env=env) as server,
         server.client(timeout=3600) as client,
     ):
         yield server, client

@@ -9,7 +9,7 @@ import pytest
 from facespace.errors import NotReadyError
 from facespace_server.imaging import Networks, decode
 from facespace_server.imaging.networks.runtime import CompiledNetwork, fastest_precision
-from facespace_server.imaging.networks.yunet_outputs import decode_faces
+from facespace_server.imaging.networks.yunet_scan import decode_faces
 from facespace_server.imaging.pixels import resize, to_planes
 from tests import datasets, onnx_files
 

@@ -10,6 +10,7 @@ from facespace import Framing
 from facespace_server.imaging.detection import Detection, onto_template, typical_landmarks
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder
+from facespace_server.imaging.parallel import on_every_core
 from facespace_server.imaging.pixels import warp
 from facespace_server.imaging.samples import FACE_SIDE, Array, FaceSample, Floats, Layout
 
@@ -110,12 +111,11 @@ def embed(
         return np.asarray(row)
 
     kind = "second view" if second else "first view"
-    return np.stack(
-        [
-            sample.output(output_name(kind, sample, networks, detector, embedder), embedding)
-            for sample in samples
-        ]
-    )
+    names = [output_name(kind, sample, networks, detector, embedder) for sample in samples]
+    named = list(zip(samples, names, strict=True))
+    missing = [(sample, name) for sample, name in named if name not in sample.outputs]
+    on_every_core(lambda each: each[0].output(each[1], embedding), missing)
+    return np.stack([sample.output(name, embedding) for sample, name in named])
 
 
 def is_small(sample: FaceSample) -> bool:

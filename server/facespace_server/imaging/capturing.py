@@ -1,5 +1,7 @@
 """From what a caller sent to the samples that a gallery of some layout stores or searches for."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from facespace import Box, Framing, limits
@@ -9,7 +11,6 @@ from facespace_server.imaging.decoding import DecodedImage, opened
 from facespace_server.imaging.detection import (
     Detection,
     Detector,
-    FaceSearch,
     all_faces,
     main_faces,
     rivals,
@@ -19,8 +20,8 @@ from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.pixels import cut, resize, shrink
 from facespace_server.imaging.samples import Array, Capture, FaceSample, Layout, Source
 
-# The long sides at which a photo is decoded. That is most of its cost, so the first is small.
-FIRST_DECODING, SECOND_DECODING, CROWD_DECODING = 480, 1280, 4000
+# The long sides at which a large photo is decoded: at first, and to show every face.
+FIRST_DECODING, CROWD_DECODING = 480, 4000
 DETAILED_FACE = 96  # pixels across, from which a larger decoding adds nothing
 CROWD_FACES = 1_000
 # A stored sample covers this many times the face's size, in at most so many pixels a side.
@@ -65,17 +66,16 @@ def _capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Cap
     """
     detector, name = networks.face_detector(), source.name
     side = FIRST_DECODING
-    search: FaceSearch = main_faces
     while True:
-        with opened(source, side) as image:
+        with opened(source, side, whole_frames=True) as image:
             box = None if source.box is None else _checked_box(source, image)
             if box is None:
-                face = found = _main_face(image, search, detector, name, enrolling)
+                face = found = _main_face(image, detector, name, enrolling)
             else:
                 found = _face_in_box(image, box, detector)
                 face = found or Detection(*box)
             if face is None:
-                side, search = _wider_search(image, search, detector, name)
+                side = _side_for_small_faces(image, name)
                 continue
             side = _side_for_detail(image, face)
             if side <= image.side:
@@ -86,14 +86,10 @@ def _capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Cap
                 return Capture(_sample(image, face, detector), box)
 
 
-def _wider_search(
-    image: DecodedImage, search: FaceSearch, detector: Detector, name: str
-) -> tuple[int, FaceSearch]:
-    """The size to decode at and the search to run, after `search` found no face in `image`."""
-    if image.scale < 1 and image.side < SECOND_DECODING:
-        return SECOND_DECODING, search
-    if search is main_faces and max(image.width, image.height) > detector.search_sides[-1]:
-        return CROWD_DECODING, all_faces
+def _side_for_small_faces(image: DecodedImage, name: str) -> int:
+    """The long side at which to decode the photo again, after no face was found in `image`."""
+    if image.scale < 1 and image.side < CROWD_DECODING:
+        return CROWD_DECODING
     raise NoFaceError(
         f"{name} shows no face that could be found. Use a clear photo from the front, or give a "
         "box (x, y, width, height)."
@@ -104,7 +100,8 @@ def _capture_crowd(source: Source, networks: Networks) -> list[Capture]:
     """Every face, most prominent first."""
     detector = networks.face_detector()
     with opened(source, CROWD_DECODING) as image:
-        faces = [face.moved(1 / image.scale) for face in all_faces(image.pixels, detector)]
+        found = all_faces(image.pixels, detector, image.scale)
+        faces = [face.moved(1 / image.scale) for face in found]
         limits.check(source.name, len(faces), CROWD_FACES, "faces", "Send it in parts.")
         return [
             Capture(_sample(image, face, detector), face.box(image.width, image.height))
@@ -126,9 +123,10 @@ def _checked_box(source: Source, image: DecodedImage) -> Box:
 
 
 def _main_face(
-    image: DecodedImage, search: FaceSearch, detector: Detector, name: str, enrolling: bool
+    image: DecodedImage, detector: Detector, name: str, enrolling: bool
 ) -> Detection | None:
-    faces = [face.moved(1 / image.scale) for face in search(image.pixels, detector)]
+    found = main_faces(image.pixels, detector, image.scale)
+    faces = [face.moved(1 / image.scale) for face in found]
     if not faces:
         return None
     if enrolling and (others := rivals(faces, image.width, image.height)):
@@ -145,7 +143,8 @@ def _face_in_box(image: DecodedImage, box: Box, detector: Detector) -> Detection
     height, width = image.pixels.shape[:2]
     region = given.surroundings(1.5).box(width, height)
     for found in main_faces(cut(image.pixels, region), detector):
-        face = found.moved(1, region.x, region.y)
+        # Its close-up lacks what lies outside the region.
+        face = replace(found, closer=None).moved(1, region.x, region.y)
         if _is_in_box(face, given):
             return face.moved(1 / image.scale)
     return None
@@ -171,7 +170,9 @@ def _check_box_content(image: DecodedImage, box: Box, detector: Detector, name: 
         check_structure(cut(image.pixels, given.box(width, height)), name)
     except NoFaceError:
         # A soft face in glare is as smooth as a wall, and may show only in the whole picture.
-        searches = (search(image.pixels, detector) for search in (main_faces, all_faces))
+        searches = (
+            search(image.pixels, detector, image.scale) for search in (main_faces, all_faces)
+        )
         if not any(_is_in_box(face, given) for faces in searches for face in faces):
             raise
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pillow_heif
+import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError, _imaging
 
 from facespace import limits
@@ -35,6 +36,9 @@ EXIF_ORIENTATIONS = {
 UNBUDGETED_PIXELS = 1 << 20
 # Only JPEG decodes faster at a smaller size. Others are reduced to this, just to save memory.
 KEPT_SIDE = 4000
+# A JPEG decodes only a little faster at a smaller size. For a camera's frame, up to 4K, that saves
+# less than a second decoding for its face would cost.
+FRAME_PIXELS = 9_000_000
 # Each scan of a JPEG costs a pass over the picture, and may be ten bytes long. Cameras write ten.
 JPEG_SCANS = 100
 # Pillow reads these pixel by pixel in Python: text PPM, PPM of odd depth, and run-length BMP.
@@ -99,10 +103,13 @@ def decode(data: bytes | Array) -> Array:
 
 
 @contextmanager
-def opened(source: Source, side: int | None = None) -> Iterator[DecodedImage]:
+def opened(
+    source: Source, side: int | None = None, *, whole_frames: bool = False
+) -> Iterator[DecodedImage]:
     """The picture, counted against the process's budget until the block ends. Do not nest.
 
-    With `side`, it may come reduced, though never to a long side shorter than that.
+    With `side`, it may come reduced, though never to a long side shorter than that. With
+    `whole_frames`, only a picture that is larger than a camera's frame may.
     """
     if isinstance(source.data, np.ndarray):
         check_array(source.data, source.name)
@@ -111,9 +118,13 @@ def opened(source: Source, side: int | None = None) -> Iterator[DecodedImage]:
             yield DecodedImage(pixels, pixels.shape[1], pixels.shape[0])
     else:
         image = _read_header(source.data, source.name)
+        if whole_frames and image.width * image.height <= FRAME_PIXELS:
+            side = None
         with _hold_budget(image.width * image.height):
             try:
-                decoded = _read_pixels(image, side, source.name)
+                decoded = _read_plain_jpeg(image, source.data, side) or _read_pixels(
+                    image, side, source.name
+                )
             except InvalidInputError:
                 if not jpeg.lacks_only_end_marker(source.data):
                     raise
@@ -162,6 +173,25 @@ def _refusal(error: Exception, name: str) -> FacespaceError:
     return InvalidInputError(
         f"{name} is truncated or damaged. Send the whole file, or save it again."
     )
+
+
+def _read_plain_jpeg(image: Image.Image, data: bytes, side: int | None) -> DecodedImage | None:
+    """A sound, upright JPEG at full size, decoded straight into an array. None for any other.
+
+    Pillow gives the same pixels, but copies them twice, which takes as long again in a large one.
+    """
+    is_reduced = side is not None and max(image.size) >= 2 * side
+    if image.format != "JPEG" or image.mode not in ("L", "RGB") or is_reduced:
+        return None
+    if _orientation(image) in EXIF_ORIENTATIONS:
+        return None
+    try:
+        if simplejpeg.decode_jpeg_header(data)[:2] != (image.height, image.width):
+            return None  # The limits were checked for the size that Pillow read.
+        pixels = simplejpeg.decode_jpeg(data, "RGB" if image.mode == "RGB" else "GRAY")
+    except (KeyError, ValueError):  # It refuses even slight damage, and rare kinds of subsampling.
+        return None
+    return DecodedImage(pixels if image.mode == "RGB" else pixels[..., 0], *image.size)
 
 
 def _read_pixels(image: Image.Image, side: int | None, name: str) -> DecodedImage:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Detection:
     """A box, which may reach past the picture's edge, and maybe (5, 2) landmarks.
 
     `turns` is how many anticlockwise quarter turns of the picture would set the face upright.
+    `closer` is the same face as a close-up showed it, so that none is made twice.
     """
 
     x: float
@@ -30,6 +31,7 @@ class Detection:
     confidence: float = 1.0
     landmarks: Floats | None = None
     turns: int = 0
+    closer: "Detection | None" = None
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -42,6 +44,8 @@ class Detection:
 
     def moved(self, scale: float, x: float = 0, y: float = 0) -> "Detection":
         """The face in a picture that was scaled, and then shifted by (x, y)."""
+        if (scale, x, y) == (1, 0, 0):
+            return self
         return self.mapped(np.array([[scale, 0, x], [0, scale, y]]))
 
     def mapped(self, similarity: Array) -> "Detection":
@@ -53,7 +57,8 @@ class Detection:
         if points is not None:
             points = (points @ turn.T + shift).astype(np.float32)
         x, y = x - width / 2, y - height / 2
-        return Detection(x, y, width, height, self.confidence, points, self.turns)
+        closer = self.closer.mapped(similarity) if self.closer else None
+        return Detection(x, y, width, height, self.confidence, points, self.turns, closer)
 
     def turned(self, turns: int, width: int, height: int) -> "Detection":
         """The face in a picture of this size, after `np.rot90(picture, turns)`."""
@@ -83,15 +88,33 @@ class Detection:
         return max(across, 0) * max(down, 0) / min(self.size, other.size) ** 2
 
 
+class Found(NamedTuple):
+    """The faces in a picture, and the places that only hint at one, as a turned face does."""
+
+    faces: list[Detection]
+    hints: list[Detection]
+
+
 class Detector(Protocol):
     sha256: str  # of its weights, or its name if it has no file
-    search_sides: tuple[int, ...]  # the long sides at which to seek a main face, cheapest first
     sees_landmarks: bool  # False if it only estimates them from its box
     smallest: int  # the size of the smallest face that it finds
     surely_upright: float  # a confidence that it does not give to a face on its side or upside down
 
-    def find(self, pixels: Array, side: int) -> list[Detection]:
-        """The faces that show when the picture's long side is scaled to `side`."""
+    def main_sides(self, width: int, height: int) -> list[int]:
+        """The long sides at which to seek the main face of such a picture, cheapest first."""
+
+    def crowd_sides(self, width: int, height: int) -> list[int]:
+        """The long sides that together show every face of such a picture."""
+
+    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
+        """What shows when the picture's long side is scaled to `side`.
+
+        Unless `minor` faces are wanted, those much smaller than the largest may be left out.
+        """
+
+    def look_closer(self, pixels: Array, face: Detection) -> Detection:
+        """The `face` with its `closer`, if `turns_to_upright` and `inspect` can share that."""
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         """The face that is about where `near` is, with its landmarks, from a close-up."""
@@ -99,11 +122,10 @@ class Detector(Protocol):
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         """The `face` with more exact landmarks, if a slower pass can give those."""
 
-    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
+    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
         """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.
 
-        `found` is what shows in it as it is, most prominent first. Turned copies may be searched
-        at `side`.
+        `found` is what shows in it as it is, at long sides of up to `side`.
         """
 
 
@@ -125,20 +147,20 @@ def prominence(face: Detection, width: int, height: int) -> float:
 
 def ranked(faces: list[Detection], width: int, height: int) -> list[Detection]:
     """By prominence, except that minor faces come last, however central they are."""
-    least = _least_major(faces)
+    least = least_major(faces)
     return sorted(faces, key=lambda face: (_weight(face) < least, -prominence(face, width, height)))
 
 
 def rivals(faces: list[Detection], width: int, height: int) -> list[Detection]:
     """Those of the ranked `faces` that could be meant as well as the first."""
     main, *others = faces
-    least_weight = _least_major(faces)
+    least_weight = least_major(faces)
     least_prominence = RIVAL * prominence(main, width, height)
     major = [face for face in others if _weight(face) >= least_weight]
     return [face for face in major if prominence(face, width, height) >= least_prominence]
 
 
-def _least_major(faces: list[Detection]) -> float:
+def least_major(faces: list[Detection]) -> float:
     return MINOR * max(map(_weight, faces), default=0)
 
 
@@ -173,58 +195,73 @@ def onto_template(landmarks: Floats) -> Array:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
-CROWD_SIDE = 2560
-# Turned copies are searched at a third of the size, so three of them cost a third of one search.
-TURNED_REDUCTION = 3
+# No picture is searched at a longer side than this.
+LARGEST_SEARCH = 2560
 
-FaceSearch = Callable[[Array, Detector], list[Detection]]
-
-
-def main_faces(pixels: Array, detector: Detector) -> list[Detection]:
-    """The main face and any that rival it, most prominent first. Lesser faces may be left out."""
-    return _any_way_up(_find_main, pixels, detector, detector.search_sides[-1])
+_Search = Callable[[Array, Detector, list[int]], Found]
 
 
-def all_faces(pixels: Array, detector: Detector) -> list[Detection]:
+def main_faces(pixels: Array, detector: Detector, scale: float = 1) -> list[Detection]:
+    """The main face and any that rival it, most prominent first. Lesser faces may be left out.
+
+    `pixels` may be a copy of the picture at a smaller `scale`.
+    """
+    return _any_way_up(_find_main, pixels, detector, detector.main_sides(*_size(pixels, scale)))
+
+
+def all_faces(pixels: Array, detector: Detector, scale: float = 1) -> list[Detection]:
     """Every face, most prominent first."""
-    return _any_way_up(_find_all, pixels, detector, CROWD_SIDE)
+    return _any_way_up(_find_all, pixels, detector, detector.crowd_sides(*_size(pixels, scale)))
+
+
+def _size(pixels: Array, scale: float) -> tuple[int, int]:
+    return round(pixels.shape[1] / scale), round(pixels.shape[0] / scale)
 
 
 def _any_way_up(
-    search: FaceSearch, pixels: Array, detector: Detector, side: int
+    search: _Search, pixels: Array, detector: Detector, sides: list[int]
 ) -> list[Detection]:
-    """What `search`, which looks at up to `side`, finds in the picture when that is upright.
+    """What `search` finds in the picture when that is upright.
 
     The faces are given where they lie in `pixels`, each with the turns that set it upright.
     """
-    faces = search(pixels, detector)
-    if any(face.confidence >= detector.surely_upright for face in faces):
-        return faces
-    side = max(min(side, max(pixels.shape[:2])) // TURNED_REDUCTION, detector.search_sides[0])
-    turns = detector.turns_to_upright(pixels, faces, side)
+    found = search(pixels, detector, sides)
+    if any(face.confidence >= detector.surely_upright for face in found.faces):
+        return found.faces
+    found.faces[:1] = [detector.look_closer(pixels, face) for face in found.faces[:1]]
+    turns = detector.turns_to_upright(pixels, found, min(max(sides), max(pixels.shape[:2])))
     if not turns:
-        return faces
+        return found.faces
     upright = np.ascontiguousarray(np.rot90(pixels, turns))
     height, width = upright.shape[:2]
-    return [face.turned(-turns, width, height) for face in search(upright, detector)] or faces
+    faces = search(upright, detector, sides).faces
+    return [face.turned(-turns, width, height) for face in faces] or found.faces
 
 
-def _find_main(pixels: Array, detector: Detector) -> list[Detection]:
+def _find_main(pixels: Array, detector: Detector, sides: list[int]) -> Found:
     height, width = pixels.shape[:2]
     faces: list[Detection] = []
-    for side in detector.search_sides:
-        faces = ranked(detector.find(pixels, side), width, height) or faces
+    hints: list[Detection] = []
+    for side in sides:
+        found = detector.find(pixels, side, minor=False)
+        # A finer search places a face better, but may miss a large one that its tiles cut.
+        missed = [old for old in faces if all(old.overlap(new) < 0.5 for new in found.faces)]
+        faces, hints = ranked(found.faces + missed, width, height), hints + found.hints
         scale = side / max(height, width)
-        if scale >= 1:
+        # A finer search is needed only if a face that is too small for this one could be a rival.
+        if scale >= 1 or (
+            faces and _smallest_rival(faces, width, height) * scale >= detector.smallest
+        ):
             break
-        # A larger search is needed only if a face that is too small for this one could be a rival.
-        if faces and RIVAL * prominence(faces[0], width, height) * scale >= detector.smallest:
-            break
-    return faces
+    return Found(faces, hints)
 
 
-def _find_all(pixels: Array, detector: Detector) -> list[Detection]:
+def _smallest_rival(faces: list[Detection], width: int, height: int) -> float:
+    return max(RIVAL * prominence(faces[0], width, height), least_major(faces))
+
+
+def _find_all(pixels: Array, detector: Detector, sides: list[int]) -> Found:
     height, width = pixels.shape[:2]
-    # A face that fills the picture may be found only in a small copy.
-    faces = detector.find(pixels, CROWD_SIDE) + detector.find(pixels, detector.search_sides[0])
-    return ranked(distinct(faces), width, height)
+    found = [detector.find(pixels, side, minor=True) for side in sides]
+    faces = distinct([face for each in found for face in each.faces])
+    return Found(ranked(faces, width, height), [hint for each in found for hint in each.hints])

@@ -70,6 +70,8 @@ def assess_with(
         return [None] * len(samples)
     judge = partial(_quality, layout=layout, networks=networks, embedder=embedder)
     key = "quality", networks.detector, embedder
+    if embedder and embedder.reference and len(samples) > 1:
+        embed(samples, layout, networks, networks.aligner(layout), embedder)  # All at once.
     return [sample.derive(key, judge) for sample in samples]
 
 

@@ -18,7 +18,8 @@ def detect(source: Source, networks: Networks) -> list[DetectedFace]:
         )
     detector = networks.face_detector()
     with opened(source, CROWD_DECODING) as image:
-        faces = [face.moved(1 / image.scale) for face in all_faces(image.pixels, detector)]
+        found = all_faces(image.pixels, detector, image.scale)
+        faces = [face.moved(1 / image.scale) for face in found]
         limits.check(source.name, len(faces), CROWD_FACES, "faces", "Send it in parts.")
         faces = [face for face in faces if face.size >= SMALLEST_PROBE]
         samples = [_sample(image, face, detector) for face in faces]

@@ -11,7 +11,13 @@ import cv2
 import numpy as np
 
 from facespace.errors import NotReadyError
-from facespace_server.imaging.detection import Detection, distinct, typical_landmarks
+from facespace_server.imaging.detection import (
+    LARGEST_SEARCH,
+    Detection,
+    Found,
+    distinct,
+    typical_landmarks,
+)
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
@@ -24,6 +30,11 @@ ENOUGH_HITS = 16
 FINE_STEP, COARSE_STEP = 1.1, 1.2
 # This is 47 hits. Over nine in ten of LFW's faces have them upright, and hardly any when turned.
 SURELY_UPRIGHT = 0.7
+# The long sides at which the main face is sought. A large picture gets a last search at
+# `MAIN_SCALE`, which shows any face that is large enough to be enrolled.
+SIDES, MAIN_SCALE = (96, 240, 640), 0.7
+# Turned copies are searched at a third of the size, so three of them cost a third of one search.
+TURNED_REDUCTION = 3
 
 _WEIGHTS = files("cv2") / "data" / "haarcascade_frontalface_alt2.xml"
 NOT_INSTALLED = (
@@ -46,7 +57,6 @@ def _load() -> "cv2.CascadeClassifier":
 
 class Cascade:
     sha256 = "cascade"
-    search_sides: tuple[int, ...] = (96, 240, 640)
     sees_landmarks = False
     smallest = 20
     surely_upright = SURELY_UPRIGHT
@@ -54,11 +64,23 @@ class Cascade:
     def __init__(self) -> None:
         self._pool = Pool(_load)
 
-    def find(self, pixels: Array, side: int) -> list[Detection]:
+    def main_sides(self, width: int, height: int) -> list[int]:
+        finest = min(round(MAIN_SCALE * max(width, height)), LARGEST_SEARCH)
+        if finest <= SIDES[-1]:
+            return list(SIDES)
+        return [side for side in SIDES if 2 * side <= finest] + [finest]
+
+    def crowd_sides(self, width: int, height: int) -> list[int]:
+        return [LARGEST_SEARCH, SIDES[0]]  # A face that fills the picture needs a small copy.
+
+    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
         faces = self._confirmed(pixels, self._scan(pixels, side))
-        if not faces and side == self.search_sides[0]:
+        if not faces and side == SIDES[0]:
             faces = self._confirmed(pixels, self._scan_tilted(pixels, side))
-        return faces
+        return Found(faces, [])
+
+    def look_closer(self, pixels: Array, face: Detection) -> Detection:
+        return face
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
         hits = self._hits(pixels, near)
@@ -71,7 +93,8 @@ class Cascade:
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         return None
 
-    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
+    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
+        side = max(side // TURNED_REDUCTION, SIDES[0])
         grey = to_grey(shrink(pixels, side * CLOSE_UP_FACE // self.smallest))
         for turns in 1, 3, 2:
             turned = np.rot90(grey, turns)

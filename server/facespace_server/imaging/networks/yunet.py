@@ -1,20 +1,42 @@
-"""The YuNet face detector (Wu, Peng and Yu 2023)."""
+"""The YuNet face detector (Wu, Peng and Yu 2023).
+
+A picture is scanned at a small scale, which is cheap. Whatever hints at a face there is then
+checked in a close-up.
+"""
 
 import hashlib
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from facespace_server.imaging.detection import Detection, distinct, ranked
-from facespace_server.imaging.networks.runtime import CompiledNetwork
-from facespace_server.imaging.networks.yunet_outputs import decode_faces
-from facespace_server.imaging.pixels import close_up, shrink, to_grey, to_planes
+from facespace_server.imaging.detection import (
+    LARGEST_SEARCH,
+    Detection,
+    Found,
+    distinct,
+    least_major,
+)
+from facespace_server.imaging.networks.yunet_scan import UNTILED, Scanner
+from facespace_server.imaging.pixels import close_up, shrink, to_grey
 from facespace_server.imaging.samples import Array
 
-CONFIDENCE = 0.6
+# The least confidence of a face, and of a hint of one that is worth a close-up.
+CONFIDENCE, HINT = 0.6, 0.1
+# The finest scan. A face of 25 pixels, about the smallest that can be recognised, has 10 in it.
+FINEST_SCALE = 0.4
+# In a scan, the box of a face under this size is too rough to keep.
+ROUGH = 16
+# A picture up to this long is scanned at these sides instead, which cost little.
+SMALL_PICTURE, SMALL_SIDES = 400, (128, 256)
+# A scan with a shorter side than this would save too little time.
+NARROWEST_SCAN = 96
+TURNED_SIDE = 256
+# Bounds the time of a picture that is full of patterns like faces.
+MOST_CLOSE_UPS = 2_000
 # Over turned copies of LFW's and Georgia Tech's faces, the confidence stays below these: in a whole
 # picture, and in a quick close-up.
 SURELY_UPRIGHT, SURELY_UPRIGHT_CLOSE_UP = 0.92, 0.91
@@ -22,7 +44,6 @@ SURELY_UPRIGHT, SURELY_UPRIGHT_CLOSE_UP = 0.92, 0.91
 CLEAR, TURN_MARGIN = 0.83, 0.02
 # How many of a picture's faces are tried at every turn.
 TURNED_FACES = 3
-TILE, TILE_OVERLAP = 480, 96
 
 
 class CloseUp(NamedTuple):
@@ -31,12 +52,10 @@ class CloseUp(NamedTuple):
     tilt_shown: float  # the share of a head's tilt that the landmarks show at this size
 
 
-QUICK, CAREFUL = CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
+CHECK, QUICK, CAREFUL = CloseUp(64, 32, 0), CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
 # A tilt is corrected from the first angle on, until it is under the second. The quick estimate is
 # noisy, and an embedder tolerates a slight tilt.
 TILTED, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
-# A network plans its buffers afresh for each input size, so pictures go on a few fixed canvases.
-CANVASES = (QUICK.side, CAREFUL.side, TILE)
 # Edges are measured in a view a little smaller than the face, weighted towards its middle.
 EDGE_SIDE, EDGE_FACE = 48, 56
 _RADII = np.hypot(*(np.indices((EDGE_SIDE, EDGE_SIDE)) - (EDGE_SIDE - 1) / 2))
@@ -44,29 +63,55 @@ INNER_FACE = np.exp(-((_RADII / 20) ** 4)).astype(np.float32)
 
 
 class YuNet:
-    search_sides: tuple[int, ...] = (*CANVASES, 1280)
     sees_landmarks = True
-    smallest = 12
+    smallest = 10
     surely_upright = SURELY_UPRIGHT
 
     def __init__(self, name: str, weights: bytes) -> None:
         self.name = name
         self.sha256 = hashlib.sha256(weights).hexdigest()
-        self._networks = {
-            side: CompiledNetwork(weights, (1, 3, side, side), "f32") for side in CANVASES
-        }
-        try:
-            self._detect(np.zeros((1, 1), np.uint8))
-        except KeyError as error:
-            raise ValueError(f"it has no output {error}, as YuNet does") from error
+        self._scanner = Scanner(weights)
 
-    def find(self, pixels: Array, side: int) -> list[Detection]:
-        small = shrink(pixels, side)
-        faces = self._detect(small) if max(small.shape) <= TILE else self._scan(small)
-        return [face.moved(max(pixels.shape[:2]) / max(small.shape[:2])) for face in faces]
+    def main_sides(self, width: int, height: int) -> list[int]:
+        if max(width, height) <= SMALL_PICTURE:
+            return list(SMALL_SIDES)
+        sides = [_finest_side(width, height)]
+        while _short_side(width, height, sides[0] // 2) >= NARROWEST_SCAN:
+            sides.insert(0, sides[0] // 2)
+        return sides
+
+    def crowd_sides(self, width: int, height: int) -> list[int]:
+        if max(width, height) <= SMALL_PICTURE:
+            return list(reversed(SMALL_SIDES))
+        sides = [_finest_side(width, height)]
+        # Tiles may cut a large face, so smaller copies are scanned too, down to one that is whole.
+        while sides[-1] > UNTILED[1] or _short_side(width, height, sides[-1]) > UNTILED[0]:
+            sides.append(sides[-1] // 3)
+        return sides
+
+    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
+        faces, hints = [], []
+        rough = ROUGH * max(max(pixels.shape[:2]) / side, 1)
+        scanned = self._scan(pixels, side)
+        if not minor:
+            least = least_major([face for face in scanned if face.confidence >= CONFIDENCE])
+            scanned = [face for face in scanned if face.size >= least]
+        for place, near in enumerate(scanned):
+            is_face = near.confidence >= CONFIDENCE
+            closer = None
+            if (not is_face or near.size < rough) and place < MOST_CLOSE_UPS:
+                closer = self._detect_close_up(pixels, near, CHECK, 0)
+            if closer or is_face:
+                faces.append(closer or near)
+            else:
+                hints.append(near)
+        return Found(distinct(faces), hints)
+
+    def look_closer(self, pixels: Array, face: Detection) -> Detection:
+        return replace(face, closer=self._quick_close_up(pixels, face, 0))
 
     def inspect(self, pixels: Array, near: Detection) -> Detection | None:
-        face, tilt = self._detect_close_up(pixels, near, QUICK, 0), 0.0
+        face, tilt = self._quick_close_up(pixels, near, 0), 0.0
         if face:
             tilt = (_landmark_tilt(face) / QUICK.tilt_shown + _edge_tilt(pixels, face)) / 2
             if abs(tilt) < TILTED:
@@ -84,8 +129,8 @@ class YuNet:
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))
 
-    def turns_to_upright(self, pixels: Array, found: list[Detection], side: int) -> int:
-        for face in self._candidates(pixels, found, side):
+    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
+        for face in self._candidates(pixels, found):
             unturned = self._confidence(pixels, face, 0)
             if unturned >= SURELY_UPRIGHT_CLOSE_UP:
                 return 0
@@ -95,21 +140,35 @@ class YuNet:
         return 0
 
     def _confidence(self, pixels: Array, near: Detection, turns: int) -> float:
-        face = self._detect_close_up(pixels, near, QUICK, turns * math.pi / 2)
+        face = self._quick_close_up(pixels, near, turns)
         return face.confidence if face else 0
 
-    def _candidates(self, pixels: Array, found: list[Detection], side: int) -> Iterator[Detection]:
+    def _quick_close_up(self, pixels: Array, near: Detection, turns: int) -> Detection | None:
+        if near.closer and not turns:
+            return near.closer
+        return self._detect_close_up(pixels, near, QUICK, turns * math.pi / 2)
+
+    def _candidates(self, pixels: Array, found: Found) -> Iterator[Detection]:
         """Where a face may be, whichever way up."""
-        yield from found[:TURNED_FACES]  # YuNet finds most turned faces, with wrong landmarks.
-        # A smaller copy would cost as much as one that fills its canvas.
-        side = next((canvas for canvas in CANVASES if canvas >= side), side)
+        yield from found.faces[
+            :TURNED_FACES
+        ]  # YuNet finds many turned faces, with wrong landmarks.
+        # It hints at nearly every face that is upside down, but misses some that lie sideways.
+        # One quarter turn sets those upright or upside down.
+        small = shrink(pixels, TURNED_SIDE)
+        turned = cv2.rotate(small, cv2.ROTATE_90_COUNTERCLOCKWISE)
+        height, width = turned.shape[:2]
+        scale = max(pixels.shape[:2]) / max(height, width)
+        sideways = [
+            face.turned(-1, width, height).moved(scale) for face in self._scan(turned, TURNED_SIDE)
+        ]
+        yield from distinct(found.hints + sideways)[:TURNED_FACES]
+
+    def _scan(self, pixels: Array, side: int) -> list[Detection]:
+        """The faces and the hints that show at this long side, most confident first."""
         small = shrink(pixels, side)
         scale = max(pixels.shape[:2]) / max(small.shape[:2])
-        for turns in 1, 3, 2:
-            copy = np.rot90(small, turns)
-            height, width = copy.shape[:2]
-            for face in ranked(self.find(copy, side), width, height)[:TURNED_FACES]:
-                yield face.turned(-turns, width, height).moved(scale)
+        return [face.moved(scale) for face in self._scanner.scan(small, HINT)]
 
     def _detect_close_up(
         self, pixels: Array, near: Detection, how: CloseUp, tilt: float
@@ -117,32 +176,17 @@ class YuNet:
         zoom = how.face / near.size
         # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
         view, back = close_up(pixels, near.centre, zoom, how.side, tilt, border=cv2.BORDER_CONSTANT)
-        faces = [face.mapped(back) for face in self._detect(view)]
+        faces = [face.mapped(back) for face in self._scanner.scan(view, CONFIDENCE)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)
 
-    def _scan(self, pixels: Array) -> list[Detection]:
-        """Small faces from overlapping tiles, and those that a tile may cut from a smaller copy."""
-        height, width = pixels.shape[:2]
-        faces = self.find(pixels, max(max(height, width) // 3, TILE))
-        for y in range(0, max(height - TILE_OVERLAP, 1), TILE - TILE_OVERLAP):
-            for x in range(0, max(width - TILE_OVERLAP, 1), TILE - TILE_OVERLAP):
-                for face in self._detect(pixels[y : y + TILE, x : x + TILE]):
-                    cut_off = (
-                        (x > 0 and face.x < 4)
-                        or (y > 0 and face.y < 4)
-                        or (x + TILE < width and face.x + face.width > TILE - 4)
-                        or (y + TILE < height and face.y + face.height > TILE - 4)
-                    )
-                    if not cut_off:
-                        faces.append(face.moved(1, x, y))
-        return distinct(faces)
 
-    def _detect(self, pixels: Array) -> list[Detection]:
-        height, width = pixels.shape[:2]
-        side = next(side for side in CANVASES if side >= max(height, width))
-        faces = decode_faces(self._networks[side].run(to_planes(pixels, "bgr")), side, CONFIDENCE)
-        return [face for face in faces if face.centre[0] < width and face.centre[1] < height]
+def _finest_side(width: int, height: int) -> int:
+    return min(max(round(FINEST_SCALE * max(width, height)), SMALL_SIDES[-1]), LARGEST_SEARCH)
+
+
+def _short_side(width: int, height: int, long_side: int) -> int:
+    return round(long_side * min(width, height) / max(width, height))
 
 
 def _landmark_tilt(face: Detection) -> float:

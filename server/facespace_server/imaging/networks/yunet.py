@@ -90,12 +90,15 @@ class YuNet:
         return sides
 
     def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
-        faces, hints = [], []
-        rough = ROUGH * max(max(pixels.shape[:2]) / side, 1)
         scanned = self._scan(pixels, side)
+        if max(pixels.shape[:2]) <= SMALL_PICTURE:  # Its scans are fine enough to be believed.
+            faces = [face for face in scanned if face.confidence >= CONFIDENCE]
+            return Found(faces, scanned[len(faces) :])
         if not minor:
             least = least_major([face for face in scanned if face.confidence >= CONFIDENCE])
             scanned = [face for face in scanned if face.size >= least]
+        faces, hints = [], []
+        rough = ROUGH * max(max(pixels.shape[:2]) / side, 1)
         for place, near in enumerate(scanned):
             is_face = near.confidence >= CONFIDENCE
             closer = None
@@ -176,7 +179,7 @@ class YuNet:
         zoom = how.face / near.size
         # Around a tight crop, repeated edges would hide the face from YuNet; black does not.
         view, back = close_up(pixels, near.centre, zoom, how.side, tilt, border=cv2.BORDER_CONSTANT)
-        faces = [face.mapped(back) for face in self._scanner.scan(view, CONFIDENCE)]
+        faces = [face.mapped(back) for face in self._scanner.scan_close_up(view, CONFIDENCE)]
         faces = [face for face in faces if face.overlap(near) > 0.5 and face.size > near.size / 3]
         return max(faces, key=lambda face: face.overlap(near) * face.size, default=None)
 

@@ -65,6 +65,10 @@ class Scanner:
                     faces.append(face.moved(1, x, y))
         return distinct(faces)
 
+    def scan_close_up(self, view: Array, least: float) -> list[Detection]:
+        """As `scan`, for a view that is one of the `SQUARES`."""
+        return self._scan_tile(view, (len(view), len(view)), least)
+
     def _scan_tile(self, pixels: Array, canvas: tuple[int, int], least: float) -> list[Detection]:
         height, width = pixels.shape[:2]
         outputs = self._networks[canvas].run(to_planes(pixels, "bgr"))
@@ -81,7 +85,8 @@ def _canvas_for(height: int, width: int) -> tuple[int, int]:
 
     canvases: Sequence[tuple[int, int]] = FRAMES
     if min(height, width) <= UNTILED[0] and max(height, width) <= UNTILED[1]:
-        canvases = [canvas for canvas in SQUARES + FRAMES if tiles(canvas) == 1]
+        # On the smallest square, a tiny picture would have too little margin for true boxes.
+        canvases = [canvas for canvas in SQUARES[1:] + FRAMES if tiles(canvas) == 1]
     return min(canvases, key=lambda canvas: tiles(canvas) * math.prod(canvas))
 
 

@@ -197,6 +197,8 @@ def onto_template(landmarks: Floats) -> Array:
 
 # No picture is searched at a longer side than this.
 LARGEST_SEARCH = 2560
+# A picture up to this long is cheap to search, so no short cuts are taken in it.
+SMALL_PICTURE = 400
 
 _Search = Callable[[Array, Detector, list[int]], Found]
 
@@ -257,7 +259,8 @@ def _find_main(pixels: Array, detector: Detector, sides: list[int]) -> Found:
 
 
 def _smallest_rival(faces: list[Detection], width: int, height: int) -> float:
-    return max(RIVAL * prominence(faces[0], width, height), least_major(faces))
+    least = RIVAL * prominence(faces[0], width, height)
+    return least if max(width, height) <= SMALL_PICTURE else max(least, least_major(faces))
 
 
 def _find_all(pixels: Array, detector: Detector, sides: list[int]) -> Found:

@@ -15,6 +15,7 @@ import numpy as np
 
 from facespace_server.imaging.detection import (
     LARGEST_SEARCH,
+    SMALL_PICTURE,
     Detection,
     Found,
     distinct,
@@ -30,8 +31,8 @@ CONFIDENCE, HINT = 0.6, 0.1
 FINEST_SCALE = 0.4
 # In a scan, the box of a face under this size is too rough to keep.
 ROUGH = 16
-# A picture up to this long is scanned at these sides instead, which cost little.
-SMALL_PICTURE, SMALL_SIDES = 400, (128, 256)
+# A small picture is scanned at these sides instead.
+SMALL_SIDES = (128, 256)
 # A scan with a shorter side than this would save too little time.
 NARROWEST_SCAN = 96
 TURNED_SIDE = 256

@@ -126,7 +126,7 @@ def test_with_no_embedder_different_people_are_refused_and_the_lack_is_named(cli
     [
         (None, 0.01, "has no reference distances"),
         (DISTANCES | {"measured": False}, 0.01, "are estimates"),
-        (DISTANCES | {"source": "90 faces of 30 people"}, 3 / 435, "no rate below 0.0069"),
+        (DISTANCES | {"people": 30}, 3 / 435, "no rate below 0.0069"),
     ],
 )
 def test_the_chance_claims_no_more_than_was_measured(

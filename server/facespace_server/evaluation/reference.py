@@ -47,7 +47,8 @@ def reference_of(
             "states its input rightly, and that the folders hold different people."
         )
     unreadable = _rounded(float(np.quantile(to_unreadable, _UNREADABLE_SHARE)))
-    return Reference(median, common, rare, unreadable, f"{len(faces):,} faces of {people:,} people")
+    source = f"{len(faces):,} faces of {people:,} people"
+    return Reference(median, common, rare, unreadable, source, people=people)
 
 
 def _usable_faces(

@@ -1,7 +1,6 @@
 """Whether two photos show one person. There is no gallery, so a reference gives the threshold."""
 
 import math
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -119,7 +118,11 @@ def _strangers(
     descriptor: Descriptor, networks: Networks, samples: Sequence[FaceSample], features: Floats
 ) -> _Strangers:
     if descriptor.network and (reference := descriptor.embedder(networks).reference):
-        tail = _with_bulk(small_gallery.from_reference(reference, 1, constants.FAR_SHARE).tail)
+        # The nearest pairs are nearer still among people who are photographed in one setting.
+        cautious = replace(
+            reference, one_in_10000=constants.HOUSEHOLD_SCALE * reference.one_in_10000
+        )
+        tail = _with_bulk(small_gallery.from_reference(cautious, 1, constants.FAR_SHARE).tail)
         if reference.measured:
             return _Strangers(tail, _rarest_share(reference), "")
         missing = (
@@ -156,11 +159,9 @@ def _scale(best_quality: float) -> float:
 
 def _rarest_share(reference: Reference) -> float:
     """The smallest share of pairs that the reference's people were enough to measure."""
-    counted = re.search(r"(\d[\d,]{0,12}) people", reference.source)
-    if counted is None:
+    if not reference.people:
         return _RAREST_MEASURED
-    people = int(counted[1].replace(",", ""))
-    pairs = max(people * (people - 1) / 2, _RULE_OF_THREE)
+    pairs = max(math.comb(reference.people, 2), _RULE_OF_THREE)
     return max(_RULE_OF_THREE / pairs, _RAREST_MEASURED)
 
 

@@ -32,12 +32,15 @@ class Reference:
     unreadable: float = 0
     source: str = ""
     measured: bool = True
+    people: int = 0  # that it was measured on, if that is known
 
     def __post_init__(self) -> None:
         if not 0 < self.one_in_10000 < self.one_in_100 < self.median <= 2:
             raise ValueError("its reference needs 0 < one_in_10000 < one_in_100 < median <= 2")
         if not 0 <= self.unreadable <= 2:
             raise ValueError("unreadable must be from 0 to 2")
+        if not isinstance(self.people, int) or self.people < 0:
+            raise ValueError("people must be a whole number")
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ KNOWN_REFERENCES = {
     ),
     # The MobileFaceNet of the published figures, on the half of LFW's people that is for tuning.
     "4a27bfe40207221a2c82ccde932d3b96e792c8919c1844863787a73643c84ec5": Reference(
-        0.995, 0.655, 0.469, 0.576, "1,439 faces of 1,439 people"
+        0.995, 0.655, 0.469, 0.576, "1,439 faces of 1,439 people", people=1_439
     ),
 }
 

@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote_to_bytes
 
@@ -158,7 +157,7 @@ def _read_data_url(header: re.Match[str], name: str) -> bytes:
 
 
 def _read_path(path: str | os.PathLike[str], name: str) -> bytes:
-    with Path(path).open("rb") as file:
+    with open(path, "rb") as file:  # noqa: PTH123  # Making a Path takes as long as the reading.
         size = os.fstat(file.fileno()).st_size
         _check_bytes(name, size)
         # A pipe or a device has size 0, and may never end.

@@ -52,7 +52,9 @@ def _converter(field: FieldDescriptor) -> Converter | None:
     convert: Converter
     if field.enum_type:
         convert = enum_values(field.enum_type).__getitem__
-    elif (kind := field.message_type) and not is_map(field):
+    elif is_map(field):
+        return lambda entries: entries or None  # Protobuf is slow to copy even an empty map.
+    elif kind := field.message_type:
         convert = _SPECIAL.get(kind.name, lambda value: _read_fields(kind, value))
     else:
         return None

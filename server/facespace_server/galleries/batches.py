@@ -21,7 +21,8 @@ def attempt_each(
 ) -> list[T | FacespaceError]:
     """Apply `function` to each item that has not failed. For photos it runs on every core."""
 
-    def attempt(item: Item | FacespaceError) -> T | FacespaceError:
+    # Quoted, because the unions would be built again at every call, which is slow.
+    def attempt(item: "Item | FacespaceError") -> "T | FacespaceError":
         try:
             return item if isinstance(item, FacespaceError) else function(item)
         except InvalidInputError as error:

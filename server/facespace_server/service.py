@@ -154,10 +154,11 @@ def _transports(
         grpc = stack.enter_context(closing(GrpcServer(endpoint, api)))
         if http_listener:
             # Imported here, so that a server without HTTP starts sooner.
+            from facespace_server.transports.compreface.routes import CompreFaceApi
             from facespace_server.transports.http.rest import RestApi
             from facespace_server.transports.http.server import HttpServer
 
-            handle = RestApi(api).handle
+            handle = CompreFaceApi(api, otherwise=RestApi(api).handle).handle
             stack.enter_context(closing(HttpServer(endpoint, http_listener, handle)))
             stack.callback(grpc.stop_listening)
         if store.shared:

@@ -40,6 +40,7 @@ class HttpConnection:
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.method: str = scope["method"]
+        self.raw_path: bytes = scope["raw_path"]
         self.headers = Headers(scope=scope)
         self.content_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
         self.peer = "{}:{}".format(*scope["client"])
@@ -52,7 +53,7 @@ class HttpConnection:
     def path(self) -> list[str]:
         """The segments. They are decoded after splitting, so a name may hold a slash as %2F."""
         try:
-            segments = self._scope["raw_path"].decode().split("/")[1:]
+            segments = self.raw_path.decode().split("/")[1:]
             return [unquote(segment, errors="strict") for segment in segments]
         except UnicodeError:
             raise InvalidInputError("The path is not UTF-8. Percent-encode it as that.") from None

@@ -16,7 +16,7 @@ from facespace_server.api.calls import Api
 from facespace_server.api.replies import failure_fields
 from facespace_server.transports.http import messages, openapi
 from facespace_server.transports.http.connection import JSON, MULTIPART, HttpConnection, parse_json
-from facespace_server.transports.http.routes import BYTES, HTML, STATUSES, Route, routes_of
+from facespace_server.transports.http.routes import BYTES, HTML, Route, routes_of, status_of
 
 _INDEX = {"openapi": "/openapi.json", "health": "/health"}
 
@@ -102,7 +102,7 @@ class _HttpExchange:
             "accept", ""
         ):
             content = getattr(reply, file.field)
-            if data := (content.encode() if file.content_type == HTML else _as_png(content)):
+            if data := (content.encode() if file.content_type == HTML else as_png(content)):
                 self.reply_type = file.content_type
                 return data
         return json.dumps(messages.to_json(reply), ensure_ascii=False).encode() + b"\n"
@@ -141,7 +141,7 @@ class _HttpExchange:
                 ) from None
 
 
-def _as_png(array: Any) -> bytes | None:
+def as_png(array: Any) -> bytes | None:
     """None for a tensor that is no picture."""
     if len(array.shape) < 2 or list(array.shape[2:]) not in ([], [3]):
         return None
@@ -151,7 +151,7 @@ def _as_png(array: Any) -> bytes | None:
 
 
 def _respond_error(connection: HttpConnection, error: FacespaceError) -> None:
-    status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    status = status_of(error)
     headers = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}.get(status, {})
     with suppress(errors.CancelledError):
         connection.respond_json(status, failure_fields(error), headers)

@@ -85,6 +85,10 @@ class Route:
         return given
 
 
+def status_of(error: errors.FacespaceError) -> int:
+    return next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+
+
 def routes_of(methods: Iterable[Method]) -> Iterator[Route]:
     for method in methods:
         verb, resource = _verb_and_resource(method)

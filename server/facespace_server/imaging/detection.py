@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from facespace import Box
+from facespace_server.imaging.pyramid import Pyramid
 from facespace_server.imaging.samples import Array, Floats
 
 # A rival has this share of the main face's prominence, which leaves it unclear who is meant.
@@ -107,7 +108,7 @@ class Detector(Protocol):
     def crowd_sides(self, width: int, height: int) -> list[int]:
         """The long sides that together show every face of such a picture."""
 
-    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
+    def find(self, picture: Pyramid, side: int, *, minor: bool) -> Found:
         """What shows when the picture's long side is scaled to `side`.
 
         Unless `minor` faces are wanted, those much smaller than the largest may be left out.
@@ -122,7 +123,7 @@ class Detector(Protocol):
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         """The `face` with more exact landmarks, if a slower pass can give those."""
 
-    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
+    def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
         """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.
 
         `found` is what shows in it as it is, at long sides of up to `side`.
@@ -200,7 +201,7 @@ LARGEST_SEARCH = 2560
 # A picture up to this long is cheap to search, so no short cuts are taken in it.
 SMALL_PICTURE = 400
 
-_Search = Callable[[Array, Detector, list[int]], Found]
+_Search = Callable[[Pyramid, Detector, list[int]], Found]
 
 
 def main_faces(pixels: Array, detector: Detector, scale: float = 1) -> list[Detection]:
@@ -227,25 +228,26 @@ def _any_way_up(
 
     The faces are given where they lie in `pixels`, each with the turns that set it upright.
     """
-    found = search(pixels, detector, sides)
+    picture = Pyramid(pixels)
+    found = search(picture, detector, sides)
     if any(face.confidence >= detector.surely_upright for face in found.faces):
         return found.faces
     found.faces[:1] = [detector.look_closer(pixels, face) for face in found.faces[:1]]
-    turns = detector.turns_to_upright(pixels, found, min(max(sides), max(pixels.shape[:2])))
+    turns = detector.turns_to_upright(picture, found, min(max(sides), max(pixels.shape[:2])))
     if not turns:
         return found.faces
     upright = np.ascontiguousarray(np.rot90(pixels, turns))
     height, width = upright.shape[:2]
-    faces = search(upright, detector, sides).faces
+    faces = search(Pyramid(upright), detector, sides).faces
     return [face.turned(-turns, width, height) for face in faces] or found.faces
 
 
-def _find_main(pixels: Array, detector: Detector, sides: list[int]) -> Found:
-    height, width = pixels.shape[:2]
+def _find_main(picture: Pyramid, detector: Detector, sides: list[int]) -> Found:
+    height, width = picture.pixels.shape[:2]
     faces: list[Detection] = []
     hints: list[Detection] = []
     for side in sides:
-        found = detector.find(pixels, side, minor=False)
+        found = detector.find(picture, side, minor=False)
         # A finer search places a face better, but may miss a large one that its tiles cut.
         missed = [old for old in faces if all(old.overlap(new) < 0.5 for new in found.faces)]
         faces, hints = ranked(found.faces + missed, width, height), hints + found.hints
@@ -263,8 +265,8 @@ def _smallest_rival(faces: list[Detection], width: int, height: int) -> float:
     return least if max(width, height) <= SMALL_PICTURE else max(least, least_major(faces))
 
 
-def _find_all(pixels: Array, detector: Detector, sides: list[int]) -> Found:
-    height, width = pixels.shape[:2]
-    found = [detector.find(pixels, side, minor=True) for side in sides]
+def _find_all(picture: Pyramid, detector: Detector, sides: list[int]) -> Found:
+    height, width = picture.pixels.shape[:2]
+    found = [detector.find(picture, side, minor=True) for side in sides]
     faces = distinct([face for each in found for face in each.faces])
     return Found(ranked(faces, width, height), [hint for each in found for hint in each.hints])

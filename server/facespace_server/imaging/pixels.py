@@ -7,6 +7,7 @@ import numpy as np
 
 from facespace import Box
 from facespace_server.imaging.detection import Detection
+from facespace_server.imaging.pyramid import Pyramid, halve
 from facespace_server.imaging.samples import Array
 
 
@@ -30,13 +31,7 @@ def resize(pixels: Array, height: int, width: int) -> Array:
 
 def shrink(pixels: Array, side: int) -> Array:
     """The picture with no side longer than `side`: softer than `resize`, and much faster."""
-    while min(pixels.shape[:2]) > 1 and max(pixels.shape[:2]) >= 2 * side:
-        pixels = _halve(pixels)
-    height, width = pixels.shape[:2]
-    scale = side / max(height, width)
-    if scale >= 1:
-        return pixels
-    return cv2.resize(pixels, (max(1, round(width * scale)), max(1, round(height * scale))))
+    return Pyramid(pixels).shrunk(side)
 
 
 def warp(
@@ -56,7 +51,7 @@ def warp(
     # Interpolation alone would alias a picture that shrinks much.
     while zoom < 0.6 and min(pixels.shape[:2]) > 1:
         transform = transform @ [[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]
-        pixels, zoom = _halve(pixels), 2 * zoom
+        pixels, zoom = halve(pixels), 2 * zoom
     return cv2.warpAffine(pixels, transform, (side, side), flags=interpolation, borderMode=border)
 
 
@@ -75,10 +70,6 @@ def close_up(
     turn = np.array([[-cos, -sin] if mirror else [cos, sin], [-sin, cos]])
     transform = np.column_stack([turn, side / 2 - turn @ centre])
     return warp(pixels, transform, side, border), cv2.invertAffineTransform(transform)
-
-
-def _halve(pixels: Array) -> Array:
-    return cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def cut(pixels: Array, box: Box) -> Array:

@@ -20,6 +20,7 @@ from facespace_server.imaging.detection import (
 )
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.pixels import close_up, shrink, to_grey
+from facespace_server.imaging.pyramid import Pyramid
 from facespace_server.imaging.samples import Array
 
 TILTS = np.radians(range(-30, 31, 10))
@@ -73,7 +74,8 @@ class Cascade:
     def crowd_sides(self, width: int, height: int) -> list[int]:
         return [LARGEST_SEARCH, SIDES[0]]  # A face that fills the picture needs a small copy.
 
-    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
+    def find(self, picture: Pyramid, side: int, *, minor: bool) -> Found:
+        pixels = picture.pixels
         faces = self._confirmed(pixels, self._scan(pixels, side))
         if not faces and side == SIDES[0]:
             faces = self._confirmed(pixels, self._scan_tilted(pixels, side))
@@ -93,9 +95,9 @@ class Cascade:
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         return None
 
-    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
+    def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
         side = max(side // TURNED_REDUCTION, SIDES[0])
-        grey = to_grey(shrink(pixels, side * CLOSE_UP_FACE // self.smallest))
+        grey = to_grey(picture.shrunk(side * CLOSE_UP_FACE // self.smallest))
         for turns in 1, 3, 2:
             turned = np.rot90(grey, turns)
             faces = self._confirmed(turned, self._scan(turned, side, COARSE_STEP))

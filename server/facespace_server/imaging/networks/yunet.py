@@ -22,13 +22,16 @@ from facespace_server.imaging.detection import (
     least_major,
 )
 from facespace_server.imaging.networks.yunet_scan import UNTILED, Scanner
-from facespace_server.imaging.pixels import close_up, shrink, to_grey
+from facespace_server.imaging.pixels import close_up, to_grey
+from facespace_server.imaging.pyramid import Pyramid
 from facespace_server.imaging.samples import Array
 
 # The least confidence of a face, and of a hint of one that is worth a close-up.
 CONFIDENCE, HINT = 0.6, 0.1
 # The finest scan. A face of 25 pixels, about the smallest that can be recognised, has 10 in it.
 FINEST_SCALE = 0.4
+# A coarser scan misses most faces before a camera, so it is made only to have one with no tiles.
+COARSEST_SCALE = 0.15
 # In a scan, the box of a face under this size is too rough to keep.
 ROUGH = 16
 # A small picture is scanned at these sides instead.
@@ -78,6 +81,9 @@ class YuNet:
             return list(SMALL_SIDES)
         sides = [_finest_side(width, height)]
         while _short_side(width, height, sides[0] // 2) >= NARROWEST_SCAN:
+            is_coarse = sides[0] // 2 < COARSEST_SCALE * max(width, height)
+            if is_coarse and not _may_be_tiled(width, height, sides[0]):
+                break
             sides.insert(0, sides[0] // 2)
         return sides
 
@@ -86,12 +92,12 @@ class YuNet:
             return list(reversed(SMALL_SIDES))
         sides = [_finest_side(width, height)]
         # Tiles may cut a large face, so smaller copies are scanned too, down to one that is whole.
-        while sides[-1] > UNTILED[1] or _short_side(width, height, sides[-1]) > UNTILED[0]:
+        while _may_be_tiled(width, height, sides[-1]):
             sides.append(sides[-1] // 3)
         return sides
 
-    def find(self, pixels: Array, side: int, *, minor: bool) -> Found:
-        scanned = self._scan(pixels, side)
+    def find(self, picture: Pyramid, side: int, *, minor: bool) -> Found:
+        pixels, scanned = picture.pixels, self._scan(picture, side)
         if max(pixels.shape[:2]) <= SMALL_PICTURE:  # Its scans are fine enough to be believed.
             faces = [face for face in scanned if face.confidence >= CONFIDENCE]
             return Found(faces, scanned[len(faces) :])
@@ -133,8 +139,9 @@ class YuNet:
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))
 
-    def turns_to_upright(self, pixels: Array, found: Found, side: int) -> int:
-        for face in self._candidates(pixels, found):
+    def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
+        pixels = picture.pixels
+        for face in self._candidates(picture, found):
             unturned = self._confidence(pixels, face, 0)
             if unturned >= SURELY_UPRIGHT_CLOSE_UP:
                 return 0
@@ -152,26 +159,27 @@ class YuNet:
             return near.closer
         return self._detect_close_up(pixels, near, QUICK, turns * math.pi / 2)
 
-    def _candidates(self, pixels: Array, found: Found) -> Iterator[Detection]:
+    def _candidates(self, picture: Pyramid, found: Found) -> Iterator[Detection]:
         """Where a face may be, whichever way up."""
         yield from found.faces[
             :TURNED_FACES
         ]  # YuNet finds many turned faces, with wrong landmarks.
         # It hints at nearly every face that is upside down, but misses some that lie sideways.
         # One quarter turn sets those upright or upside down.
-        small = shrink(pixels, TURNED_SIDE)
+        small = picture.shrunk(TURNED_SIDE)
         turned = cv2.rotate(small, cv2.ROTATE_90_COUNTERCLOCKWISE)
         height, width = turned.shape[:2]
-        scale = max(pixels.shape[:2]) / max(height, width)
+        scale = max(picture.pixels.shape[:2]) / max(height, width)
         sideways = [
-            face.turned(-1, width, height).moved(scale) for face in self._scan(turned, TURNED_SIDE)
+            face.turned(-1, width, height).moved(scale)
+            for face in self._scan(Pyramid(turned), TURNED_SIDE)
         ]
         yield from distinct(found.hints + sideways)[:TURNED_FACES]
 
-    def _scan(self, pixels: Array, side: int) -> list[Detection]:
+    def _scan(self, picture: Pyramid, side: int) -> list[Detection]:
         """The faces and the hints that show at this long side, most confident first."""
-        small = shrink(pixels, side)
-        scale = max(pixels.shape[:2]) / max(small.shape[:2])
+        small = picture.shrunk(side)
+        scale = max(picture.pixels.shape[:2]) / max(small.shape[:2])
         return [face.moved(scale) for face in self._scanner.scan(small, HINT)]
 
     def _detect_close_up(
@@ -187,6 +195,10 @@ class YuNet:
 
 def _finest_side(width: int, height: int) -> int:
     return min(max(round(FINEST_SCALE * max(width, height)), SMALL_SIDES[-1]), LARGEST_SEARCH)
+
+
+def _may_be_tiled(width: int, height: int, long_side: int) -> bool:
+    return long_side > UNTILED[1] or _short_side(width, height, long_side) > UNTILED[0]
 
 
 def _short_side(width: int, height: int, long_side: int) -> int:

@@ -35,6 +35,12 @@ class PoorQualityError(NoFaceError):
     reason = "POOR_QUALITY"
 
 
+class SeveralFacesError(InvalidInputError):
+    """The image shows several faces of similar size, where one is needed."""
+
+    reason = "SEVERAL_FACES"
+
+
 class TooLargeError(InvalidInputError):
     """The input is past a stated limit."""
 
@@ -57,6 +63,12 @@ class NotReadyError(FacespaceError):
     """The call is valid, but something else has to happen first."""
 
     status, reason = "FAILED_PRECONDITION", "NOT_READY"
+
+
+class NobodyEnrolledError(NotReadyError):
+    """The call needs a gallery in which someone has been enrolled."""
+
+    reason = "NOBODY_ENROLLED"
 
 
 class CancelledError(FacespaceError):
@@ -107,8 +119,9 @@ def wire_reasons(error: FacespaceError) -> tuple[str, str]:
     A client cannot classify a reason that it does not know. So a newer kind of error travels under
     its parent's reason, with its own as the subreason.
     """
-    if isinstance(error, PoorQualityError):
-        return NoFaceError.reason, error.reason
+    if isinstance(error, PoorQualityError | SeveralFacesError | NobodyEnrolledError):
+        [parent] = type(error).__bases__
+        return vars(parent)["reason"], error.reason
     return error.reason, ""
 
 

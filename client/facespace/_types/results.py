@@ -115,6 +115,8 @@ class Identification:
     model_version: int
     box: Box | None
     quality: Quality | None = None
+    landmarks: tuple[Point, ...] = ()
+    detector_confidence: float | None = None  # That it is a face, and not of who it is.
 
     @property
     def matched(self) -> bool:

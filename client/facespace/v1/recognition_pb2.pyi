@@ -398,6 +398,8 @@ class Identification(google.protobuf.message.Message):
     BOX_FIELD_NUMBER: builtins.int
     QUALITY_FIELD_NUMBER: builtins.int
     SUBJECT_FIELD_NUMBER: builtins.int
+    LANDMARKS_FIELD_NUMBER: builtins.int
+    DETECTOR_CONFIDENCE_FIELD_NUMBER: builtins.int
     outcome: global___Outcome.ValueType
     """The decision."""
     threshold: builtins.float
@@ -406,6 +408,8 @@ class Identification(google.protobuf.message.Message):
     """The model that answered."""
     subject: builtins.str
     """The name of the first candidate, on OUTCOME_MATCH alone."""
+    detector_confidence: builtins.float
+    """The detector's score that this is a face. It says nothing of who it is."""
     @property
     def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Candidate]:
         """The nearest subjects, nearest first, matched or not."""
@@ -418,6 +422,10 @@ class Identification(google.protobuf.message.Message):
     def quality(self) -> facespace.v1.media_pb2.Quality:
         """The face's quality; unset for a tensor and for no face. A poor face is OUTCOME_UNKNOWN."""
 
+    @property
+    def landmarks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Point]:
+        """As in DetectedFace. Empty too if the caller gave the box."""
+
     def __init__(
         self,
         *,
@@ -428,9 +436,14 @@ class Identification(google.protobuf.message.Message):
         box: facespace.v1.media_pb2.Box | None = ...,
         quality: facespace.v1.media_pb2.Quality | None = ...,
         subject: builtins.str | None = ...,
+        landmarks: collections.abc.Iterable[facespace.v1.media_pb2.Point] | None = ...,
+        detector_confidence: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "quality", b"quality", "subject", b"subject"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "candidates", b"candidates", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "subject", b"subject", "threshold", b"threshold"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "detector_confidence", b"detector_confidence", "quality", b"quality", "subject", b"subject"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "candidates", b"candidates", "detector_confidence", b"detector_confidence", "landmarks", b"landmarks", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "subject", b"subject", "threshold", b"threshold"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_detector_confidence", b"_detector_confidence"]) -> typing.Literal["detector_confidence"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
 
 global___Identification = Identification

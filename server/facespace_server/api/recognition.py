@@ -15,8 +15,8 @@ from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.galleries.search import Query, Searcher
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.galleries.subject_filter import SubjectFilter
-from facespace_server.imaging import Networks
-from facespace_server.recognition import finding, pairs
+from facespace_server.imaging import Networks, finding
+from facespace_server.recognition import pairs
 from facespace_server.runs.policy import RetrainingPolicy
 
 _TOP_K = 5

@@ -9,14 +9,12 @@ from facespace.errors import (
     FacespaceError,
     InvalidInputError,
     NoFaceError,
-    NotReadyError,
     PermissionDeniedError,
 )
-from facespace_server.galleries import batches, text
+from facespace_server.galleries import batches, stored, text
 from facespace_server.galleries.names import NameLookup, nobody_called
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import (
-    Box,
     Capture,
     FaceSample,
     Layout,
@@ -188,7 +186,7 @@ class Searcher:
         else:
             decisions = self._unknown(snapshot, probes)
         return [
-            self._answer(snapshot, query, decision, face.box)
+            self._answer(snapshot, query, decision, face)
             for decision, face in zip(decisions, faces, strict=True)
         ]
 
@@ -198,7 +196,7 @@ class Searcher:
         return [Decision(Outcome.UNKNOWN, [], 0, quality) for quality in qualities]
 
     def _answer(
-        self, snapshot: Snapshot, query: Query, decision: Decision, box: Box | None = None
+        self, snapshot: Snapshot, query: Query, decision: Decision, face: Capture | None = None
     ) -> Identification:
         self.metrics.decisions[decision.outcome].inc()
         candidates = [
@@ -216,12 +214,14 @@ class Searcher:
             candidates=tuple(candidates),
             threshold=decision.threshold,
             model_version=snapshot.version,
-            box=box,
+            box=face.box if face else None,
             quality=decision.quality,
+            landmarks=face.landmarks if face else (),
+            detector_confidence=face.confidence if face else None,
         )
 
 
 def _layout(snapshot: Snapshot) -> Layout:
     if snapshot.layout is None:
-        raise NotReadyError("Nobody has been enrolled in this gallery. Enrol someone first.")
+        raise stored.nobody_enrolled(snapshot.gallery)
     return snapshot.layout

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from facespace import Quality
-from facespace.errors import NotReadyError
+from facespace.errors import NobodyEnrolledError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
@@ -33,8 +33,8 @@ def layout_of(gallery: GalleryRow) -> Layout | None:
     return None
 
 
-def nobody_enrolled(gallery: GalleryRow) -> NotReadyError:
-    return NotReadyError(f"Nobody is enrolled in {gallery.name!r}. Enrol someone first.")
+def nobody_enrolled(gallery: GalleryRow) -> NobodyEnrolledError:
+    return NobodyEnrolledError(f"Nobody is enrolled in {gallery.name!r}. Enrol someone first.")
 
 
 def content_of(sample: FaceSample) -> Content:

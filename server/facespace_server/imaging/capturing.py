@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from facespace import Box, Framing, limits
-from facespace.errors import InvalidInputError, NoFaceError
+from facespace import Box, Framing, Point, limits
+from facespace.errors import InvalidInputError, NoFaceError, SeveralFacesError
 from facespace_server.imaging.arrays import to_tensor
 from facespace_server.imaging.decoding import DecodedImage, opened
 from facespace_server.imaging.detection import (
@@ -82,8 +82,9 @@ def _capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Cap
                 if box and not found:
                     _check_box_content(image, box, detector, name)
                 _check_size(face, name, enrolling)
-                box = box or face.box(image.width, image.height)
-                return Capture(_sample(image, face, detector), box)
+                if box:
+                    return Capture(_sample(image, face, detector), box)
+                return _detected(image, face, detector)
 
 
 def _side_for_small_faces(image: DecodedImage, name: str) -> int:
@@ -103,11 +104,18 @@ def _capture_crowd(source: Source, networks: Networks) -> list[Capture]:
         found = all_faces(image.pixels, detector, image.scale)
         faces = [face.moved(1 / image.scale) for face in found]
         limits.check(source.name, len(faces), CROWD_FACES, "faces", "Send it in parts.")
-        return [
-            Capture(_sample(image, face, detector), face.box(image.width, image.height))
-            for face in faces
-            if face.size >= SMALLEST_PROBE
-        ]
+        return [_detected(image, face, detector) for face in faces if face.size >= SMALLEST_PROBE]
+
+
+def _detected(image: DecodedImage, face: Detection, detector: Detector) -> Capture:
+    has_points = detector.sees_landmarks and face.landmarks is not None
+    points = np.asarray(face.landmarks).tolist() if has_points else []
+    return Capture(
+        _sample(image, face, detector),
+        face.box(image.width, image.height),
+        tuple(Point(round(x, 1), round(y, 1)) for x, y in points),
+        face.confidence,
+    )
 
 
 def _checked_box(source: Source, image: DecodedImage) -> Box:
@@ -130,7 +138,7 @@ def _main_face(
     if not faces:
         return None
     if enrolling and (others := rivals(faces, image.width, image.height)):
-        raise InvalidInputError(
+        raise SeveralFacesError(
             f"{name} shows {1 + len(others)} faces of similar size. Crop it to one person, "
             "or give a box (x, y, width, height)."
         )

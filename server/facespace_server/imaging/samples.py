@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from facespace import Box, Framing
+from facespace import Box, Framing, Point
 
 T = TypeVar("T")
 Array = NDArray[Any]
@@ -99,3 +99,6 @@ class Capture:
 
     sample: FaceSample
     box: Box | None
+    # What the detector said, unless the caller gave the box.
+    landmarks: tuple[Point, ...] = ()
+    confidence: float | None = None

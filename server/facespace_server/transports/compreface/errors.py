@@ -42,10 +42,10 @@ def status_and_code(error: errors.FacespaceError) -> tuple[int, ErrorCode]:
             return 404, ErrorCode.BAD_KEY  # CompreFace never answers 401.
         case errors.NoFaceError():
             return 400, ErrorCode.NO_FACE
+        case errors.SeveralFacesError():
+            return status, ErrorCode.SEVERAL_FACES
         case errors.InvalidInputError():
-            # The API has no class for this error, so its words are the only sign.
-            is_crowd = "faces of similar size" in str(error)
-            return status, ErrorCode.SEVERAL_FACES if is_crowd else ErrorCode.CONSTRAINT
+            return status, ErrorCode.CONSTRAINT
         case errors.PermissionDeniedError():
             return status, ErrorCode.NOT_ALLOWED
         case errors.NotFoundError():

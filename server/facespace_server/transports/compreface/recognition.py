@@ -1,13 +1,19 @@
 """CompreFace's recognize, detect and verify, with our decisions told as its similarities."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from facespace.errors import NoFaceError, NotFoundError, NotReadyError
+from facespace.errors import (
+    NobodyEnrolledError,
+    NoFaceError,
+    NotFoundError,
+    NotReadyError,
+    SeveralFacesError,
+)
 from facespace.v1.media_pb2 import Box
 from facespace.v1.recognition_pb2 import OUTCOME_MATCH, OUTCOME_NO_FACE, DetectedFace
-from facespace_server.transports.compreface.errors import CompreFaceError, ErrorCode
 from facespace_server.transports.compreface.faces import sample_of
 from facespace_server.transports.compreface.request import CompreFaceRequest, Fields
 from facespace_server.transports.http.messages import to_json
@@ -34,21 +40,25 @@ class _Faces:
         self._start = self._detected = time.perf_counter()
 
     def detect(self, part: str, *, only_one: bool = False) -> list[DetectedFace]:
-        """At least one, and the largest first."""
         found = self._request.call_with_body("Detect", lambda: {"image": self._request.image(part)})
+        return [found.faces[place] for place in self.choose(found.faces, part, only_one=only_one)]
+
+    def choose(
+        self, found: Sequence[DetectedFace], part: str, *, only_one: bool = False
+    ) -> list[int]:
+        """The places of the faces to report: at least one, and the largest first."""
         self._detected = time.perf_counter()
-        faces = [face for face in found.faces if face.confidence >= self._least_confidence]
-        if not faces:
-            remedy = "Lower det_prob_threshold." if found.faces else "Use a clearer photo."
+        places = [n for n, face in enumerate(found) if face.confidence >= self._least_confidence]
+        if not places:
+            remedy = "Lower det_prob_threshold." if found else "Use a clearer photo."
             raise NoFaceError(f"No face is found in {part!r}. {remedy}")
-        if only_one and len(faces) > 1:
-            message = f"{part!r} shows {len(faces)} faces. Crop it to one person."
-            raise CompreFaceError(ErrorCode.SEVERAL_FACES, message)
-        faces.sort(key=lambda face: face.box.width * face.box.height, reverse=True)
-        return faces[: self._limit or None]
+        if only_one and len(places) > 1:
+            raise SeveralFacesError(f"{part!r} shows {len(places)} faces. Crop it to one person.")
+        places.sort(key=lambda n: found[n].box.width * found[n].box.height, reverse=True)
+        return places[: self._limit or None]
 
     def describe(self, face: DetectedFace, answer: Fields) -> Fields:
-        x, y, width, height = _corner_and_size(face.box)
+        x, y, width, height = face.box.x, face.box.y, face.box.width, face.box.height
         corners = {"x_min": x, "y_min": y, "x_max": x + width, "y_max": y + height}
         described: Fields = {"box": {"probability": round(face.confidence, 5), **corners}}
         if self._with_landmarks:
@@ -73,7 +83,7 @@ def recognize(request: CompreFaceRequest) -> Fields:
     request.whole_number("prediction_count", 1, least=1)  # Only a match is ever named.
     faces = _Faces(request)
     named = [] if request.flag("detect_faces", default=True) else _name_crop(request)
-    named = named or _name_each(request, faces.detect("file"))
+    named = named or _name_each(request, faces)
     result = [faces.describe(face, {"subjects": [subject]}) for face, subject in named]
     return {"result": result, **faces.status()}
 
@@ -110,20 +120,19 @@ def verify_pair(request: CompreFaceRequest) -> Fields:
     return {"result": [result | faces.status()]}
 
 
-def _name_each(
-    request: CompreFaceRequest, faces: list[DetectedFace]
-) -> list[tuple[DetectedFace, Fields]]:
-    """IdentifyFaces finds the same boxes as Detect, but tells no confidence and no landmarks."""
-    answers = _search(request, "IdentifyFaces", None)
-    if answers and not all(each.HasField("box") for each in answers.faces):
+def _name_each(request: CompreFaceRequest, faces: _Faces) -> list[tuple[DetectedFace, Fields]]:
+    if (reply := _search(request, "IdentifyFaces", None)) is None:
+        return [(face, _NOBODY) for face in faces.detect("file")]
+    if not all(each.HasField("box") for each in reply.faces):
         raise NotReadyError(
             f"The gallery {request.gallery!r} does not hold photos. Use another, or convert it "
             "with `facespace galleries convert`."
         )
-    subjects = (
-        {_corner_and_size(each.box): _subject(each) for each in answers.faces} if answers else {}
-    )
-    return [(face, subjects.get(_corner_and_size(face.box), _NOBODY)) for face in faces]
+    found = [
+        DetectedFace(box=each.box, landmarks=each.landmarks, confidence=each.detector_confidence)
+        for each in reply.faces
+    ]
+    return [(found[place], _subject(reply.faces[place])) for place in faces.choose(found, "file")]
 
 
 def _name_crop(request: CompreFaceRequest) -> list[tuple[DetectedFace, Fields]]:
@@ -140,13 +149,8 @@ def _search(request: CompreFaceRequest, call: str, box: Box | None) -> Any:
         return request.call_with_body(
             call, lambda: {"image": _boxed(request, "file", box), "top_k": 1}
         )
-    except NotFoundError:
+    except (NotFoundError, NobodyEnrolledError):
         return None
-    except NotReadyError as error:
-        # The other cause, a missing network, must not pass for a gallery without people.
-        if str(error).startswith("Nobody "):
-            return None
-        raise
 
 
 def _subject(identification: Any) -> Fields:
@@ -166,7 +170,3 @@ def _similarity(answer: Any, distance: float) -> float:
 
 def _boxed(request: CompreFaceRequest, part: str, box: Box | None) -> Fields:
     return request.image(part) | {"box": None if box is None else to_json(box)}
-
-
-def _corner_and_size(box: Box) -> tuple[int, int, int, int]:
-    return box.x, box.y, box.width, box.height

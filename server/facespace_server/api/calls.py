@@ -262,7 +262,9 @@ class Api:
         if len(data) < _LARGE_MESSAGE_BYTES:
             call.release(method.lane.uploads)
         call.acquire(method.lane.work)
-        reply: Message = method.handler(*self._read(call, data))
+        caller, request = self._read(call, data)
+        del data  # The request holds a copy, of up to 128 MiB.
+        reply: Message = method.handler(caller, request)
         return reply
 
     def _stream(self, call: OpenCall) -> Iterator[Message]:

@@ -109,7 +109,8 @@ def nearest_unreadable(
 def _quality(
     sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder | None
 ) -> Quality:
-    values = measure(sample, layout, networks)
+    key = "measures", networks.detector  # They are the same for every embedder.
+    values = sample.derive(key, partial(measure, layout=layout, networks=networks))
     grades = [
         (check.problem, check.grade(values[name]))
         for name, check in CHECKS.items()

@@ -66,6 +66,20 @@ def test_reflection_answers_in_both_versions(client, version):
     assert reply.file_descriptor_response.file_descriptor_proto
 
 
+def test_an_idle_connection_may_be_pinged_often(client):
+    options = {
+        "grpc.enable_http_proxy": 0,
+        "grpc.keepalive_time_ms": 200,
+        "grpc.keepalive_permit_without_calls": 1,
+        "grpc.http2.max_pings_without_data": 0,
+    }
+    with grpc.insecure_channel(client.address, list(options.items())) as channel:
+        grpc.channel_ready_future(channel).result(60)
+        dropped = threading.Event()
+        channel.subscribe(lambda state: state is grpc.ChannelConnectivity.READY or dropped.set())
+        assert not dropped.wait(5)  # By default, the third such ping closes the connection.
+
+
 def test_a_second_server_is_refused_the_port_and_the_directory(server, tmp_path):
     assert "already in use" in refusal("--data", tmp_path / "other", "--port", server.port)
     assert "already using" in refusal("--data", server.data, "--port", 0)

@@ -1,7 +1,14 @@
 import threading
 
-from facespace_server.galleries import snapshot
+import numpy as np
+
+from facespace_server.galleries import snapshot, stored
 from facespace_server.runs import tasks
+
+
+def load_sample(work, sample_id, emit):
+    """A task for a child process: what a fit does with a sample that it has counted."""
+    stored.corpus_of(work.gallery, work.store.read).load(np.array([sample_id]))
 
 
 class Pause:

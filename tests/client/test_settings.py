@@ -1,10 +1,9 @@
 import socket
 
 import pytest
-from tests.rpc.test_listening import certificate
 
 from facespace import AuthenticationError, Client, InvalidInputError, UnavailableError, is_loopback
-from tests.servers import Server
+from tests.servers import Server, certificate
 
 # Reserved for documentation. No test makes a call with it, and a client connects only to call.
 ELSEWHERE = "192.0.2.1:50051"

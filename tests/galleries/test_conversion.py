@@ -1,6 +1,7 @@
 import asyncio
 import io
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,8 +19,10 @@ from tests.servers import until
 
 
 def contents(gallery):
+    """All but the samples' boxes, which a conversion adds."""
     return list(gallery.subjects()), [
-        (sample, gallery.sample(sample.id).pixels.tobytes()) for sample in gallery.samples()
+        (replace(sample, box=None), gallery.sample(sample.id).pixels.tobytes())
+        for sample in gallery.samples()
     ]
 
 

@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,10 +12,10 @@ from facespace.arrays import to_message
 from facespace.v1.media_pb2 import Image
 from facespace.v1.recognition_pb2 import IdentifyRequest
 from facespace_server.api import admission
-from facespace_server.runs import tasks
-from facespace_server.runs.job import Job
+from facespace_server.runs import job, tasks
 from facespace_server.runs.pruning import OLD_MODELS_KEPT
 from facespace_server.runs.queue import RunQueue
+from tests.pausing import load_sample
 from tests.people import enroll_vectors, nearest, vector
 from tests.servers import Server, until
 
@@ -179,15 +180,16 @@ def test_a_large_gallery_trains_in_a_child_whose_death_fails_only_the_run(start)
 def test_a_deletion_during_a_fit_in_a_child_makes_it_fit_again(start, monkeypatch):
     with start(auto_retrain=False) as admin:
         vectors = enroll_vectors(admin, range(400))
-        real, to_delete = Job._report, ["p3"]
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))  # For `load_sample`.
+        real, to_delete = job.run_in_child, ["p3"]
 
-        def delete_once_the_fit_has_begun(job, *progress):
-            assert job.in_child
+        def read_a_deleted_sample_first(task, handle, check):
             if to_delete:
                 vectors.delete_subject(to_delete.pop())
-            real(job, *progress)
+                task = partial(load_sample, task.func.__self__, 10)
+            real(task, handle, check)
 
-        monkeypatch.setattr(Job, "_report", delete_once_the_fit_has_begun)
+        monkeypatch.setattr(job, "run_in_child", read_a_deleted_sample_first)
         model = vectors.train(**PCA)
         assert (model.report.subjects, model.erasure_pending) == (399, False)
 

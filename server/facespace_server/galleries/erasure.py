@@ -8,6 +8,7 @@ from facespace.errors import CancelledError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.enrolment.warnings import EnrolmentChecker
 from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries.stored import SampleDeletedError
 from facespace_store import (
     Store,
     Transaction,
@@ -107,7 +108,7 @@ def _erase(db: Transaction, gallery: GalleryRow, subject_id: int, ids: Sequence[
     run = runs.under_way(db, gallery)
     fitted_on_them = models.fitted_on(db, gallery, ids)
     if run and run.cause == Cause.CALIBRATION and gallery.model_version in fitted_on_them:
-        runs.end(db, run, CancelledError("A sample was deleted, so the model will be refitted."))
+        runs.end(db, run, SampleDeletedError())
     for version in fitted_on_them:
         if version == gallery.model_version or not states[version].listed:
             # The one that serves will be refitted; a run drops the one that it is preparing.

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from facespace import Quality
-from facespace.errors import NobodyEnrolledError
+from facespace.errors import CancelledError, NobodyEnrolledError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
 from facespace_server.recognition.corpus import Corpus
 from facespace_server.recognition.index import Rows
@@ -23,8 +23,11 @@ Decoder = Callable[[StoredSample], FaceSample]
 _JUDGED_AT_ONCE = 128
 
 
-class SampleDeletedError(Exception):
+class SampleDeletedError(CancelledError):
     """A sample was deleted while a model was being made of it."""
+
+    def __str__(self) -> str:
+        return "A sample was deleted, so the model will be refitted."
 
 
 def layout_of(gallery: GalleryRow) -> Layout | None:

@@ -111,18 +111,15 @@ class Job:
     def _recalibrate(self, version: int) -> None:
         with self._store.read() as db:
             model = stored.load_model(db, self.gallery, version)
-        try:
-            self._compute(partial(self._tasks.recalibrate, model=model))
-            model = self._model
-            if serving := self._cache.catch_up(self.gallery.name).recogniser:
-                model = calibrate_on_index(model, serving.index, serving.subjects, self.check)
-            with self._write() as (db, gallery):
-                self._claim(db, version)
-                models.rewrite(db, gallery, version, pack(model)[0])
-                galleries.revise(db, gallery)
-                runs.end(db, self.run)
-        except SampleDeletedError:
-            raise CancelledError("A sample was deleted, so the model will be refitted.") from None
+        self._compute(partial(self._tasks.recalibrate, model=model))
+        model = self._model
+        if serving := self._cache.catch_up(self.gallery.name).recogniser:
+            model = calibrate_on_index(model, serving.index, serving.subjects, self.check)
+        with self._write() as (db, gallery):
+            self._claim(db, version)
+            models.rewrite(db, gallery, version, pack(model)[0])
+            galleries.revise(db, gallery)
+            runs.end(db, self.run)
         self._cache.refresh(self.gallery.name)
 
     def _compute(self, task: Task[Event]) -> None:

@@ -212,7 +212,11 @@ def assert_same_fit(now, then):
         assert getattr(now.model, field) == getattr(then.model, field)
     assert now.pinned == then.pinned
     assert all(np.array_equal(*pair) for pair in zip(now.basis, then.basis, strict=True))
-    np.testing.assert_allclose(now.features, then.features, rtol=1e-4, atol=1e-5)
+    if now.model.network:  # Another runtime, in bf16 where the processor has it.
+        lengths = np.linalg.norm(now.features) * np.linalg.norm(then.features)
+        assert now.features @ then.features / lengths >= 0.999
+    else:
+        np.testing.assert_allclose(now.features, then.features, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", KINDS)

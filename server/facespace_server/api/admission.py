@@ -109,3 +109,7 @@ class Admission:
         self.restores = Lane(admin_calls, None, at_work(4, "restores"))
         self.long_polls = Lane(admin_calls, admin_uploads, None)
         self.waiting_for_training = Quota(WAITING_FOR_TRAINING, "calls waiting for a training")
+        # These keep their upload places, so they must leave some for the key's other galleries.
+        self.large_waiting_for_training = Quota(
+            UPLOADS // 2, "large messages waiting for a training"
+        )

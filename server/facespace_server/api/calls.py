@@ -67,11 +67,13 @@ class Exchange(Protocol):
 class OpenCall:
     """A call under way, and the places that it holds."""
 
-    def __init__(self, exchange: Exchange, key: KeyRow, method: "Method", waiting: Quota) -> None:
+    def __init__(
+        self, exchange: Exchange, key: KeyRow, method: "Method", admission: Admission
+    ) -> None:
         self.exchange = exchange
         self.key = key
         self.method = method
-        self._waiting = waiting
+        self._admission = admission
         self._held: list[Quota] = []
         self._idle_since: float | None = None
 
@@ -113,16 +115,19 @@ class OpenCall:
 
     @contextmanager
     def waiting_for_training(self) -> Iterator[None]:
-        """The wait may be long, so other calls can have this one's places. A stream keeps its."""
-        lane = self.method.lane
+        """The wait may be long, so another call can work in this one's place. A stream keeps it."""
+        lane, admission = self.method.lane, self._admission
+        is_large = lane.uploads in self._held
+        waiting = (
+            admission.large_waiting_for_training if is_large else admission.waiting_for_training
+        )
         work = None if self.method.is_stream else lane.work
-        self.acquire(self._waiting)
-        self.release(lane.uploads)
+        self.acquire(waiting)
         self.release(work)
         try:
             yield
         finally:
-            self.release(self._waiting)
+            self.release(waiting)
             self.acquire(work)
 
 
@@ -219,7 +224,7 @@ class Api:
         try:
             key = self._keyring.authenticate(exchange.authorization)
             _check_scope(method, key)
-            call = OpenCall(exchange, key, method, self._admission.waiting_for_training)
+            call = OpenCall(exchange, key, method, self._admission)
             self._open_calls.add(call)
             try:
                 call.acquire(method.lane.calls)

@@ -29,6 +29,11 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
     ("grpc.enable_channelz", 0),
+    # By default gRPC widens its windows on a fast link, until it takes in the whole message of
+    # each call that is still waiting for its turn.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 1 << 20),
+    ("grpc.http2.max_frame_size", 1 << 20),
     ("grpc.keepalive_time_ms", 60_000),  # A vanished caller gives its place back.
     # Clients ping, also on an idle connection, to notice a server that has frozen.
     ("grpc.keepalive_permit_without_calls", 1),

@@ -198,7 +198,9 @@ class RunQueue:
             if older.gallery.id == gallery.id:
                 older.stop.set()
         idle = time.monotonic() - self._last_search > _IDLE_AFTER_SECONDS
-        in_child = gallery.samples > (_INLINE_WHEN_IDLE if idle else _INLINE_WHEN_SEARCHING)
+        # A rollback fits nothing, and so takes about a tenth of the time.
+        size = gallery.samples // 10 if run.cause == Cause.ROLLBACK else gallery.samples
+        in_child = size > (_INLINE_WHEN_IDLE if idle else _INLINE_WHEN_SEARCHING)
         job = Job(self._store, self._networks, self._cache, gallery, run, in_child=in_child)
         self._jobs[_identity(run)] = job
         threading.Thread(target=self._run_to_end, args=(job,), name="run", daemon=True).start()

@@ -88,6 +88,7 @@ def test_a_gallery_enrolled_offline_gains_the_networks_by_retraining(client, tmp
     assert protocols.errors(gallery, probes) <= 7
 
 
+@pytest.mark.long
 def test_a_heavy_tail_that_no_sample_shows_is_found_in_the_whole_gallery(client):
     (strangers, known), reported = protocols.heavy_tail(client, 30_000, strangers=3000)
     assert strangers <= 1.5

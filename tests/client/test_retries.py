@@ -133,6 +133,7 @@ def test_addresses_take_turns_and_a_lost_one_is_not_missed(client, relay):
         assert all(both.server_info() for _ in range(20))
 
 
+@pytest.mark.long
 def test_a_frozen_replica_is_left_for_another(tmp_path):
     """The frozen server keeps its connections open, so only a ping can show that it is gone."""
     frozen = Server(tmp_path / "frozen")

@@ -412,6 +412,7 @@ def test_recognitions_go_on_while_everyone_is_deleted_and_added(app):
 
 
 @pytest.mark.parametrize(("deleted", "most_runs"), [("all at once", 10), ("one by one", 1)])
+@pytest.mark.long
 def test_adding_everyone_again_causes_few_trainings(client, app, monkeypatch, deleted, most_runs):
     people, home = range(30), client.gallery("home")
     items = [(f"p{person}", photo(person, view=view)) for person in people for view in (1, 2, 3)]

@@ -66,6 +66,7 @@ def test_reflection_answers_in_both_versions(client, version):
     assert reply.file_descriptor_response.file_descriptor_proto
 
 
+@pytest.mark.long
 def test_an_idle_connection_may_be_pinged_often(client):
     options = {
         "grpc.enable_http_proxy": 0,

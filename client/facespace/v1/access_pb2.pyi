@@ -46,11 +46,12 @@ class _ScopeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
     SCOPE_ADMIN: _Scope.ValueType  # 4
     """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-    except ListGalleries, GetServer, GetOwnKey, Detect and Compare.
+    except ListGalleries, GetServer, GetOwnKey, Detect, Compare, EmbedFaces and GroupFaces.
     """
     SCOPE_MANAGE: _Scope.ValueType  # 5
-    """List, look at, rename, move, merge and delete subjects and samples, and list, describe and
-    audit galleries. It reaches no key, model or backup, and neither enrols nor identifies.
+    """List, look at, rename, move, merge and delete subjects and samples; review sightings; and
+    list, describe and audit galleries. It reaches no key, model or backup, and neither enrols nor
+    identifies.
     """
     SCOPE_ANY: _Scope.ValueType  # 6
     """Marks a call that every working key may make. No key is given this scope."""
@@ -70,11 +71,12 @@ SCOPE_RECONSTRUCT: Scope.ValueType  # 3
 """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
 SCOPE_ADMIN: Scope.ValueType  # 4
 """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-except ListGalleries, GetServer, GetOwnKey, Detect and Compare.
+except ListGalleries, GetServer, GetOwnKey, Detect, Compare, EmbedFaces and GroupFaces.
 """
 SCOPE_MANAGE: Scope.ValueType  # 5
-"""List, look at, rename, move, merge and delete subjects and samples, and list, describe and
-audit galleries. It reaches no key, model or backup, and neither enrols nor identifies.
+"""List, look at, rename, move, merge and delete subjects and samples; review sightings; and
+list, describe and audit galleries. It reaches no key, model or backup, and neither enrols nor
+identifies.
 """
 SCOPE_ANY: Scope.ValueType  # 6
 """Marks a call that every working key may make. No key is given this scope."""
@@ -149,7 +151,9 @@ class AuditEvent(google.protobuf.message.Message):
     gallery_id: builtins.int
     """The gallery that it was done to; 0 for none."""
     target: builtins.str
-    """What it was done to: "subject", "sample", "model", "run" or "key"; empty for the gallery."""
+    """What it was done to: "subject", "sample", "sighting", "group", "model", "run" or "key"; empty
+    for the gallery.
+    """
     @property
     def time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it happened."""
@@ -175,5 +179,8 @@ class AuditEvent(google.protobuf.message.Message):
 global___AuditEvent = AuditEvent
 
 SCOPE_FIELD_NUMBER: builtins.int
+SECOND_SCOPE_FIELD_NUMBER: builtins.int
 scope: google.protobuf.internal.extension_dict._ExtensionFieldDescriptor[google.protobuf.descriptor_pb2.MethodOptions, global___Scope.ValueType]
 """The scope that a call needs. A call that declares none is denied to every key."""
+second_scope: google.protobuf.internal.extension_dict._ExtensionFieldDescriptor[google.protobuf.descriptor_pb2.MethodOptions, global___Scope.ValueType]
+"""A scope that it needs as well."""

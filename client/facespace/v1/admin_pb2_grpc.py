@@ -195,7 +195,7 @@ class AdminServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteGallery(self, request, context):
-        """Erases a gallery with its subjects, samples and models.
+        """Erases a gallery with its subjects, samples, models and sightings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -54,7 +54,7 @@ class AdminStub:
         facespace.v1.admin_pb2.DeleteGalleryRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases a gallery with its subjects, samples and models."""
+    """Erases a gallery with its subjects, samples, models and sightings."""
 
     ConvertGallery: grpc.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ConvertGalleryRequest,
@@ -213,7 +213,7 @@ class AdminAsyncStub:
         facespace.v1.admin_pb2.DeleteGalleryRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases a gallery with its subjects, samples and models."""
+    """Erases a gallery with its subjects, samples, models and sightings."""
 
     ConvertGallery: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ConvertGalleryRequest,
@@ -382,7 +382,7 @@ class AdminServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.admin_pb2.DeleteGalleryRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
-        """Erases a gallery with its subjects, samples and models."""
+        """Erases a gallery with its subjects, samples, models and sightings."""
 
     @abc.abstractmethod
     def ConvertGallery(

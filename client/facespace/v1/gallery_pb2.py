@@ -26,7 +26,7 @@ from facespace.v1 import media_pb2 as facespace_dot_v1_dot_media__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x61\x63\x65space/v1/gallery.proto\x12\x0c\x66\x61\x63\x65space.v1\x1a\x18\x66\x61\x63\x65space/v1/media.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfe\x01\n\x07Gallery\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x07\x66raming\x18\x03 \x01(\x0e\x32\x15.facespace.v1.Framing\x12\r\n\x05shape\x18\x04 \x03(\r\x12\x10\n\x08subjects\x18\x05 \x01(\x03\x12\x0f\n\x07samples\x18\x06 \x01(\x03\x12\x15\n\rmodel_version\x18\x07 \x01(\x03\x12\x0e\n\x06pinned\x18\x08 \x01(\x08\x12\x17\n\x0f\x65rasure_pending\x18\t \x01(\x08\x12\x0e\n\x06run_id\x18\n \x01(\x03\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcd\x01\n\x07Subject\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x35\n\x08metadata\x18\x03 \x03(\x0b\x32#.facespace.v1.Subject.MetadataEntry\x12\x0f\n\x07samples\x18\x04 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaa\x01\n\x06Sample\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06pixels\x18\x05 \x01(\x0b\x32\x13.facespace.v1.Array\x12\x1e\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x11.facespace.v1.Box*^\n\x07\x46raming\x12\x17\n\x13\x46RAMING_UNSPECIFIED\x10\x00\x12\x11\n\rFRAMING_PHOTO\x10\x01\x12\x13\n\x0f\x46RAMING_CROPPED\x10\x02\x12\x12\n\x0e\x46RAMING_TENSOR\x10\x03\x42\x1aZ\x18\x66\x61\x63\x65space/v1;facespacev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x61\x63\x65space/v1/gallery.proto\x12\x0c\x66\x61\x63\x65space.v1\x1a\x18\x66\x61\x63\x65space/v1/media.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x02\n\x07Gallery\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12&\n\x07\x66raming\x18\x03 \x01(\x0e\x32\x15.facespace.v1.Framing\x12\r\n\x05shape\x18\x04 \x03(\r\x12\x10\n\x08subjects\x18\x05 \x01(\x03\x12\x0f\n\x07samples\x18\x06 \x01(\x03\x12\x15\n\rmodel_version\x18\x07 \x01(\x03\x12\x0e\n\x06pinned\x18\x08 \x01(\x08\x12\x17\n\x0f\x65rasure_pending\x18\t \x01(\x08\x12\x0e\n\x06run_id\x18\n \x01(\x03\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rsighting_days\x18\x0c \x01(\x01\x12\x16\n\x0esighting_limit\x18\r \x01(\x03\x12\x11\n\tsightings\x18\x0e \x01(\x03\x12\x19\n\x11\x64ropped_sightings\x18\x0f \x01(\x03\"\xcd\x01\n\x07Subject\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x35\n\x08metadata\x18\x03 \x03(\x0b\x32#.facespace.v1.Subject.MetadataEntry\x12\x0f\n\x07samples\x18\x04 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaa\x01\n\x06Sample\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06pixels\x18\x05 \x01(\x0b\x32\x13.facespace.v1.Array\x12\x1e\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x11.facespace.v1.Box*^\n\x07\x46raming\x12\x17\n\x13\x46RAMING_UNSPECIFIED\x10\x00\x12\x11\n\rFRAMING_PHOTO\x10\x01\x12\x13\n\x0f\x46RAMING_CROPPED\x10\x02\x12\x12\n\x0e\x46RAMING_TENSOR\x10\x03\x42\x1aZ\x18\x66\x61\x63\x65space/v1;facespacev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,14 +36,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'Z\030facespace/v1;facespacev1'
   _globals['_SUBJECT_METADATAENTRY']._loaded_options = None
   _globals['_SUBJECT_METADATAENTRY']._serialized_options = b'8\001'
-  _globals['_FRAMING']._serialized_start=741
-  _globals['_FRAMING']._serialized_end=835
+  _globals['_FRAMING']._serialized_start=834
+  _globals['_FRAMING']._serialized_end=928
   _globals['_GALLERY']._serialized_start=104
-  _globals['_GALLERY']._serialized_end=358
-  _globals['_SUBJECT']._serialized_start=361
-  _globals['_SUBJECT']._serialized_end=566
-  _globals['_SUBJECT_METADATAENTRY']._serialized_start=519
-  _globals['_SUBJECT_METADATAENTRY']._serialized_end=566
-  _globals['_SAMPLE']._serialized_start=569
-  _globals['_SAMPLE']._serialized_end=739
+  _globals['_GALLERY']._serialized_end=451
+  _globals['_SUBJECT']._serialized_start=454
+  _globals['_SUBJECT']._serialized_end=659
+  _globals['_SUBJECT_METADATAENTRY']._serialized_start=612
+  _globals['_SUBJECT_METADATAENTRY']._serialized_end=659
+  _globals['_SAMPLE']._serialized_start=662
+  _globals['_SAMPLE']._serialized_end=832
 # @@protoc_insertion_point(module_scope)

@@ -66,6 +66,10 @@ class Gallery(google.protobuf.message.Message):
     ERASURE_PENDING_FIELD_NUMBER: builtins.int
     RUN_ID_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    SIGHTING_DAYS_FIELD_NUMBER: builtins.int
+    SIGHTING_LIMIT_FIELD_NUMBER: builtins.int
+    SIGHTINGS_FIELD_NUMBER: builtins.int
+    DROPPED_SIGHTINGS_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Never reused; the audit log refers to it."""
     name: builtins.str
@@ -84,6 +88,14 @@ class Gallery(google.protobuf.message.Message):
     """Something deleted still has a trace in the active model or in the database's files."""
     run_id: builtins.int
     """The training run under way; 0 for none."""
+    sighting_days: builtins.float
+    """For how long it keeps sightings; 0 if it keeps none."""
+    sighting_limit: builtins.int
+    """How many of the latest sightings it keeps at most."""
+    sightings: builtins.int
+    """How many sightings it holds."""
+    dropped_sightings: builtins.int
+    """How many could not be stored since it began to keep them."""
     @property
     def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The shape of a sample; empty until the first enrolment settles it."""
@@ -106,9 +118,13 @@ class Gallery(google.protobuf.message.Message):
         erasure_pending: builtins.bool = ...,
         run_id: builtins.int = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        sighting_days: builtins.float = ...,
+        sighting_limit: builtins.int = ...,
+        sightings: builtins.int = ...,
+        dropped_sightings: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "erasure_pending", b"erasure_pending", "framing", b"framing", "id", b"id", "model_version", b"model_version", "name", b"name", "pinned", b"pinned", "run_id", b"run_id", "samples", b"samples", "shape", b"shape", "subjects", b"subjects"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "dropped_sightings", b"dropped_sightings", "erasure_pending", b"erasure_pending", "framing", b"framing", "id", b"id", "model_version", b"model_version", "name", b"name", "pinned", b"pinned", "run_id", b"run_id", "samples", b"samples", "shape", b"shape", "sighting_days", b"sighting_days", "sighting_limit", b"sighting_limit", "sightings", b"sightings", "subjects", b"subjects"]) -> None: ...
 
 global___Gallery = Gallery
 

@@ -358,12 +358,17 @@ class IdentifyRequest(google.protobuf.message.Message):
     IMAGE_FIELD_NUMBER: builtins.int
     TOP_K_FIELD_NUMBER: builtins.int
     FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     gallery: builtins.str
     """The gallery's name."""
     top_k: builtins.int
     """How many subjects to return: 1 to 1,000. Default 5."""
     false_match_rate: builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
+    label: builtins.str
+    """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
+    Default: the image's label.
+    """
     @property
     def image(self) -> facespace.v1.media_pb2.Image:
         """The probe."""
@@ -375,9 +380,10 @@ class IdentifyRequest(google.protobuf.message.Message):
         image: facespace.v1.media_pb2.Image | None = ...,
         top_k: builtins.int | None = ...,
         false_match_rate: builtins.float | None = ...,
+        label: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "image", b"image", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "top_k", b"top_k"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "top_k", b"top_k"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
     @typing.overload
@@ -526,12 +532,17 @@ class IdentifySequenceRequest(google.protobuf.message.Message):
     IMAGES_FIELD_NUMBER: builtins.int
     TOP_K_FIELD_NUMBER: builtins.int
     FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     gallery: builtins.str
     """The gallery's name."""
     top_k: builtins.int
     """How many subjects to return: 1 to 1,000. Default 5."""
     false_match_rate: builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
+    label: builtins.str
+    """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
+    Default: the image's label.
+    """
     @property
     def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
         """1 to 1,000 views of one person."""
@@ -543,9 +554,10 @@ class IdentifySequenceRequest(google.protobuf.message.Message):
         images: collections.abc.Iterable[facespace.v1.media_pb2.Image] | None = ...,
         top_k: builtins.int | None = ...,
         false_match_rate: builtins.float | None = ...,
+        label: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "top_k", b"top_k"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
     @typing.overload
@@ -562,6 +574,7 @@ class BulkIdentifyRequest(google.protobuf.message.Message):
     TOP_K_FIELD_NUMBER: builtins.int
     FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
     ALL_FACES_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     gallery: builtins.str
     """The gallery's name."""
     top_k: builtins.int
@@ -570,6 +583,10 @@ class BulkIdentifyRequest(google.protobuf.message.Message):
     """Between 0 and 1. Default: the rate that the model was trained for."""
     all_faces: builtins.bool
     """Answer as IdentifyFaces does, rather than as Identify."""
+    label: builtins.str
+    """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
+    Default: the image's label.
+    """
     @property
     def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
         """At most 1,000 independent probes."""
@@ -582,9 +599,10 @@ class BulkIdentifyRequest(google.protobuf.message.Message):
         top_k: builtins.int | None = ...,
         false_match_rate: builtins.float | None = ...,
         all_faces: builtins.bool = ...,
+        label: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "all_faces", b"all_faces", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "top_k", b"top_k"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "all_faces", b"all_faces", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
     @typing.overload
@@ -645,12 +663,17 @@ class VerifyRequest(google.protobuf.message.Message):
     SUBJECT_FIELD_NUMBER: builtins.int
     IMAGE_FIELD_NUMBER: builtins.int
     FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     gallery: builtins.str
     """The gallery's name."""
     subject: builtins.str
     """The subject's name."""
     false_match_rate: builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
+    label: builtins.str
+    """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
+    Default: the image's label.
+    """
     @property
     def image(self) -> facespace.v1.media_pb2.Image:
         """The probe."""
@@ -662,9 +685,10 @@ class VerifyRequest(google.protobuf.message.Message):
         subject: builtins.str = ...,
         image: facespace.v1.media_pb2.Image | None = ...,
         false_match_rate: builtins.float | None = ...,
+        label: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "subject", b"subject"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "subject", b"subject"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
 
 global___VerifyRequest = VerifyRequest
@@ -1269,17 +1293,21 @@ class Erasure(google.protobuf.message.Message):
 
     SAMPLES_FIELD_NUMBER: builtins.int
     PENDING_FIELD_NUMBER: builtins.int
+    SIGHTINGS_FIELD_NUMBER: builtins.int
     samples: builtins.int
     """How many samples were deleted."""
     pending: builtins.bool
     """A trace remains for now: see Gallery.erasure_pending."""
+    sightings: builtins.int
+    """How many sightings were deleted."""
     def __init__(
         self,
         *,
         samples: builtins.int = ...,
         pending: builtins.bool = ...,
+        sightings: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["pending", b"pending", "samples", b"samples"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["pending", b"pending", "samples", b"samples", "sightings", b"sightings"]) -> None: ...
 
 global___Erasure = Erasure
 

@@ -258,21 +258,22 @@ class RecognitionServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def MergeSubjects(self, request, context):
-        """Moves one subject's samples to another, and returns the one that remains.
+        """Moves one subject's samples and sightings to another, and returns the one that remains.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteSubject(self, request, context):
-        """Erases a subject, its samples, and the models that were fitted on them.
+        """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
+        unknown sightings that match its samples.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteAllSubjects(self, request, context):
-        """Erases every subject, sample and model. The gallery stays, with its framing and its recipe.
+        """Erases every subject, sample, model and sighting. The gallery stays, with its settings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -125,19 +125,21 @@ class RecognitionStub:
         facespace.v1.recognition_pb2.MergeSubjectsRequest,
         facespace.v1.gallery_pb2.Subject,
     ]
-    """Moves one subject's samples to another, and returns the one that remains."""
+    """Moves one subject's samples and sightings to another, and returns the one that remains."""
 
     DeleteSubject: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteSubjectRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases a subject, its samples, and the models that were fitted on them."""
+    """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
+    unknown sightings that match its samples.
+    """
 
     DeleteAllSubjects: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+    """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
 
     ListSamples: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.ListSamplesRequest,
@@ -271,19 +273,21 @@ class RecognitionAsyncStub:
         facespace.v1.recognition_pb2.MergeSubjectsRequest,
         facespace.v1.gallery_pb2.Subject,
     ]
-    """Moves one subject's samples to another, and returns the one that remains."""
+    """Moves one subject's samples and sightings to another, and returns the one that remains."""
 
     DeleteSubject: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteSubjectRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases a subject, its samples, and the models that were fitted on them."""
+    """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
+    unknown sightings that match its samples.
+    """
 
     DeleteAllSubjects: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
         facespace.v1.recognition_pb2.Erasure,
     ]
-    """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+    """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
 
     ListSamples: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.ListSamplesRequest,
@@ -447,7 +451,7 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.recognition_pb2.MergeSubjectsRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.gallery_pb2.Subject, collections.abc.Awaitable[facespace.v1.gallery_pb2.Subject]]:
-        """Moves one subject's samples to another, and returns the one that remains."""
+        """Moves one subject's samples and sightings to another, and returns the one that remains."""
 
     @abc.abstractmethod
     def DeleteSubject(
@@ -455,7 +459,9 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.recognition_pb2.DeleteSubjectRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
-        """Erases a subject, its samples, and the models that were fitted on them."""
+        """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
+        unknown sightings that match its samples.
+        """
 
     @abc.abstractmethod
     def DeleteAllSubjects(
@@ -463,7 +469,7 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         request: facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
-        """Erases every subject, sample and model. The gallery stays, with its framing and its recipe."""
+        """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
 
     @abc.abstractmethod
     def ListSamples(

@@ -21,6 +21,7 @@ ASYNC_NAMES = {
     "AdminStub": "AdminAsyncStub",
     "RecognitionStub": "RecognitionAsyncStub",
     "Iterator": "AsyncIterator",
+    "Frames": "AsyncFrames",
     "grpc.Channel": "grpc.aio.Channel",
     "__enter__": "__aenter__",
     "__exit__": "__aexit__",

@@ -51,6 +51,7 @@ from facespace._types.results import (
     Reconstruction,
     Verification,
 )
+from facespace._types.visits import Visit
 from facespace.errors import (
     AlreadyExistsError,
     AuthenticationError,
@@ -159,5 +160,6 @@ __all__ = [
     "Trial",
     "UnavailableError",
     "Verification",
+    "Visit",
     "is_loopback",
 ]

@@ -13,6 +13,7 @@ from facespace._messages import bulk
 from facespace._messages.images import ImageInput, Images, read_image, read_images
 from facespace._messages.replies import decode, decode_array
 from facespace._messages.requests import build, framing_number, sizes
+from facespace._messages.watching import Frames, OnFaces
 from facespace._transport.blocking import BlockingTransport
 from facespace._transport.retries import SLOW
 from facespace._types.models import Basis, Model, Progress, Rank, Run
@@ -26,9 +27,10 @@ from facespace._types.results import (
     Reconstruction,
     Verification,
 )
+from facespace._types.visits import Visit
 from facespace.errors import FacespaceError
 from facespace.v1 import admin_pb2 as admin
-from facespace.v1 import model_pb2
+from facespace.v1 import model_pb2, video_pb2
 from facespace.v1 import recognition_pb2 as pb
 
 if TYPE_CHECKING:
@@ -150,6 +152,29 @@ class Gallery:
             all_faces=all_faces,
         )
         return self._transport.bulk(bulk.identify_many(options, images))
+
+    def watch(
+        self,
+        frames: Frames,
+        *,
+        arrivals: bool = False,
+        label: str = "",
+        false_match_rate: float | None = None,
+        on_faces: OnFaces = None,
+    ) -> Iterator[Visit]:
+        """Follow the faces in one camera's (seconds, image) pairs, and yield each visit as it ends.
+
+        With `arrivals`, a visit also comes as soon as it has a name, with `ended` false. `label`
+        names the camera in sightings. `on_faces` is called with the visits in view, after each
+        frame that the server looks at. An image of None says that time passes with no picture.
+        """
+        options = build(
+            video_pb2.WatchRequest,
+            gallery=self.name,
+            label=label,
+            false_match_rate=false_match_rate,
+        )
+        return self._transport.watch(options, frames, arrivals, on_faces)
 
     def verify(
         self,

@@ -11,12 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from facespace.errors import InvalidInputError, NotFoundError, StorageFullError, UnavailableError
-from facespace.v1 import admin_pb2, recognition_pb2
+from facespace.v1 import admin_pb2, recognition_pb2, video_pb2
 from facespace_server import directory
 from facespace_server.api.admin import AdminHandlers
 from facespace_server.api.calls import Api
 from facespace_server.api.keys import Keyring
 from facespace_server.api.recognition import RecognitionHandlers
+from facespace_server.api.video import VideoHandlers
 from facespace_server.galleries.backups import Backups
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.catalogue import Catalogue
@@ -83,7 +84,9 @@ def running(settings: Settings) -> Iterator[Service]:
         if http_listener := endpoint.listen_for_http():
             port = stack.enter_context(http_listener).getsockname()[1]
             http_url = f"{'https' if endpoint.tls_cert else 'http'}://{endpoint.as_dialled(port)}"
-        api = _api(settings, http_url, store, networks, cache, keyring, queue, policy, metrics)
+        api = _api(
+            stack, settings, http_url, store, networks, cache, keyring, queue, policy, metrics
+        )
         stack.enter_context(repeating(_background_tasks(store, cache, keyring, queue, policy, api)))
         port = stack.enter_context(_transports(endpoint, http_listener, api, store))
         address_file = settings.data / directory.ADDRESS_FILE
@@ -104,6 +107,7 @@ def replace_owner_key(settings: Settings) -> Path:
 
 
 def _api(
+    stack: ExitStack,
     settings: Settings,
     http_url: str,
     store: Store,
@@ -119,7 +123,10 @@ def _api(
     searcher = Searcher(store, networks, names, metrics)
     catalogue, eraser = Catalogue(store, cache, names), Eraser(store, cache, names, checker)
     exporter, backups = ModelExporter(store, networks), Backups(store, cache, settings.data)
+    video = stack.enter_context(closing(VideoHandlers(searcher, cache, policy)))
+    stack.enter_context(repeating({video.end_idle_watches: 5}))
     handlers = {
+        video_pb2.DESCRIPTOR.services_by_name["Video"]: video,
         recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: RecognitionHandlers(
             networks, enroller, searcher, catalogue, eraser, exporter, policy
         ),

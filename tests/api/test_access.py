@@ -19,7 +19,7 @@ from tests.servers import FACESPACE
 
 OPEN_TO = {
     "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
-    | {"Detect", "Compare"},
+    | {"Detect", "Compare", "Watch"},
     "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
     | {"ListSamples", "GetSample", "MoveSample", "DeleteSample", "DeleteAllSubjects"}
     | {"ListGalleries", "GetGallery", "AuditGallery"},

@@ -12,10 +12,14 @@ from google.protobuf.message import Message
 from facespace._messages.archives import BackupDownload, RestoreUpload
 from facespace._messages.bulk import BulkCall
 from facespace._messages.replies import decode
+from facespace._messages.watching import AsyncFrames, OnFaces, WatchCall
 from facespace._transport.retries import QUICK, SLOW, TRANSFER, Attempts, ChannelState
 from facespace._transport.settings import ChannelSettings
+from facespace._transport.watching import AsyncWatch, drain
+from facespace._types.visits import Visit
 from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
+from facespace.v1.video_pb2 import WatchRequest
 
 if TYPE_CHECKING:
     from facespace.v1.admin_pb2_grpc import AdminAsyncStub
@@ -86,6 +90,12 @@ class AsyncTransport:
                     if not answered:
                         await asyncio.sleep(attempts.pause_after(failure))
 
+    def watch(
+        self, options: WatchRequest, frames: AsyncFrames, arrivals: bool, on_faces: OnFaces
+    ) -> AsyncIterator[Visit]:
+        call = WatchCall(options, arrivals, on_faces, self._state.settings.address)
+        return AsyncWatch(call, self.channel, self._state).visits(frames)
+
     async def backup(self, download: BackupDownload) -> int:
         attempts = Attempts(self._state, TRANSFER)
         while True:
@@ -112,7 +122,7 @@ class AsyncTransport:
     async def _stream(self, bulk: BulkCall[T], attempts: Attempts) -> AsyncGenerator[list[T], None]:
         outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         bulk.start_again()
-        stream = self._start(bulk.method, _drain(outbox), attempts)
+        stream = self._start(bulk.method, drain(outbox), attempts)
         try:
             while await asyncio.to_thread(bulk.read_ahead):
                 for request in bulk.unsent():
@@ -137,9 +147,4 @@ class AsyncTransport:
 
 async def _in_thread(requests: Iterator[Message]) -> AsyncIterator[Message]:
     while (request := await asyncio.to_thread(next, requests, None)) is not None:
-        yield request
-
-
-async def _drain(outbox: asyncio.Queue[Message | None]) -> AsyncIterator[Message]:
-    while (request := await outbox.get()) is not None:
         yield request

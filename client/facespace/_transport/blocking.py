@@ -12,10 +12,14 @@ from google.protobuf.message import Message
 from facespace._messages.archives import BackupDownload, RestoreUpload
 from facespace._messages.bulk import BulkCall
 from facespace._messages.replies import decode
+from facespace._messages.watching import Frames, OnFaces, WatchCall
 from facespace._transport.retries import QUICK, SLOW, TRANSFER, Attempts, ChannelState
 from facespace._transport.settings import ChannelSettings
+from facespace._transport.watching import BlockingWatch
+from facespace._types.visits import Visit
 from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
+from facespace.v1.video_pb2 import WatchRequest
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,6 +82,12 @@ class BlockingTransport:
                 except grpc.RpcError as failure:
                     if not answered:
                         time.sleep(attempts.pause_after(failure))
+
+    def watch(
+        self, options: WatchRequest, frames: Frames, arrivals: bool, on_faces: OnFaces
+    ) -> Iterator[Visit]:
+        call = WatchCall(options, arrivals, on_faces, self._state.settings.address)
+        return BlockingWatch(call, self.channel, self._state).visits(frames)
 
     def backup(self, download: BackupDownload) -> int:
         attempts = Attempts(self._state, TRANSFER)

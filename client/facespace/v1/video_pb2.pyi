@@ -49,7 +49,7 @@ class WatchRequest(google.protobuf.message.Message):
     """
     @property
     def image(self) -> facespace.v1.media_pb2.Image:
-        """The frame: at most 36 megapixels, and with no box. Unset, time passes with nobody in view."""
+        """The frame: at most 32 MiB, and with no box. Unset, time passes with nobody in view."""
 
     def __init__(
         self,

@@ -52,7 +52,7 @@ class VideoServicer(object):
         so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
         until two minutes after its last call.
         NOT_FOUND: this server has no such watch for this key and gallery, so start a new one.
-        INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery holds tensors.
+        INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery is not one of photos.
         It also fails as Identify does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

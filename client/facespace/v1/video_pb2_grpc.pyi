@@ -30,7 +30,7 @@ class VideoStub:
     so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
     until two minutes after its last call.
     NOT_FOUND: this server has no such watch for this key and gallery, so start a new one.
-    INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery holds tensors.
+    INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery is not one of photos.
     It also fails as Identify does.
     """
 
@@ -46,7 +46,7 @@ class VideoAsyncStub:
     so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
     until two minutes after its last call.
     NOT_FOUND: this server has no such watch for this key and gallery, so start a new one.
-    INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery holds tensors.
+    INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery is not one of photos.
     It also fails as Identify does.
     """
 
@@ -64,7 +64,7 @@ class VideoServicer(metaclass=abc.ABCMeta):
         so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
         until two minutes after its last call.
         NOT_FOUND: this server has no such watch for this key and gallery, so start a new one.
-        INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery holds tensors.
+        INVALID_ARGUMENT: `seconds` is not finite or goes backwards, or the gallery is not one of photos.
         It also fails as Identify does.
         """
 

@@ -13,8 +13,9 @@ from facespace_server.cores import usable_cores
 CALLS = 96
 UPLOADS = 16
 STREAMS = 8
+CAMERAS = 64
 WAITING_FOR_TRAINING = CALLS // 2
-THREADS = 4 * CALLS  # Two quotas of calls, each with room for twice what one key may hold.
+THREADS = 2 * (2 * CALLS + CAMERAS)  # Each quota has room for twice what one key may hold.
 _CORES = usable_cores()
 _PATIENCE_SECONDS = 10
 
@@ -87,7 +88,7 @@ class Lane(NamedTuple):
 
     calls: Quota  # Threads: from the call's start to its end.
     uploads: Quota | None  # Memory: while its message arrives, and to the end if that is large.
-    work: Quota | None  # Cores: once its message has arrived. For a stream, from start to end.
+    work: Quota | None  # Cores: once its message has arrived. For a bulk stream, throughout.
 
 
 class Admission:
@@ -103,6 +104,8 @@ class Admission:
         self.searches = Lane(calls, uploads, at_work(max(8, 2 * _CORES), "searches"))
         self.others = Lane(calls, uploads, at_work(max(4, _CORES), "such calls"))
         self.bulk_streams = Lane(calls, None, Quota(STREAMS, "open streams"))
+        # A camera stays for days, so it takes no place from a call that comes and goes.
+        self.cameras = Lane(Quota(CAMERAS, "cameras"), None, at_work(_CORES, "frames"))
         self.admin = Lane(admin_calls, admin_uploads, at_work(max(4, _CORES), "admin calls"))
         self.long_admin = Lane(admin_calls, admin_uploads, long_work)
         self.backups = Lane(admin_calls, None, at_work(4, "backups"))

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
@@ -37,6 +37,7 @@ _OPEN_TO_LIMITED_KEYS = ("GetServer", "ListGalleries", "GetOwnKey", "Detect", "C
 _GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
 _LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery")
 _LONG_POLLS = ("GetRun",)
+_CAMERA_STREAMS = ("Watch",)
 _LARGE_MESSAGE_BYTES = 1 << 20
 # A backup keeps a transaction open, and meanwhile SQLite's log grows and erasures stay pending.
 _STALLED_READER_SECONDS = 60
@@ -115,13 +116,13 @@ class OpenCall:
 
     @contextmanager
     def waiting_for_training(self) -> Iterator[None]:
-        """The wait may be long, so another call can work in this one's place. A stream keeps it."""
+        """The wait may be long, so another call works in its place. A bulk stream keeps it."""
         lane, admission = self.method.lane, self._admission
         is_large = lane.uploads in self._held
         waiting = (
             admission.large_waiting_for_training if is_large else admission.waiting_for_training
         )
-        work = None if self.method.is_stream else lane.work
+        work = None if self.method.is_stream and not self.method.is_camera else lane.work
         self.acquire(waiting)
         self.release(work)
         try:
@@ -155,6 +156,7 @@ class Method:
 
     A method that takes a stream and replies with one is called once for each message. One that
     takes a stream and replies once gets an iterator, and one that replies with a stream yields.
+    A camera's frames belong together, so that handler takes all of its (call, request), and yields.
     """
 
     def __init__(
@@ -162,7 +164,7 @@ class Method:
     ) -> None:
         self.descriptor = descriptor
         self.name: str = descriptor.name
-        self.handler: Callable[[Call, Any], Any]
+        self.handler: Callable[..., Any]
         self.handler = getattr(handlers, re.sub(r"\B(?=[A-Z])", "_", self.name).lower())
         self.request_type = GetMessageClass(descriptor.input_type)
         declared = descriptor.GetOptions().Extensions[access_pb2.scope]
@@ -176,6 +178,7 @@ class Method:
         self.is_stream = self.takes_stream or self.gives_stream
         self.is_upload = self.takes_stream and not self.gives_stream
         self.is_download = self.gives_stream and not self.takes_stream
+        self.is_camera = self.name in _CAMERA_STREAMS
         self.lane = self._lane(admission)
 
     def _lane(self, admission: Admission) -> Lane:
@@ -184,6 +187,8 @@ class Method:
             return admission.backups
         if self.is_upload:
             return admission.restores
+        if self.is_camera:
+            return admission.cameras
         if self.is_stream:
             return admission.bulk_streams
         if self.name in _LONG_POLLS:
@@ -229,7 +234,7 @@ class Api:
             try:
                 call.acquire(method.lane.calls)
                 if method.is_stream:
-                    for reply in self._stream(call):
+                    for reply in self._frames(call) if method.is_camera else self._stream(call):
                         with call.idling():
                             yield _encoded(exchange, reply)
                 else:
@@ -255,9 +260,15 @@ class Api:
             elif method.is_upload or not method.is_stream:
                 patience = _STALLED_SENDER_SECONDS
             else:
-                continue  # A bulk stream may stay open for a camera's next frame.
+                continue  # A camera's or a bulk stream may stay open for its next frame.
             if call.idle_seconds > patience:
                 log("call ended", method=method.name, key=call.key.id)
+                call.exchange.cancel()
+
+    def end_camera_streams(self) -> None:
+        """They would never finish by themselves, so a server that stops does not wait for them."""
+        for call in self._open_calls.copy():
+            if call.method.is_camera:
                 call.exchange.cancel()
 
     def _unary(self, call: OpenCall) -> Message:
@@ -285,6 +296,20 @@ class Api:
         else:
             for reply in method.handler(caller, request):
                 self._keyring.authenticate(call.exchange.authorization)
+                yield reply
+
+    def _frames(self, call: OpenCall) -> Iterator[Message]:
+        """A camera holds a place at work only from a frame's arrival until its reply."""
+        work = call.method.lane.work
+
+        def admitted(data: bytes) -> tuple[Call, Any]:
+            limits.check("The frame", len(data), limits.FRAME_BYTES, "bytes", "Send it as a JPEG.")
+            call.acquire(work)
+            return self._read(call, data)
+
+        with closing(call.method.handler(map(admitted, iter(call.receive, None)))) as replies:
+            for reply in replies:
+                call.release(work)
                 yield reply
 
     def _read(self, call: OpenCall, data: bytes) -> tuple[Call, Any]:

@@ -54,6 +54,18 @@ class Query:
             return decision.hits
         return decision.hits[:1] if decision.outcome is Outcome.MATCH else []
 
+    def candidates(self, snapshot: Snapshot, decision: Decision) -> tuple[Candidate, ...]:
+        return tuple(
+            Candidate(
+                subject=snapshot.names.get(hit.subject_id),
+                distance=hit.distance,
+                matched=place == 0 and decision.outcome is Outcome.MATCH,
+                sample_id=hit.sample_id,
+                metadata=snapshot.metadata_of(hit.subject_id),
+            )
+            for place, hit in enumerate(self.visible_hits(decision))
+        )
+
     def check_allowed(self, snapshot: Snapshot) -> None:
         if self.rate and snapshot.recogniser and not self.may_loosen:
             allowed = snapshot.recogniser.model.recipe.false_match_rate
@@ -199,19 +211,9 @@ class Searcher:
         self, snapshot: Snapshot, query: Query, decision: Decision, face: Capture | None = None
     ) -> Identification:
         self.metrics.decisions[decision.outcome].inc()
-        candidates = [
-            Candidate(
-                subject=snapshot.names.get(hit.subject_id),
-                distance=hit.distance,
-                matched=place == 0 and decision.outcome is Outcome.MATCH,
-                sample_id=hit.sample_id,
-                metadata=snapshot.metadata_of(hit.subject_id),
-            )
-            for place, hit in enumerate(query.visible_hits(decision))
-        ]
         return Identification(
             outcome=decision.outcome,
-            candidates=tuple(candidates),
+            candidates=query.candidates(snapshot, decision),
             threshold=decision.threshold,
             model_version=snapshot.version,
             box=face.box if face else None,

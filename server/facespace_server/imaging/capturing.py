@@ -83,7 +83,7 @@ def _capture_main(source: Source, networks: Networks, *, enrolling: bool) -> Cap
                     _check_box_content(image, box, detector, name)
                 _check_size(face, name, enrolling)
                 if box:
-                    return Capture(_sample(image, face, detector), box)
+                    return Capture(cut_out(image, face, detector), box)
                 return _detected(image, face, detector)
 
 
@@ -111,7 +111,7 @@ def _detected(image: DecodedImage, face: Detection, detector: Detector) -> Captu
     has_points = detector.sees_landmarks and face.landmarks is not None
     points = np.asarray(face.landmarks).tolist() if has_points else []
     return Capture(
-        _sample(image, face, detector),
+        cut_out(image, face, detector),
         face.box(image.width, image.height),
         tuple(Point(round(x, 1), round(y, 1)) for x, y in points),
         face.confidence,
@@ -194,7 +194,7 @@ def _check_size(face: Detection, name: str, enrolling: bool) -> None:
         )
 
 
-def _sample(image: DecodedImage, face: Detection, detector: Detector) -> FaceSample:
+def cut_out(image: DecodedImage, face: Detection, detector: Detector) -> FaceSample:
     """Cut out `face`, which is in full-size pixels, and set it upright."""
     height, width = image.pixels.shape[:2]
     upright = np.rot90(image.pixels, face.turns)

@@ -25,6 +25,7 @@ _DECISIVE = 1.25
 _BORDERLINE = 1.25
 # Two distances are a tie when the nearer is at least this share as common among strangers.
 _TIE = 0.8
+_SHORTLIST = 3  # Subjects for each view of a video.
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +141,26 @@ class Recogniser:
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return self._limits(rate, len(frames)).decide(hits, top_k, best)
 
+    def identify_views(
+        self, samples: Sequence[FaceSample], rate: float | None, share: float
+    ) -> Decision:
+        """One decision for a few views from one video, at a `share` of the false match rate.
+
+        A subject's distance is the mean over the views. For a stranger that is seldom lower than
+        one photo's, however alike the views are, so one photo's threshold holds for it.
+        """
+        rate = rate or self.model.recipe.false_match_rate
+        # A stricter threshold must not hide a second subject who would match too.
+        limits = self._limits(share * rate)._replace(rival=self._limits(rate).rival)
+        qualities = self.model.quality(samples, self.networks)
+        usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
+        views = usable or samples
+        hits = self._search_by_mean(views, quick=True)
+        if self.model.descriptor.two_views and limits.is_borderline(hits):
+            hits = self._search_by_mean(views, quick=False)
+        best = max(qualities, key=lambda quality: quality.score if quality else 0)
+        return limits.decide(hits, 1, best)
+
     def verify(self, subject_id: int, sample: FaceSample, rate: float | None = None) -> Decision:
         """Nobody matches a subject who has no sample that is searched."""
         threshold = self.verify_threshold(rate)
@@ -157,6 +178,18 @@ class Recogniser:
     def _search(self, samples: Sequence[FaceSample], top_k: int, *, quick: bool) -> list[list[Hit]]:
         features = self.model.features(samples, self.networks, quick=quick)
         return self.index.search(features, max(top_k, 2)) if samples else []
+
+    def _search_by_mean(self, views: Sequence[FaceSample], *, quick: bool) -> list[Hit]:
+        """The subjects who are among the nearest to any view, by their mean distance from all."""
+        features = self.model.features(views, self.networks, quick=quick)
+        near = {hit.subject_id for hits in self.index.search(features, _SHORTLIST) for hit in hits}
+        hits = []
+        for subject_id in sorted(near):
+            own = self.index.rows_of(subject_id)
+            distances = self.model.metric.distances(features, own.features)
+            sample_id = int(own.sample_ids[distances.mean(axis=0).argmin()])
+            hits.append(Hit(subject_id, sample_id, float(distances.min(axis=1).mean())))
+        return sorted(hits, key=lambda hit: hit.distance)
 
     @cached_property
     def _usual_limits(self) -> _Limits:

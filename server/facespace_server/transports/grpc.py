@@ -46,6 +46,7 @@ class GrpcServer:
     """Serves from its making until `close`."""
 
     def __init__(self, endpoint: Endpoint, api: Api) -> None:
+        self._api = api
         self._threads = ThreadPoolExecutor(THREADS, "call")
         handlers = [
             grpc.method_handlers_generic_handler(name, {m.name: _handler(api, m) for m in methods})
@@ -73,7 +74,9 @@ class GrpcServer:
     def stop_listening(self) -> threading.Event:
         """Take no new call. The event is set when those under way have finished."""
         self._health.enter_graceful_shutdown()
-        return self._server.stop(DRAIN_SECONDS)
+        stopped = self._server.stop(DRAIN_SECONDS)
+        self._api.end_camera_streams()
+        return stopped
 
     def close(self) -> None:
         self.stop_listening().wait()

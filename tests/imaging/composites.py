@@ -11,7 +11,7 @@ from tests import datasets
 
 # In an LFW photo of 250 x 250: the width of the central face, and its centre.
 LFW_FACE, LFW_CENTRE = 95, (125, 128)
-_HEAD = cv2.GaussianBlur(
+HEAD = cv2.GaussianBlur(
     cv2.ellipse(np.zeros((250, 250), np.float32), (125, 125), (75, 105), 0, 0, 360, 1, -1),
     (0, 0),
     6,
@@ -34,7 +34,7 @@ def paste(frame, file, centre, width):
     side = round(250 * width / LFW_FACE)
     head, opacity = (
         cv2.resize(each, (side, side), interpolation=cv2.INTER_AREA)
-        for each in (decode(file.read_bytes()), _HEAD)
+        for each in (decode(file.read_bytes()), HEAD)
     )
     x, y = (round(at - side * middle / 250) for at, middle in zip(centre, LFW_CENTRE, strict=True))
     behind = frame[y : y + side, x : x + side]

@@ -1,10 +1,16 @@
 """Videos with known visits, for the tests and the published figures. Frames are (seconds, RGB)."""
 
+import zlib
+from functools import lru_cache
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import simplejpeg
 
+from facespace_server.imaging import decode
 from tests import datasets
+from tests.imaging import composites
 
 FPS = 15
 

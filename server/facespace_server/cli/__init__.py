@@ -20,6 +20,7 @@ from facespace_server.cli.commands.photos import compare, detect
 from facespace_server.cli.commands.reconstruct import reconstruct
 from facespace_server.cli.commands.serve import serve
 from facespace_server.cli.commands.status import health, status
+from facespace_server.cli.commands.watch import watch
 from facespace_server.cli.evaluate.command import evaluate
 from facespace_server.cli.help import hide_python_types
 
@@ -30,7 +31,7 @@ app = typer.Typer(
 
 for panel, commands in {
     "Start": (demo, serve, status),
-    "Faces": (enroll, identify, verify, compare, detect, reconstruct, train),
+    "Faces": (enroll, identify, watch, verify, compare, detect, reconstruct, train),
     "Without a server": (evaluate, compress),
     "Operations": (backup, restore, health),
 }.items():

@@ -22,11 +22,12 @@ _QUALITY_FIELDS = ("score", "problems", "usable", "advice")
 
 
 class Exit(IntEnum):
-    """Exit codes, besides 0, typer's 2 for a wrong command line and 130 for Ctrl-C."""
+    """Exit codes, besides 0, and typer's 2 for a wrong command line."""
 
     FAILED = 1
     PARTLY_DONE = 3
     NO_MATCH = 4
+    INTERRUPTED = 130
 
 
 def printable(text: object) -> str:

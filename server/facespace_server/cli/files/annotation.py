@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from facespace import Box, Identification, IdentifiedItem, InvalidInputError, Outcome
+from facespace import Box, Identification, IdentifiedItem, InvalidInputError, Outcome, Visit
 from facespace_server.cli import output
 from facespace_server.cli.files.folders import LocalSample
 from facespace_server.imaging import decode
@@ -16,6 +16,7 @@ from facespace_server.wording import count
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 _COLOURS = {Outcome.MATCH: "#137333", Outcome.UNKNOWN: "#b3261e", Outcome.AMBIGUOUS: "#8f5700"}
+_PENDING_COLOUR = "#5f6368"
 
 
 def annotated(
@@ -33,7 +34,7 @@ def annotated(
     output.note(f"Wrote {count(written, 'annotated copy', 'annotated copies')} to {target}.")
 
 
-def draw(photo: Image.Image, faces: Iterable[Identification]) -> Image.Image:
+def draw(photo: Image.Image, faces: Iterable[Identification | Visit]) -> Image.Image:
     """Mark the faces on a copy of the upright photo. A face with no box fills the picture."""
     copy = photo.convert("RGB")
     canvas = ImageDraw.Draw(copy)
@@ -44,6 +45,8 @@ def draw(photo: Image.Image, faces: Iterable[Identification]) -> Image.Image:
             continue
         x, y, width, height = face.box or Box(0, 0, copy.width - 1, copy.height - 1)
         colour, text = _COLOURS[face.outcome], output.printable(face.subject or face.outcome)
+        if isinstance(face, Visit) and face.pending:
+            colour, text = _PENDING_COLOUR, "..."
         canvas.rectangle((x, y, x + width, y + height), outline=colour, width=max(2, size // 7))
         wide, high = font.getlength(text) + 2 * margin, sum(font.getmetrics()) + margin
         left, top = max(0, min(x, copy.width - wide)), min(y + height, copy.height - high)

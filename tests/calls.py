@@ -7,12 +7,12 @@ import httpx
 from google.protobuf.message_factory import GetMessageClass
 
 from facespace import errors
-from facespace.v1 import admin_pb2, recognition_pb2, video_pb2
+from facespace.v1 import admin_pb2, recognition_pb2, sightings_pb2, video_pb2
 from facespace_server.transports.http.messages import from_json, to_json
 
 METHODS = [
     method
-    for module in (recognition_pb2, video_pb2, admin_pb2)
+    for module in (recognition_pb2, sightings_pb2, video_pb2, admin_pb2)
     for each in module.DESCRIPTOR.services_by_name.values()
     for method in each.methods
 ]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
 import grpc
 
 from facespace._gallery import Gallery
+from facespace._messages import bulk, sightings
 from facespace._messages.archives import ArchiveFile, downloading, uploading
-from facespace._messages.images import ImageInput, read_image
+from facespace._messages.images import ImageInput, Images, read_image
 from facespace._messages.replies import decode
 from facespace._messages.requests import build, framing_number, names, scope_numbers, sizes
 from facespace._transport.blocking import BlockingTransport
@@ -18,8 +19,10 @@ from facespace._transport.settings import PemFile, read_settings
 from facespace._types.models import Rank
 from facespace._types.records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
 from facespace._types.results import Comparison, DetectedFace
+from facespace._types.sightings import EmbeddedPhoto, Grouping
 from facespace.v1 import admin_pb2 as pb
 from facespace.v1 import recognition_pb2
+from facespace.v1.sightings_pb2 import EmbedFacesRequest
 
 if TYPE_CHECKING:
     from facespace.v1.admin_pb2_grpc import AdminStub
@@ -130,6 +133,16 @@ class Client:
         )
         return decode(Comparison, self._transport.call("Compare", request))
 
+    def embed_faces(self, photos: Images, *, crops: bool = False) -> Iterator[EmbeddedPhoto]:
+        """Find every face in each photo, for `group_faces`. A bad photo fails alone."""
+        return self._transport.bulk(bulk.embed_faces(build(EmbedFacesRequest, crops=crops), photos))
+
+    def group_faces(self, photos: Iterable[EmbeddedPhoto]) -> Grouping:
+        """Group the faces that `embed_faces` found by person. Neither call stores anything."""
+        photos = sightings.listed(photos)
+        reply = self._transport.call("GroupFaces", sightings.grouping_request(photos), SLOW)
+        return sightings.grouping(photos, reply)
+
     def gallery(self, name: str = "default") -> Gallery:
         """Return a handle on a gallery. Nothing is sent: its first enrolment creates it."""
         return Gallery(self._transport, name)
@@ -153,7 +166,7 @@ class Client:
         return list(self._transport.pages("ListGalleries", request, "galleries", GalleryInfo))
 
     def delete_gallery(self, name: str) -> Erasure:
-        """Erase a gallery with its subjects, samples and models."""
+        """Erase a gallery with its subjects, samples, models and sightings."""
         request = build(pb.DeleteGalleryRequest, gallery=name)
         return decode(Erasure, self._transport.call("DeleteGallery", request, SLOW))
 

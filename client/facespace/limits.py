@@ -14,6 +14,10 @@ METADATA_BYTES = 16 << 10
 PAGE_SIZE = 1_000
 FRAME_BYTES = 32 << 20
 FRAME_SECONDS = 1e11  # Today's Unix time in milliseconds is more.
+SIGHTING_DAYS = 3_650
+SIGHTINGS = 1_000_000
+GROUPED_FACES = 100_000
+CROPS = 5_000
 
 
 def check(what: str, value: int, limit: int, unit: str, remedy: str) -> None:

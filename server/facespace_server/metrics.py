@@ -51,6 +51,9 @@ class Metrics:
             "facespace_decisions", "Identifications, by outcome.", ["outcome"], registry=registry
         )
         self.decisions = {outcome: decisions.labels(outcome) for outcome in Outcome}
+        self.dropped_sightings = Counter(
+            "facespace_dropped_sightings", "Sightings that could not be stored.", registry=registry
+        )
 
     def time_stages(self, images: int, capture: float, recognise: float) -> None:
         """A batch counts once, with its time for each image."""

@@ -11,12 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from facespace.errors import InvalidInputError, NotFoundError, StorageFullError, UnavailableError
-from facespace.v1 import admin_pb2, recognition_pb2, video_pb2
+from facespace.v1 import admin_pb2, recognition_pb2, sightings_pb2, video_pb2
 from facespace_server import directory
 from facespace_server.api.admin import AdminHandlers
 from facespace_server.api.calls import Api
 from facespace_server.api.keys import Keyring
 from facespace_server.api.recognition import RecognitionHandlers
+from facespace_server.api.sightings import SightingHandlers
 from facespace_server.api.video import VideoHandlers
 from facespace_server.galleries.backups import Backups
 from facespace_server.galleries.cache import SnapshotCache
@@ -27,6 +28,11 @@ from facespace_server.galleries.erasure import Eraser
 from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.galleries.names import NameLookup
 from facespace_server.galleries.search import Searcher
+from facespace_server.galleries.sightings import Recorder
+from facespace_server.galleries.sightings.erasure import SightingEraser
+from facespace_server.galleries.sightings.groups import Grouper
+from facespace_server.galleries.sightings.history import History
+from facespace_server.galleries.sightings.naming import Namer
 from facespace_server.imaging import Networks
 from facespace_server.metrics import GalleryGauges, Metrics
 from facespace_server.periodic import repeating
@@ -119,16 +125,27 @@ def _api(
     metrics: Metrics,
 ) -> Api:
     names, checker = NameLookup(), EnrolmentChecker(store, networks, cache)
+    recorder = stack.enter_context(closing(Recorder(store, networks, metrics)))
+    history = History(store, networks, cache, names, recorder)
     enroller = Enroller(store, networks, cache, names, checker)
-    searcher = Searcher(store, networks, names, metrics)
-    catalogue, eraser = Catalogue(store, cache, names), Eraser(store, cache, names, checker)
+    searcher = Searcher(store, networks, names, metrics, recorder)
+    catalogue = Catalogue(store, cache, names, recorder)
+    eraser = Eraser(store, cache, names, checker, SightingEraser(store, networks, cache, recorder))
     exporter, backups = ModelExporter(store, networks), Backups(store, cache, settings.data)
     video = stack.enter_context(closing(VideoHandlers(searcher, cache, policy)))
-    stack.enter_context(repeating({video.end_idle_watches: 5}))
+    upkeep = video.end_idle_watches, history.erase_expired, history.embed_some
+    stack.enter_context(repeating(dict.fromkeys(upkeep, 5)))
     handlers = {
         video_pb2.DESCRIPTOR.services_by_name["Video"]: video,
         recognition_pb2.DESCRIPTOR.services_by_name["Recognition"]: RecognitionHandlers(
             networks, enroller, searcher, catalogue, eraser, exporter, policy
+        ),
+        sightings_pb2.DESCRIPTOR.services_by_name["Sightings"]: SightingHandlers(
+            networks,
+            catalogue,
+            history,
+            Grouper(store, networks, cache, recorder),
+            Namer(store, networks, cache, names, enroller),
         ),
         admin_pb2.DESCRIPTOR.services_by_name["Admin"]: AdminHandlers(
             store,

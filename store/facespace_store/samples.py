@@ -169,6 +169,10 @@ def move(db: Transaction, gallery: GalleryRow, ids: Sequence[int], new_subject_i
         db.execute(moved.values(subject_id=new_subject_id))
 
 
+def encode_box(box: Box | None) -> bytes | None:
+    return None if box is None else arrays.encode(np.array(box, np.int32))
+
+
 def box_of(encoded: bytes | None) -> Box | None:
     return None if encoded is None else Box(*arrays.decode(encoded).tolist())
 

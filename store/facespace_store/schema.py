@@ -1,6 +1,6 @@
 """The tables.
 
-Subjects, samples, models and runs are numbered within their gallery, by counters in its row. So
+Subjects, samples, models, runs and sightings are numbered within their gallery, by counters. So
 an id is never reused, ids rise in commit order on either database, and a restored gallery keeps
 its own. Times are seconds since 1970. Changes, replies, audit events and runs hold no names.
 """
@@ -186,6 +186,69 @@ runs = Table(
     Column("end_time", Double),
     Column("writes", BigInteger, nullable=False, server_default="0"),
     Index(None, "state"),
+)
+
+# A backup leaves out this table and the next three. Without a row here, a gallery keeps nothing.
+retention = Table(
+    "retention",
+    metadata,
+    _gallery(),
+    _required("days", Double),
+    _required("most", BigInteger),
+    _required("last_id", BigInteger),
+    _required("last_grouped_id", BigInteger),
+    _required("dropped", BigInteger),
+    _required("start_revision", BigInteger),
+    _required("erasure_revision", BigInteger),
+)
+
+sightings = Table(
+    "sightings",
+    metadata,
+    _gallery(),
+    _key("id"),
+    _required("time", Double),
+    Column("subject_id", BigInteger),
+    Column("group_id", BigInteger),  # The first group that it was in.
+    _required("groupable", Boolean),
+    _required("score", Double),
+    _required("problems", JSON),
+    _required("scene", BigInteger),
+    Column("start", Double),
+    Column("end", Double),
+    Column("box", LargeBinary),
+    _required("label", Text),
+    Column("embedding", LargeBinary),
+    ForeignKeyConstraint(
+        ["gallery_id", "subject_id"], ["subjects.gallery_id", "subjects.id"], ondelete="CASCADE"
+    ),
+    Index(None, "gallery_id", "time", "id"),
+    Index(None, "gallery_id", "subject_id", "time", "id"),
+    Index(None, "gallery_id", "group_id"),
+)
+
+# Apart from the sightings, so that going through those never reads a picture.
+crops = Table(
+    "crops",
+    metadata,
+    _key("gallery_id"),
+    _key("sighting_id"),
+    Column("box", LargeBinary),
+    Column("landmarks", LargeBinary),
+    _required("jpeg", LargeBinary),
+    ForeignKeyConstraint(
+        ["gallery_id", "sighting_id"], ["sightings.gallery_id", "sightings.id"], ondelete="CASCADE"
+    ),
+)
+
+# Each group that has become part of a larger one.
+group_parents = Table(
+    "group_parents",
+    metadata,
+    _gallery(),
+    _key("id"),
+    _required("parent_id", BigInteger),
+    Index(None, "gallery_id", "parent_id", "id"),
 )
 
 keys = Table(

@@ -19,10 +19,12 @@ from tests.servers import FACESPACE
 
 OPEN_TO = {
     "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
-    | {"Detect", "Compare", "Watch"},
+    | {"Detect", "Compare", "Watch", "EmbedFaces", "GroupFaces"},
     "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
     | {"ListSamples", "GetSample", "MoveSample", "DeleteSample", "DeleteAllSubjects"}
-    | {"ListGalleries", "GetGallery", "AuditGallery"},
+    | {"ListGalleries", "GetGallery", "AuditGallery"}
+    | {"ListSightings", "GetSighting", "DeleteSighting", "ListAttendance"}
+    | {"ListGroups", "GetGroup", "RemoveFromGroup", "DismissGroup"},
     "enroll": {"Enroll", "BulkEnroll"},
     "reconstruct": {"Reconstruct", "Project"},
     "admin": {method.name for method in METHODS},
@@ -31,6 +33,7 @@ OPEN_TO = {
 
 def status_of(call, method, secret, gallery="other"):
     named = {"gallery": gallery, "subject": "x", "sample_id": 1, "run_id": 1, "version": 1}
+    named |= {"sighting_id": 1, "group_id": 1}
     fields = {name: named[name] for name in named.keys() & method.input_type.fields_by_name}
     try:
         call(method, secret, **fields)
@@ -86,6 +89,7 @@ def test_a_key_limited_to_a_gallery_reaches_nothing_else(client, call):
         assert {"GetServer", "ListGalleries"} <= names
         assert not names & {"Backup", "Restore", "ListAuditEvents", "CreateKey", "ListKeys"}
     no_gallery = {"GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare"}
+    no_gallery |= {"EmbedFaces", "GroupFaces"}
     assert allowed(call, secret) == no_gallery
     with Client(client.address, key=secret) as tenant:
         assert [gallery.name for gallery in tenant.galleries()] == ["own"]

@@ -5,21 +5,39 @@ import pytest
 
 import facespace
 from facespace._messages.replies import decode
-from facespace.v1 import access_pb2, admin_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
+from facespace.v1 import (
+    access_pb2,
+    admin_pb2,
+    gallery_pb2,
+    media_pb2,
+    model_pb2,
+    recognition_pb2,
+    sightings_pb2,
+)
 from tests import released
 from tests.people import enroll_staff, face
 
 MESSAGES = {
     name: message
-    for module in (access_pb2, admin_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2)
+    for module in (
+        access_pb2,
+        admin_pb2,
+        gallery_pb2,
+        media_pb2,
+        model_pb2,
+        recognition_pb2,
+        sightings_pb2,
+    )
     for name, message in module.DESCRIPTOR.message_types_by_name.items()
 }
 OTHER_NAMES = {
+    "EmbeddedPhoto": "EmbedFacesResult",
     "EnrolledItem": "BulkEnrollResult",
     "Enrollment": "EnrollResponse",
     "EnrollmentWarning": "Warning",
     "GalleryInfo": "Gallery",
     "IdentifiedItem": "BulkIdentifyResult",
+    "NamedGroup": "NameGroupResponse",
     "Restoration": "RestoreResponse",
     "ServerInfo": "Server",
 }
@@ -34,6 +52,7 @@ def test_every_field_of_a_result_has_its_name_in_the_proto():
             if extra := fields - set(message.fields_by_name):
                 not_in_proto[name] = extra
     assert not_in_proto == {
+        "EmbeddedPhoto": {"label", "error"},
         "EnrolledItem": {"subject", "label", "framing", "error"},
         "IdentifiedItem": {"label", "error"},
         "Key": {"secret"},

@@ -13,6 +13,7 @@ from facespace._messages import bulk
 from facespace._messages.images import ImageInput, Images, read_image, read_images
 from facespace._messages.replies import decode, decode_array
 from facespace._messages.requests import build, framing_number, sizes
+from facespace._messages.sightings import Moment, ids, timestamp
 from facespace._messages.watching import AsyncFrames, OnFaces
 from facespace._transport.aio import AsyncTransport
 from facespace._transport.retries import SLOW
@@ -27,10 +28,11 @@ from facespace._types.results import (
     Reconstruction,
     Verification,
 )
+from facespace._types.sightings import Attendance, Group, NamedGroup, Sighting
 from facespace._types.visits import Visit
 from facespace.errors import FacespaceError
 from facespace.v1 import admin_pb2 as admin
-from facespace.v1 import model_pb2, video_pb2
+from facespace.v1 import model_pb2, sightings_pb2, video_pb2
 from facespace.v1 import recognition_pb2 as pb
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class AsyncGallery:
 
     An image is a path, bytes, an open file, a PIL image, an array (colour is RGB) or a `Picture`.
     A `box` is (x, y, width, height). A `version` of None means the active model.
+    A `label` names the source of sightings, such as a camera; by default it is the image's own.
     """
 
     def __init__(self, transport: AsyncTransport, name: str) -> None:
@@ -93,6 +96,7 @@ class AsyncGallery:
         top_k: int = 5,
         false_match_rate: float | None = None,
         box: Sequence[int] | None = None,
+        label: str = "",
     ) -> Identification:
         """Say who the main face is. A stranger, or no face, is an outcome and not an error."""
         face = await self._transport.read(read_image, image, box)
@@ -102,11 +106,17 @@ class AsyncGallery:
             image=face,
             top_k=top_k,
             false_match_rate=false_match_rate,
+            label=label,
         )
         return decode(Identification, await self._transport.call("Identify", request, SLOW))
 
     async def identify_faces(
-        self, image: ImageInput, *, top_k: int = 5, false_match_rate: float | None = None
+        self,
+        image: ImageInput,
+        *,
+        top_k: int = 5,
+        false_match_rate: float | None = None,
+        label: str = "",
     ) -> list[Identification]:
         """Say who each face in a photo is, giving a subject to at most one of them."""
         photo = await self._transport.read(read_image, image)
@@ -116,12 +126,18 @@ class AsyncGallery:
             image=photo,
             top_k=top_k,
             false_match_rate=false_match_rate,
+            label=label,
         )
         reply = await self._transport.call("IdentifyFaces", request, SLOW)
         return [decode(Identification, face) for face in reply.faces]
 
     async def identify_sequence(
-        self, frames: Images, *, top_k: int = 5, false_match_rate: float | None = None
+        self,
+        frames: Images,
+        *,
+        top_k: int = 5,
+        false_match_rate: float | None = None,
+        label: str = "",
     ) -> Identification:
         """Give one answer for several views of one person."""
         faces = await self._transport.read(read_images, frames, stacked=True)
@@ -131,6 +147,7 @@ class AsyncGallery:
             images=faces,
             top_k=top_k,
             false_match_rate=false_match_rate,
+            label=label,
         )
         return decode(Identification, await self._transport.call("IdentifySequence", request, SLOW))
 
@@ -141,6 +158,7 @@ class AsyncGallery:
         top_k: int = 5,
         false_match_rate: float | None = None,
         all_faces: bool = False,
+        label: str = "",
     ) -> AsyncIterator[IdentifiedItem]:
         """Identify independent images as the results are read. A bad one fails alone."""
         options = build(
@@ -148,6 +166,7 @@ class AsyncGallery:
             gallery=self.name,
             top_k=top_k,
             false_match_rate=false_match_rate,
+            label=label,
             all_faces=all_faces,
         )
         return self._transport.bulk(bulk.identify_many(options, images))
@@ -182,6 +201,7 @@ class AsyncGallery:
         *,
         false_match_rate: float | None = None,
         box: Sequence[int] | None = None,
+        label: str = "",
     ) -> Verification:
         """Say whether the main face is this subject."""
         face = await self._transport.read(read_image, image, box)
@@ -191,6 +211,7 @@ class AsyncGallery:
             subject=subject,
             image=face,
             false_match_rate=false_match_rate,
+            label=label,
         )
         return decode(Verification, await self._transport.call("Verify", request, SLOW))
 
@@ -241,17 +262,17 @@ class AsyncGallery:
         return decode(Subject, await self._transport.call("UpdateSubject", request))
 
     async def merge_subjects(self, name: str, into: str) -> Subject:
-        """Move one subject's samples to another, and return the one that remains."""
+        """Move one subject's samples and sightings to another, and return the one that remains."""
         request = build(pb.MergeSubjectsRequest, gallery=self.name, subject=name, into=into)
         return decode(Subject, await self._transport.call("MergeSubjects", request, SLOW))
 
     async def delete_subject(self, name: str) -> Erasure:
-        """Erase a subject, its samples, and the models that were fitted on them."""
+        """Erase a subject, its samples and sightings, and the models that were fitted on them."""
         request = build(pb.DeleteSubjectRequest, gallery=self.name, subject=name)
         return decode(Erasure, await self._transport.call("DeleteSubject", request, SLOW))
 
     async def delete_all_subjects(self) -> Erasure:
-        """Erase every subject, sample and model, and keep the empty gallery."""
+        """Erase every subject, sample, model and sighting, and keep the empty gallery."""
         request = build(pb.DeleteAllSubjectsRequest, gallery=self.name)
         return decode(Erasure, await self._transport.call("DeleteAllSubjects", request, SLOW))
 
@@ -276,6 +297,119 @@ class AsyncGallery:
         """Erase a sample. Erasing a subject's last sample erases the subject."""
         request = build(pb.DeleteSampleRequest, gallery=self.name, sample_id=sample_id)
         return decode(Erasure, await self._transport.call("DeleteSample", request, SLOW))
+
+    async def keep_sightings(self, days: float, *, limit: int | None = None) -> GalleryInfo:
+        """Store each face that is decided, for so many days. 0 erases them all, and keeps none.
+
+        Only the latest `limit` are kept. Unless it is given it stays as it is, at first 100,000.
+        """
+        request = build(
+            sightings_pb2.KeepSightingsRequest, gallery=self.name, days=days, limit=limit
+        )
+        return decode(GalleryInfo, await self._transport.call("KeepSightings", request, SLOW))
+
+    def sightings(
+        self,
+        subject: str | None = None,
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        label: str = "",
+        known: bool | None = None,
+        crops: bool = False,
+    ) -> AsyncIterator[Sighting]:
+        """Go through the sightings, newest first: all, or those that pass every filter.
+
+        `since` and `until` are datetimes or dates, in local time unless they say otherwise.
+        `known` keeps those that have a subject or, if it is False, the unknown ones.
+        """
+        request = build(
+            sightings_pb2.ListSightingsRequest,
+            gallery=self.name,
+            subject=subject or "",
+            since=timestamp(since, "since"),
+            until=timestamp(until, "until"),
+            label=label,
+            known=known,
+            crops=crops,
+        )
+        return self._transport.pages("ListSightings", request, "sightings", Sighting)
+
+    async def sighting(self, sighting_id: int) -> Sighting:
+        """Return one sighting with its crop."""
+        request = build(
+            sightings_pb2.GetSightingRequest, gallery=self.name, sighting_id=sighting_id
+        )
+        return decode(Sighting, await self._transport.call("GetSighting", request))
+
+    async def delete_sighting(self, sighting_id: int) -> Erasure:
+        """Erase one sighting."""
+        request = build(
+            sightings_pb2.DeleteSightingRequest, gallery=self.name, sighting_id=sighting_id
+        )
+        return decode(Erasure, await self._transport.call("DeleteSighting", request))
+
+    def attendance(
+        self, *, since: Moment = None, until: Moment = None, label: str = "", crops: bool = False
+    ) -> AsyncIterator[Attendance]:
+        """Go through the subjects who were seen, each once, with the filters of `sightings`."""
+        request = build(
+            sightings_pb2.ListAttendanceRequest,
+            gallery=self.name,
+            since=timestamp(since, "since"),
+            until=timestamp(until, "until"),
+            label=label,
+            crops=crops,
+        )
+        return self._transport.pages("ListAttendance", request, "subjects", Attendance)
+
+    async def unknown_groups(
+        self, *, min_size: int = 2, sightings_per_group: int | None = None, crops: bool = False
+    ) -> list[Group]:
+        """Group the unknown sightings by person, and list the groups, largest first."""
+        request = build(
+            sightings_pb2.ListGroupsRequest,
+            gallery=self.name,
+            min_size=min_size,
+            sightings_per_group=sightings_per_group or 0,
+            crops=crops,
+        )
+        return [
+            item
+            async for item in self._transport.pages("ListGroups", request, "groups", Group, SLOW)
+        ]
+
+    async def unknown_group(self, group_id: int, *, crops: bool = False) -> Group:
+        """Return one group, with the faces that it was listed with."""
+        request = build(
+            sightings_pb2.GetGroupRequest, gallery=self.name, group_id=group_id, crops=crops
+        )
+        return decode(Group, await self._transport.call("GetGroup", request))
+
+    async def name_group(self, group_id: int, subject: str, *, new: bool = False) -> NamedGroup:
+        """Enrol a few of a group's faces, and give it all a name. `new` refuses a known one."""
+        request = build(
+            sightings_pb2.NameGroupRequest,
+            gallery=self.name,
+            group_id=group_id,
+            subject=subject,
+            new=new,
+        )
+        return decode(NamedGroup, await self._transport.call("NameGroup", request, SLOW))
+
+    async def remove_from_group(self, sighting_ids: int | Iterable[int]) -> None:
+        """Take one face out of its group, or several. They join no group again."""
+        request = build(
+            sightings_pb2.RemoveFromGroupRequest, gallery=self.name, sighting_ids=ids(sighting_ids)
+        )
+        await self._transport.call("RemoveFromGroup", request)
+
+    async def dismiss_group(self, group_id: int, *, erase: bool = False) -> int:
+        """Stop listing a group, or `erase` its sightings. Return how many it had."""
+        request = build(
+            sightings_pb2.DismissGroupRequest, gallery=self.name, group_id=group_id, erase=erase
+        )
+        return int((await self._transport.call("DismissGroup", request, SLOW)).sightings)
 
     async def audit(self) -> list[Finding]:
         """Look for mislabelled samples, one person under two names, and poor samples."""

@@ -14,9 +14,11 @@ from facespace._messages.images import ImageInput, Images
 from facespace._messages.replies import decode
 from facespace._messages.requests import FRAMINGS, build, framing_number
 from facespace._types.results import EnrolledItem, IdentifiedItem
+from facespace._types.sightings import EmbeddedPhoto
 from facespace.errors import InvalidInputError
 from facespace.v1 import recognition_pb2 as pb
 from facespace.v1.media_pb2 import Image
+from facespace.v1.sightings_pb2 import EmbedFacesRequest
 
 T = TypeVar("T")
 
@@ -96,13 +98,32 @@ def enroll_many(
 
 
 def identify_many(options: pb.BulkIdentifyRequest, probes: Images) -> BulkCall[IdentifiedItem]:
+    return _each_image("BulkIdentify", options, probes, IdentifiedItem)
+
+
+def embed_faces(options: EmbedFacesRequest, photos: Images) -> BulkCall[EmbeddedPhoto]:
+    return _each_image("EmbedFaces", options, photos, EmbeddedPhoto)
+
+
+def _each_image(method: str, options: Any, given: Images, kind: Callable[..., T]) -> BulkCall[T]:
+    """A call whose requests are `options` with some images, and whose results have their labels."""
+
     def request(batch: list[Image]) -> Message:
-        message = pb.BulkIdentifyRequest(images=batch)
+        message: Message = type(options)(images=batch)
         message.MergeFrom(options)
         return message
 
-    items = map(_probe, images.each(probes, stacked=True))
-    return BulkCall("BulkIdentify", _batches(items, request), _identified)
+    def read(image: ImageInput) -> Message | T:
+        try:
+            return images.read_image(image)
+        except InvalidInputError as error:
+            return kind(images.label_of(image), error=error)
+
+    def results(sent: Any, reply: Any) -> Iterator[T]:
+        for image, result in zip(sent.images, reply.results, strict=True):
+            yield decode(kind, result, label=image.label)
+
+    return BulkCall(method, _batches(map(read, images.each(given, stacked=True)), request), results)
 
 
 def _batches(
@@ -140,13 +161,6 @@ def _enroll_item(item: EnrollItem) -> Message | EnrolledItem:
         return EnrolledItem(subject, images.label_of(image), error=error)
 
 
-def _probe(image: ImageInput) -> Message | IdentifiedItem:
-    try:
-        return images.read_image(image)
-    except InvalidInputError as error:
-        return IdentifiedItem(images.label_of(image), error=error)
-
-
 def _enrolled(
     request: pb.BulkEnrollRequest, reply: pb.BulkEnrollResponse
 ) -> Iterator[EnrolledItem]:
@@ -155,13 +169,6 @@ def _enrolled(
         result.warnings.extend(reply.warnings)
         label = item.image.label
         yield decode(EnrolledItem, result, subject=item.subject, label=label, framing=framing)
-
-
-def _identified(
-    request: pb.BulkIdentifyRequest, reply: pb.BulkIdentifyResponse
-) -> Iterator[IdentifiedItem]:
-    for image, result in zip(request.images, reply.results, strict=True):
-        yield decode(IdentifiedItem, result, label=image.label)
 
 
 def _not_a_pair(item: object) -> InvalidInputError:

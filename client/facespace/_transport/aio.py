@@ -19,6 +19,7 @@ from facespace._transport.watching import AsyncWatch, drain
 from facespace._types.visits import Visit
 from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
+from facespace.v1.sightings_pb2_grpc import SightingsStub
 from facespace.v1.video_pb2 import WatchRequest
 
 if TYPE_CHECKING:
@@ -67,9 +68,11 @@ class AsyncTransport:
                 self._state.reached = True
                 return reply
 
-    async def pages(self, method: str, request: Any, field: str, kind: type[T]) -> AsyncIterator[T]:
+    async def pages(
+        self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
+    ) -> AsyncIterator[T]:
         while True:
-            reply = await self.call(method, request)
+            reply = await self.call(method, request, timeout)
             for item in getattr(reply, field):
                 yield decode(kind, item)
             if not reply.next_page_token:
@@ -138,7 +141,7 @@ class AsyncTransport:
 
     @cached_property
     def _methods(self) -> dict[str, Any]:
-        return vars(self.recognition) | vars(self.admin)
+        return vars(self.recognition) | vars(self.admin) | vars(SightingsStub(self.channel))
 
     def _start(self, method: str, request: object, attempts: Attempts) -> Any:
         timeout, metadata = attempts.remaining(), self._state.settings.metadata

@@ -19,6 +19,7 @@ from facespace._transport.watching import BlockingWatch
 from facespace._types.visits import Visit
 from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
+from facespace.v1.sightings_pb2_grpc import SightingsStub
 from facespace.v1.video_pb2 import WatchRequest
 
 P = ParamSpec("P")
@@ -35,6 +36,7 @@ class BlockingTransport:
         )
         self.recognition, self.admin = RecognitionStub(self.channel), AdminStub(self.channel)
         self._methods = vars(self.recognition) | vars(self.admin)
+        self._methods |= vars(SightingsStub(self.channel))
         self._state = ChannelState(settings)
         self._metadata = settings.metadata
 
@@ -58,10 +60,12 @@ class BlockingTransport:
                 self._state.reached = True
                 return reply
 
-    def pages(self, method: str, request: Any, field: str, kind: type[T]) -> Iterator[T]:
+    def pages(
+        self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
+    ) -> Iterator[T]:
         """Go through the repeated `field` of a listing's replies, a page at a time."""
         while True:
-            reply = self.call(method, request)
+            reply = self.call(method, request, timeout)
             for item in getattr(reply, field):
                 yield decode(kind, item)
             if not reply.next_page_token:

@@ -23,6 +23,10 @@ class GalleryInfo:
     erasure_pending: bool
     run_id: int | None
     create_time: datetime
+    sighting_days: float = 0  # 0 if it keeps no sightings.
+    sighting_limit: int = 0
+    sightings: int = 0
+    dropped_sightings: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,7 @@ class Erasure:
 
     samples: int
     pending: bool
+    sightings: int = 0
 
 
 @dataclass(frozen=True, slots=True)

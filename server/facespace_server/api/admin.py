@@ -59,10 +59,12 @@ class AdminHandlers:
 
     def create_gallery(self, call: Call, request: pb.CreateGalleryRequest) -> gallery_pb2.Gallery:
         framing, shape = requests.framing(request.framing), tuple(request.shape)
-        return _gallery(self.catalogue.create_gallery(call.author, call.gallery, framing, shape))
+        return gallery_reply(
+            self.catalogue.create_gallery(call.author, call.gallery, framing, shape)
+        )
 
     def get_gallery(self, call: Call, request: pb.GetGalleryRequest) -> gallery_pb2.Gallery:
-        return _gallery(self.catalogue.gallery(call.gallery))
+        return gallery_reply(self.catalogue.gallery(call.gallery))
 
     def list_galleries(
         self, call: Call, request: pb.ListGalleriesRequest
@@ -70,7 +72,7 @@ class AdminHandlers:
         page = requests.page(request)
         found = self.catalogue.list_galleries(page, only=call.key.galleries)
         token = next_page_token([each.row.id for each in found], page.size)
-        return pb.ListGalleriesResponse(galleries=map(_gallery, found), next_page_token=token)
+        return pb.ListGalleriesResponse(galleries=map(gallery_reply, found), next_page_token=token)
 
     def delete_gallery(
         self, call: Call, request: pb.DeleteGalleryRequest
@@ -79,7 +81,7 @@ class AdminHandlers:
 
     def convert_gallery(self, call: Call, request: pb.ConvertGalleryRequest) -> gallery_pb2.Gallery:
         conversion.convert(self.store, self.networks, self.cache, call.author, call.gallery)
-        return _gallery(self.catalogue.gallery(call.gallery))
+        return gallery_reply(self.catalogue.gallery(call.gallery))
 
     def audit_gallery(self, call: Call, request: pb.AuditGalleryRequest) -> pb.AuditGalleryResponse:
         snapshot = self.policy.snapshot_to_search(call.gallery, call.waiting_for_training)
@@ -173,9 +175,8 @@ class AdminHandlers:
         return reply(pb.RestoreResponse, done)
 
 
-def _gallery(listing: GalleryListing) -> gallery_pb2.Gallery:
-    pending, run_id = listing.erasure_pending, listing.run_id
-    return reply(gallery_pb2.Gallery, listing.row, erasure_pending=pending, run_id=run_id)
+def gallery_reply(listing: GalleryListing) -> gallery_pb2.Gallery:
+    return reply(gallery_pb2.Gallery, listing.row._asdict() | listing._asdict())
 
 
 def _run(row: RunRow) -> model_pb2.Run:

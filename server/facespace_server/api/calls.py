@@ -33,9 +33,17 @@ from facespace_store import Store, keys
 from facespace_store.journal import Author
 from facespace_store.keys import KeyRow
 
-_OPEN_TO_LIMITED_KEYS = ("GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare")
+_OPEN_TO_LIMITED_KEYS = (
+    "GetServer",
+    "ListGalleries",
+    "GetOwnKey",
+    "Detect",
+    "Compare",
+    "EmbedFaces",
+    "GroupFaces",
+)
 _GALLERY_IS_OPTIONAL = ("Backup", "ListAuditEvents")
-_LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery")
+_LONG_WORK = ("RenderReport", "AuditGallery", "ConvertGallery", "ListGroups")
 _LONG_POLLS = ("GetRun",)
 _CAMERA_STREAMS = ("Watch",)
 _LARGE_MESSAGE_BYTES = 1 << 20
@@ -169,6 +177,8 @@ class Method:
         self.request_type = GetMessageClass(descriptor.input_type)
         declared = descriptor.GetOptions().Extensions[access_pb2.scope]
         self.scope = requests.SCOPES.get(declared)
+        second = requests.SCOPES.get(descriptor.GetOptions().Extensions[access_pb2.second_scope])
+        self.scopes = [scope for scope in (self.scope, second) if scope]
         self.open_to_any_key: bool = declared == access_pb2.SCOPE_ANY
         self.has_gallery = "gallery" in descriptor.input_type.fields_by_name
         self.needs_gallery = self.has_gallery and self.name not in _GALLERY_IS_OPTIONAL
@@ -340,11 +350,12 @@ def _check_scope(method: Method, key: KeyRow) -> None:
         return
     if method.scope is None:
         raise PermissionDeniedError(f"{method.name} declares no scope, so no key may call it.")
-    if method.scope not in key.scopes and Scope.ADMIN not in key.scopes:
-        raise PermissionDeniedError(
-            f"{method.name} needs the {method.scope} scope, which this key lacks. "
-            "Ask an admin for a key that has it."
-        )
+    for scope in method.scopes:
+        if scope not in key.scopes and Scope.ADMIN not in key.scopes:
+            raise PermissionDeniedError(
+                f"{method.name} needs the {scope} scope, which this key lacks. "
+                "Ask an admin for a key that has it."
+            )
 
 
 def _check_gallery_limit(method: Method, key: KeyRow, gallery: str) -> None:

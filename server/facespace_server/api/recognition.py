@@ -91,8 +91,7 @@ class RecognitionHandlers:
         return reply(pb.BulkIdentifyResponse, results=results)
 
     def verify(self, call: Call, request: pb.VerifyRequest) -> pb.Verification:
-        query = Query(trusted=call.trusted, may_loosen=call.is_admin, rate=_rate(request))
-        source = requests.source(request.image)
+        query, source = _query(call, request), requests.source(request.image)
         answer = self.searcher.verify(self._snapshot(call), query, request.subject, source)
         return reply(pb.Verification, answer)
 
@@ -171,9 +170,17 @@ class RecognitionHandlers:
         return self.policy.snapshot_to_search(call.gallery, call.waiting_for_training)
 
 
-def _query(call: Call, request: _Search) -> Query:
-    top_k = request.top_k if request.HasField("top_k") else _TOP_K
-    return Query(trusted=call.trusted, may_loosen=call.is_admin, top_k=top_k, rate=_rate(request))
+def _query(call: Call, request: _Search | pb.VerifyRequest) -> Query:
+    top_k = 1
+    if not isinstance(request, pb.VerifyRequest):
+        top_k = request.top_k if request.HasField("top_k") else _TOP_K
+    return Query(
+        trusted=call.trusted,
+        may_loosen=call.is_admin,
+        top_k=top_k,
+        rate=_rate(request),
+        label=request.label,
+    )
 
 
 def _rate(request: _Search | pb.VerifyRequest | pb.CompareRequest) -> float | None:

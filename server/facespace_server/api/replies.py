@@ -32,6 +32,11 @@ def next_page_token(ids: Sequence[int], page_size: int) -> str:
     return str(ids[-1]) if len(ids) == page_size else ""
 
 
+def next_sorted_page_token(sort_keys: Sequence[tuple[float, int]], page_size: int) -> str:
+    """What `requests.sort_key` reads."""
+    return "{}-{}".format(*sort_keys[-1]) if len(sort_keys) == page_size else ""
+
+
 def _read_fields(kind: Descriptor, source: Any) -> dict[str, Any]:
     is_mapping = isinstance(source, dict)
     values = {}

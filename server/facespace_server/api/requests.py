@@ -1,5 +1,6 @@
 """From the parts of a request to the server's own types."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 SCOPES = {enum_values(access_pb2.Scope.DESCRIPTOR)[scope]: scope for scope in Scope}
 _FRAMINGS = {value: word for word, value in enum_values(gallery_pb2.Framing.DESCRIPTOR).items()}
+_BAD_TOKEN = "The page token is not one that this server gave. Start again."
 
 
 class Paged(Protocol):
@@ -70,11 +72,24 @@ def recipe(message: model_pb2.Recipe) -> CheckedRecipe:
 
 
 def page(request: Paged) -> Page:
-    limits.check("The page", request.page_size, limits.PAGE_SIZE, "items", "Ask for fewer.")
     token = request.page_token or "0"
     if not (token.isdecimal() and len(token) < 19):
-        raise InvalidInputError("The page token is not one that this server gave. Start again.")
-    return Page(int(token), request.page_size or limits.PAGE_SIZE)
+        raise InvalidInputError(_BAD_TOKEN)
+    return Page(int(token), page_size(request))
+
+
+def page_size(request: Paged) -> int:
+    limits.check("The page", request.page_size, limits.PAGE_SIZE, "items", "Ask for fewer.")
+    return request.page_size or limits.PAGE_SIZE
+
+
+def sort_key(request: Paged) -> tuple[float, int] | None:
+    """In a listing that is sorted by a number and then by id, those of the last page's end."""
+    if not request.page_token:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,18}(?:\.\d{1,18})?)-(\d{1,18})", request.page_token)):
+        raise InvalidInputError(_BAD_TOKEN)
+    return float(found[1]), int(found[2])
 
 
 def _bounded(items: Sequence[Item]) -> Sequence[Item]:

@@ -10,6 +10,7 @@ from facespace.errors import AlreadyExistsError, InvalidInputError
 from facespace_server.galleries import erasure, text
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries.sightings import Recorder
 from facespace_server.galleries.subject_filter import SubjectFilter
 from facespace_server.imaging import Framing, check_layout
 from facespace_server.imaging.samples import Array
@@ -19,8 +20,10 @@ from facespace_store import (
     features,
     galleries,
     journal,
+    retention,
     runs,
     samples,
+    sightings,
     subjects,
 )
 from facespace_store.galleries import GalleryRow
@@ -40,6 +43,10 @@ class GalleryListing(NamedTuple):
     row: GalleryRow
     erasure_pending: bool
     run_id: int  # 0 if no run is under way.
+    sighting_days: float
+    sighting_limit: int
+    sightings: int
+    dropped_sightings: int
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Catalogue:
     store: Store
     cache: SnapshotCache
     names: NameLookup
+    recorder: Recorder
 
     def create_gallery(
         self, author: Author, name: str, framing: Framing | None, shape: tuple[int, ...]
@@ -66,11 +74,13 @@ class Catalogue:
         return self.gallery(name)
 
     def gallery(self, name: str) -> GalleryListing:
+        self.recorder.catch_up()
         with self.store.read() as db:
             return self._gallery_listing(db, galleries.get(db, name))
 
     def list_galleries(self, page: Page, only: Collection[str]) -> list[GalleryListing]:
         """If `only` has any names, no other gallery is listed."""
+        self.recorder.catch_up()
         with self.store.read() as db:
             return [self._gallery_listing(db, row) for row in galleries.page(db, *page, only=only)]
 
@@ -150,6 +160,7 @@ class Catalogue:
             moved = samples.ids_of(db, gallery, [leaving.id])
             samples.move(db, gallery, moved, staying.id)
             features.move(db, gallery, moved, staying.id)
+            sightings.move(db, gallery, leaving.id, staying.id)
             subjects.delete(db, gallery, leaving.id)
             subjects.update(db, gallery, staying._replace(metadata=metadata))
             both = [leaving.id, staying.id]
@@ -177,6 +188,7 @@ class Catalogue:
             samples.move(db, gallery, [sample_id], receiver.id)
             features.move(db, gallery, [sample_id], receiver.id)
             if not samples.ids_of(db, gallery, [giver_id], limit=1):
+                sightings.move(db, gallery, giver_id, receiver.id)
                 subjects.delete(db, gallery, giver_id)
                 count -= 1
             both = [giver_id, receiver.id]
@@ -194,5 +206,13 @@ class Catalogue:
             return subjects.listing(db, galleries.get(db, name), subject_id)
 
     def _gallery_listing(self, db: Transaction, row: GalleryRow) -> GalleryListing:
-        run = runs.under_way(db, row)
-        return GalleryListing(row, erasure.is_pending(self.store, db, row), run.id if run else 0)
+        run, kept = runs.under_way(db, row), retention.get(db, row)
+        return GalleryListing(
+            row,
+            erasure.is_pending(self.store, db, row),
+            run.id if run else 0,
+            kept.days,
+            kept.most,
+            sightings.count(db, kept) if kept.days else 0,
+            kept.dropped + self.recorder.unsaved_drops(row.name),
+        )

@@ -1,4 +1,4 @@
-"""Deleting people, and reaching the models that were made of their faces."""
+"""Deleting people, and reaching their sightings and the models that were made of their faces."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from facespace.errors import CancelledError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.enrolment.warnings import EnrolmentChecker
 from facespace_server.galleries.names import NameLookup
+from facespace_server.galleries.sightings.erasure import SightingEraser
 from facespace_server.galleries.stored import SampleDeletedError
 from facespace_store import (
     Store,
@@ -24,6 +25,8 @@ from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 from facespace_store.runs import Cause
 
+_Counts = tuple[int, int]  # The samples and the sightings that were deleted.
+
 
 @dataclass(frozen=True)
 class Eraser:
@@ -31,52 +34,66 @@ class Eraser:
     cache: SnapshotCache
     names: NameLookup
     checker: EnrolmentChecker
+    sightings: SightingEraser
 
     def delete_subject(self, author: Author, name: str, subject: str) -> Erasure:
-        def change(db: Transaction) -> int:
+        recogniser = self.sightings.prepare(name)
+
+        def change(db: Transaction) -> _Counts:
             gallery = galleries.get(db, name)
             subject_id = self.names.get(db, gallery, subject).id
             journal.record(db, author, "delete_subject", gallery.id, "subject", [subject_id])
-            return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id]))
+            seen = self.sightings.erase_person(db, gallery, subject_id, recogniser)
+            return _erase(db, gallery, subject_id, samples.ids_of(db, gallery, [subject_id])), seen
 
         return self._commit(author, name, change)
 
     def delete_sample(self, author: Author, name: str, sample_id: int) -> Erasure:
-        def change(db: Transaction) -> int:
+        recogniser = self.sightings.prepare(name)
+
+        def change(db: Transaction) -> _Counts:
             gallery = galleries.get(db, name)
             subject_id = samples.get(db, gallery, sample_id).subject_id
             journal.record(db, author, "delete_sample", gallery.id, "sample", [sample_id])
-            return _erase(db, gallery, subject_id, [sample_id])
+            seen = 0
+            if samples.ids_of(db, gallery, [subject_id], limit=2) == [sample_id]:
+                seen = self.sightings.erase_person(db, gallery, subject_id, recogniser)
+            return _erase(db, gallery, subject_id, [sample_id]), seen
 
         return self._commit(author, name, change)
 
     def delete_all_subjects(self, author: Author, name: str) -> Erasure:
-        def change(db: Transaction) -> int:
+        def change(db: Transaction) -> _Counts:
             gallery = galleries.get(db, name)
             journal.record(db, author, "delete_all_subjects", gallery.id)
+            seen = self.sightings.erase_all(db, gallery)
             sample_ids, subject_ids = samples.ids_and_subjects(db, gallery)
             _reset(db, gallery, set(subject_ids.tolist()), sample_ids.tolist())
             subjects.delete_all(db, gallery)
-            return len(sample_ids)
+            return len(sample_ids), seen
 
         return self._commit(author, name, change)
 
     def delete_gallery(self, author: Author, name: str) -> Erasure:
-        def change(db: Transaction) -> int:
+        def change(db: Transaction) -> _Counts:
             gallery = galleries.get(db, name)
             journal.record(db, author, "delete_gallery", gallery.id)
+            seen = self.sightings.erase_all(db, gallery)
             galleries.delete(db, gallery)
-            return gallery.samples
+            return gallery.samples, seen
 
         return self._commit(author, name, change)
 
-    def _commit(self, author: Author, name: str, change: Callable[[Transaction], int]) -> Erasure:
-        """`change` gives the number of samples that it deletes."""
-        deleted = self.cache.write(name, author, change, erase=True)
+    def _commit(
+        self, author: Author, name: str, change: Callable[[Transaction], _Counts]
+    ) -> Erasure:
+        counts = self.cache.write(name, author, change, erase=True)
+        # A reply that an earlier release stored is the number of samples alone.
+        deleted, seen = (counts, 0) if isinstance(counts, int) else counts
         if snapshot := self.cache.held(name):
             self.checker.forget_erased(snapshot)
         with self.store.read() as db:
-            return Erasure(deleted, is_pending(self.store, db, galleries.find(db, name)))
+            return Erasure(deleted, is_pending(self.store, db, galleries.find(db, name)), seen)
 
 
 def is_pending(store: Store, db: Transaction, gallery: GalleryRow | None) -> bool:

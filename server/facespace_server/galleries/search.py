@@ -1,7 +1,7 @@
 """Identifying and verifying in a snapshot, and what a caller may see of the answer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from facespace import Candidate, Identification, Outcome, Verification, limits
@@ -13,6 +13,7 @@ from facespace.errors import (
 )
 from facespace_server.galleries import batches, stored, text
 from facespace_server.galleries.names import NameLookup, nobody_called
+from facespace_server.galleries.sightings import Recorder, Seen, new_scene
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import (
     Capture,
@@ -41,6 +42,7 @@ class Query:
     may_loosen: bool = False  # Whether `rate` may be above the model's.
     top_k: int = 1
     rate: float | None = None
+    label: str = ""  # For sightings, in place of each image's.
 
     def __post_init__(self) -> None:
         if self.top_k < 1:
@@ -48,6 +50,7 @@ class Query:
         limits.check("top_k", self.top_k, limits.TOP_K, "candidates", "Ask for fewer.")
         if self.rate is not None:
             check_rate(self.rate)
+        text.label(self.label, "The label")
 
     def visible_hits(self, decision: Decision) -> list[Hit]:
         if self.trusted:
@@ -81,6 +84,7 @@ class Searcher:
     networks: Networks
     names: NameLookup
     metrics: Metrics
+    recorder: Recorder
 
     def identify(
         self, snapshot: Snapshot, query: Query, source: Source, *, all_faces: bool
@@ -105,16 +109,20 @@ class Searcher:
         images = self._capture(snapshot, sources, all_faces=all_faces)
         captured = time.perf_counter()
         readable = [faces for faces in images if isinstance(faces, list)]
-        if all_faces:
-            answers = [self._answers(snapshot, query, faces, one_photo=True) for faces in readable]
-        else:
-            # Searched together, which is quicker than one at a time.
-            main_faces = [faces[0] for faces in readable if faces]
-            found = iter(self._answers(snapshot, query, main_faces, one_photo=False))
-            answers = [
-                [next(found) if faces else self._answer(snapshot, query, _NO_FACE)]
-                for faces in readable
-            ]
+        labels = [
+            source.label
+            for source, faces in zip(sources, images, strict=True)
+            if isinstance(source, Source) and isinstance(faces, list)
+        ]
+        decided = self._decide_each(snapshot, query, readable, all_faces=all_faces)
+        answers = []
+        for label, faces, decisions in zip(labels, readable, decided, strict=True):
+            pairs = list(zip(faces, decisions, strict=True))
+            self._record(snapshot, query, label, pairs)
+            if pairs or all_faces:
+                answers.append([self._answer(snapshot, query, each, face) for face, each in pairs])
+            else:
+                answers.append([self._answer(snapshot, query, _NO_FACE)])
         self.metrics.time_stages(len(sources), captured - start, time.perf_counter() - captured)
         return batches.among_errors(answers, images)
 
@@ -131,6 +139,8 @@ class Searcher:
         else:
             each = self._unknown(snapshot, frames)
             decision = max(each, key=lambda one: one.quality.score if one.quality else 0)
+        if frames and snapshot.keeps_sightings:
+            self._record_best_view(snapshot, query, sources, images, decision)
         return self._answer(snapshot, query, decision)
 
     def verify(
@@ -147,6 +157,7 @@ class Searcher:
                 decision = replace(decision, outcome=Outcome.UNKNOWN, hits=[])
         else:
             [decision] = self._unknown(snapshot, [faces[0].sample])
+        self._record(snapshot, query, source.label, [(face, decision) for face in faces])
         hits = query.visible_hits(decision)
         return Verification(
             outcome=decision.outcome,
@@ -186,21 +197,61 @@ class Searcher:
 
         return batches.attempt_each(faces, sources, layout)
 
-    def _answers(
+    def _decide_each(
+        self, snapshot: Snapshot, query: Query, images: Sequence[list[Capture]], *, all_faces: bool
+    ) -> Iterator[list[Decision]]:
+        """For each image, the decision about each of its faces."""
+        if all_faces:
+            return (self._decide(snapshot, query, faces, one_photo=True) for faces in images)
+        # Searched together, which is quicker than one at a time.
+        main_faces = [faces[0] for faces in images if faces]
+        found = iter(self._decide(snapshot, query, main_faces, one_photo=False))
+        return ([next(found)] if faces else [] for faces in images)
+
+    def _decide(
         self, snapshot: Snapshot, query: Query, faces: Sequence[Capture], *, one_photo: bool
-    ) -> list[Identification]:
+    ) -> list[Decision]:
         if not faces:
             return []
         probes = [face.sample for face in faces]
         if recogniser := snapshot.recogniser:
             identify = recogniser.identify_group if one_photo else recogniser.identify
-            decisions = identify(probes, query.top_k, query.rate)
-        else:
-            decisions = self._unknown(snapshot, probes)
-        return [
-            self._answer(snapshot, query, decision, face)
-            for decision, face in zip(decisions, faces, strict=True)
+            return identify(probes, query.top_k, query.rate)
+        return self._unknown(snapshot, probes)
+
+    def _record(
+        self,
+        snapshot: Snapshot,
+        query: Query,
+        label: str,
+        faces: Sequence[tuple[Capture, Decision]],
+    ) -> None:
+        """The faces of one picture, which has this `label`."""
+        if snapshot.keeps_sightings:
+            scene = new_scene()
+            self.recorder.record(
+                snapshot, [Seen(*each, query.label or label, scene) for each in faces]
+            )
+
+    def _record_best_view(
+        self,
+        snapshot: Snapshot,
+        query: Query,
+        sources: Sequence[Source],
+        images: Sequence[list[Capture]],
+        decision: Decision,
+    ) -> None:
+        """A sequence is one sighting. Its `decision` has the quality of its best view."""
+        views = [
+            (s.label, face) for s, faces in zip(sources, images, strict=True) for face in faces
         ]
+        frames = [face.sample for _, face in views]
+        if snapshot.recogniser:
+            qualities = snapshot.recogniser.model.quality(frames, self.networks)
+        else:
+            qualities = assess(frames, _layout(snapshot), self.networks)
+        label, best = views[qualities.index(decision.quality)]
+        self._record(snapshot, query, label, [(best, decision)])
 
     def _unknown(self, snapshot: Snapshot, probes: Sequence[FaceSample]) -> list[Decision]:
         """The decisions about faces that there is nobody to compare with."""

@@ -15,7 +15,7 @@ from facespace_server.imaging import Layout, Networks
 from facespace_server.recognition.index import Index, Rows
 from facespace_server.recognition.model import TrainedModel
 from facespace_server.recognition.recogniser import Recogniser, rows_to_index
-from facespace_store import Transaction, features, galleries, models, samples, subjects
+from facespace_store import Transaction, features, galleries, models, retention, samples, subjects
 from facespace_store.galleries import Changes, GalleryRow, RevisionId
 
 _PAGE = 1024  # Subject ids to a page of a `TextById`.
@@ -67,6 +67,7 @@ class Snapshot:
 
     gallery: GalleryRow
     revision_id: RevisionId
+    keeps_sightings: bool
     recogniser: Recogniser | None = None  # None while the gallery is untrained.
     version: int = 0  # Of the recogniser's model, which lags the gallery's while a new one loads.
     state: models.ModelState | None = None  # None if that model is not stored, or no longer.
@@ -87,7 +88,7 @@ def load(db: Transaction, gallery: GalleryRow, networks: Networks) -> Snapshot:
     """The gallery under its active model."""
     if version := gallery.model_version:
         return load_under(db, gallery, networks, stored.load_model(db, gallery, version), version)
-    return Snapshot(gallery, galleries.revision_id(db, gallery))
+    return Snapshot(gallery, galleries.revision_id(db, gallery), _keeps_sightings(db, gallery))
 
 
 def load_under(
@@ -102,6 +103,7 @@ def load_under(
     return Snapshot(
         gallery,
         galleries.revision_id(db, gallery),
+        _keeps_sightings(db, gallery),
         Recogniser(model, index, gallery.subjects, networks),
         version,
         models.states(db, gallery).get(version),
@@ -115,8 +117,10 @@ def advance(db: Transaction, old: Snapshot, gallery: GalleryRow, changes: Change
     subject_ids, sample_ids, revision_id = changes
     if revision_id == old.revision_id:
         return old
+    keeps_sightings = _keeps_sightings(db, gallery)
+    new = replace(old, gallery=gallery, revision_id=revision_id, keeps_sightings=keeps_sightings)
     if old.recogniser is None:
-        return replace(old, gallery=gallery, revision_id=revision_id)
+        return new
     model, index = old.recogniser.model, old.recogniser.index
     if model.chosen.class_means:
         means = (index.rows_of(subject_id).sample_ids.tolist() for subject_id in subject_ids)
@@ -128,14 +132,16 @@ def advance(db: Transaction, old: Snapshot, gallery: GalleryRow, changes: Change
     if state and old.state and state.checksum != old.state.checksum:  # It has a new calibration.
         model = stored.load_model(db, gallery, old.version)
     return replace(
-        old,
-        gallery=gallery,
-        revision_id=revision_id,
+        new,
         recogniser=replace(old.recogniser, model=model, index=index, subjects=gallery.subjects),
         state=state,
         names=old.names.updated(subject_ids, subjects.names(db, gallery, subject_ids)),
         metadata=old.metadata.updated(subject_ids, subjects.metadata(db, gallery, subject_ids)),
     )
+
+
+def _keeps_sightings(db: Transaction, gallery: GalleryRow) -> bool:
+    return retention.get(db, gallery).days > 0
 
 
 def _rows(

@@ -43,7 +43,7 @@ def nobody_enrolled(gallery: GalleryRow) -> NobodyEnrolledError:
 def content_of(sample: FaceSample) -> Content:
     return Content(
         arrays.encode(sample.pixels),
-        None if sample.box is None else arrays.encode(np.array(sample.box, np.int32)),
+        samples.encode_box(sample.box),
         None if sample.landmarks is None else arrays.encode(sample.landmarks),
     )
 

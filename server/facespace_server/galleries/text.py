@@ -37,8 +37,13 @@ def part_of_name(text: str) -> str:
     return _bounded(text, "The text to look for", limits.NAME_CHARACTERS).strip(SPACES)
 
 
-def label(text: str) -> str:
-    return _bounded(text, "The image's label", limits.SOURCE_CHARACTERS)
+def label(text: str, what: str = "The image's label") -> str:
+    return _bounded(text, what, limits.SOURCE_CHARACTERS)
+
+
+def storable_label(text: str) -> str:
+    """A search takes an image with any label, and must not fail because its gallery keeps that."""
+    return text[-limits.SOURCE_CHARACTERS :].replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def metadata(entries: Mapping[str, str], over: str = NO_METADATA) -> str:

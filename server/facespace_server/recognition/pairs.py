@@ -8,10 +8,11 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from facespace import ComparedFace, Comparison, Outcome
 from facespace.errors import NoFaceError
-from facespace_server.imaging import Capture, FaceSample, Networks, Source, capture
+from facespace_server.imaging import Capture, FaceSample, Layout, Networks, Source, capture
 from facespace_server.imaging.framing import PHOTO
 from facespace_server.imaging.networks.folder import PULL
 from facespace_server.imaging.networks.record import Reference
@@ -22,6 +23,7 @@ from facespace_server.recognition.descriptors.faces import Embedding, Texture
 from facespace_server.recognition.recipe import CheckedRecipe, check_rate
 from facespace_server.recognition.training import unfitted
 from facespace_subspace import Floats
+from facespace_subspace.arrays import Doubles
 
 PAIR_RATE = 0.001
 # The rarest share that a reference records, and the rarest that an estimated one can vouch for.
@@ -31,7 +33,7 @@ _RULE_OF_THREE = 3
 # Two soft pictures look alike, whoever they show. So if even the better face's quality is below
 # `_GOOD`, the threshold shrinks, by up to this share at the limit of being usable. Both are tuned.
 _GOOD, _SHRINKAGE = 0.75, 0.2
-_USABLE = 0.5
+USABLE = 0.5
 # The shares at which the bulk of the distances is described. A reference has those at 1% and 50%.
 _BULK = 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9, 0.99
 _PLACES = "first", "second"
@@ -64,7 +66,7 @@ def compare_faces(
     """None stands for a photo with no face."""
     rate = PAIR_RATE if rate is None else rate
     check_rate(rate)
-    descriptor = _descriptor(networks)
+    descriptor = plain_descriptor(PHOTO, networks)
     faces = [_judged(found, descriptor, networks) if found else None for found in pair]
     # Until the faces prove to be there, usable and near enough.
     answer = Comparison(Outcome.NO_FACE, None, 0.0, None, _faults(faces), faces[0], faces[1], None)
@@ -75,7 +77,7 @@ def compare_faces(
     features = space.projection(descriptor(samples, networks))
     distance = max(space.metric.distances(features[:1], features[1:]).item(), 0)
     strangers = _strangers(descriptor, networks, samples, features)
-    scale = _scale(max(face.quality.score for face in faces if face))
+    scale = 1 - float(shrinkage(max(face.quality.score for face in faces if face)))
     answer = replace(
         answer,
         outcome=Outcome.UNKNOWN,
@@ -107,11 +109,12 @@ def _judged(found: Capture, descriptor: Descriptor, networks: Networks) -> Compa
     return ComparedFace(found.box, quality)
 
 
-def _descriptor(networks: Networks) -> Descriptor:
+def plain_descriptor(layout: Layout, networks: Networks) -> Descriptor:
+    """The best descriptor whose distances mean something without a gallery."""
     if not (networks.embedder and networks.embedder.reference):
         networks.refresh()  # What a warning asked for may have been done since.
     embedder = networks.embedder
-    return (Embedding if embedder and embedder.reference else Texture).choose(PHOTO, networks)
+    return (Embedding if embedder and embedder.reference else Texture).choose(layout, networks)
 
 
 def _strangers(
@@ -133,15 +136,17 @@ def _strangers(
     # As for a gallery of one subject: the distance between the two must not move the threshold.
     one_subject = np.zeros(len(samples), np.int64)
     tail = _with_bulk(unfitted.calibrate(descriptor, networks, samples, features, one_subject).tail)
+    consequence = "different people are refused but most pairs of one person will be too"
+    return _Strangers(tail, _RAREST_ESTIMATED, lack_of_network(networks, consequence))
+
+
+def lack_of_network(networks: Networks, consequence: str) -> str:
+    """Why `plain_descriptor` gave the texture, and what to do about it."""
     lack, remedy = "The server has no embedding network", PULL
     if networks.embedder:
         lack = "The server's embedding network has no reference distances"
         remedy = "`facespace networks calibrate FOLDER`"
-    missing = (
-        f"{lack}, so different people are refused but most pairs of one person will be too. "
-        f"Run {remedy} there."
-    )
-    return _Strangers(tail, _RAREST_ESTIMATED, missing)
+    return f"{lack}, so {consequence}. Run {remedy} there."
 
 
 def _with_bulk(tail: Tail) -> Tail:
@@ -152,9 +157,9 @@ def _with_bulk(tail: Tail) -> Tail:
     return Tail.through(rare | {share: bulk.inv_cdf(share) for share in _BULK})
 
 
-def _scale(best_quality: float) -> float:
-    """How near strangers come in such pictures, relative to good ones."""
-    return 1 - _SHRINKAGE * min(max((_GOOD - best_quality) / (_GOOD - _USABLE), 0), 1)
+def shrinkage(scores: ArrayLike) -> Doubles:
+    """By what share strangers come nearer in pictures of these qualities than in good ones."""
+    return np.asarray(np.interp(np.asarray(scores), (USABLE, _GOOD), (_SHRINKAGE, 0)))
 
 
 def _rarest_share(reference: Reference) -> float:

@@ -89,7 +89,7 @@ class Enroller:
         done = self._enroll(author, name, images, framing, trusted=trusted, atomic=True, new=new)
         results = batches.all_or_raise(done.results)
         return Enrollment(
-            self._stored_name(name, results[0].subject_id) or text.trimmed(images[0].subject),
+            self.stored_name(name, results[0].subject_id) or text.trimmed(images[0].subject),
             tuple(result.sample for result in results),
             (*(warning for result in results for warning in result.warnings), *done.warnings),
             done.framing,
@@ -134,7 +134,7 @@ class Enroller:
         if first:
             self.networks.refresh()
         layout = self._layout(before, [each.source for each in batches.successes(images)], framing)
-        captured = batches.attempt_each(partial(self._capture, before, layout), images, layout)
+        captured = batches.attempt_each(partial(self.capture, before, layout), images, layout)
         faces = batches.all_or_raise(captured) if atomic else batches.successes(captured)
         if not faces:
             return BatchEnrolment(batches.among_errors([], captured), layout.framing)
@@ -173,7 +173,7 @@ class Enroller:
             shape = tuple(gallery.shape) or None
         return infer_layout(sources, framing, shape, self.networks)
 
-    def _capture(self, before: Snapshot | None, layout: Layout, image: NewImage) -> NewFace:
+    def capture(self, before: Snapshot | None, layout: Layout, image: NewImage) -> NewFace:
         is_photo = layout.framing is Framing.PHOTO
         model = before.recogniser.model if before and before.recogniser else None
         # Cropped faces are judged by the network only if the gallery's model is the network's.
@@ -188,7 +188,7 @@ class Enroller:
             Embedding.choose(layout, self.networks)([found.sample], self.networks)
         return NewFace.of(image.subject, image.metadata, image.source, found, quality)
 
-    def _stored_name(self, name: str, subject_id: int) -> str | None:
+    def stored_name(self, name: str, subject_id: int) -> str | None:
         """None if the subject has been deleted since."""
         with self.store.read() as db:
             gallery = galleries.find(db, name)

@@ -9,11 +9,14 @@ import re
 import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from facespace.errors import InvalidInputError
 from facespace.v1.media_pb2 import Image
@@ -128,6 +131,8 @@ def _read_field(field: FieldDescriptor, value: object) -> Any:
 
 
 def _read_value(field: FieldDescriptor, value: Any) -> Any:
+    if field.message_type and field.message_type.full_name == TIMESTAMP:
+        return _read_time(field, value)
     if field.message_type:
         return _read_message(field.message_type, value, field.name)
     if field.type == field.TYPE_STRING:
@@ -157,6 +162,18 @@ def _read_text(field: FieldDescriptor, value: object) -> str:
     if isinstance(value, str) and (value.isascii() or not re.search("[\ud800-\udfff]", value)):
         return value
     raise _wrong(field, value, "text")
+
+
+def _read_time(field: FieldDescriptor, value: object) -> Timestamp:
+    """With no offset it would be a guess, since the server need not share the caller's zone."""
+    time = Timestamp()
+    with suppress(ValueError, OverflowError):
+        # In a query, a plus sign that was not escaped arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r" (\d\d:\d\d)$", r"+\1", _read_text(field, value)))
+        if moment.tzinfo:
+            time.FromDatetime(moment)
+            return time
+    raise _wrong(field, value, "a time with its offset, such as 2030-01-31T09:00:00Z")
 
 
 def _read_word(field: FieldDescriptor, value: object, meanings: dict[str, Any]) -> Any:

@@ -59,10 +59,11 @@ def _operation(route: Route, schemas: "_Schemas") -> Json:
     failures = {
         str(status): {"$ref": "#/components/responses/Failure"} for status in STATUSES.values()
     }
+    scopes = " and ".join(method.scopes) or "any"
     operation = {
         "operationId": f"{method.name}OfAll" if is_global_twin else method.name,
         "tags": [method.descriptor.containing_service.name],
-        "description": f"{_comment(method.descriptor)}\n\nScope: {method.scope}.",
+        "description": f"{_comment(method.descriptor)}\n\nScope: {scopes}.",
         "parameters": list(_parameters(route, schemas)),
         "responses": {"200": {"description": "The reply.", "content": replies}, **failures},
     }
@@ -78,7 +79,8 @@ def _parameters(route: Route, schemas: "_Schemas") -> Iterator[Json]:
     """The request's plain fields."""
     for field in route.method.descriptor.input_type.fields:
         in_path = field.name in route.fields
-        if in_path or not (field.message_type or field.type == field.TYPE_BYTES):
+        is_time = field.message_type and field.message_type.full_name == TIMESTAMP
+        if in_path or is_time or not (field.message_type or field.type == field.TYPE_BYTES):
             yield {
                 "name": field.name,
                 "in": "path" if in_path else "query",

@@ -16,7 +16,7 @@ from facespace_server.api.calls import Api
 from facespace_server.api.replies import failure_fields
 from facespace_server.transports.http import messages, openapi
 from facespace_server.transports.http.connection import JSON, MULTIPART, HttpConnection, parse_json
-from facespace_server.transports.http.routes import BYTES, HTML, Route, routes_of, status_of
+from facespace_server.transports.http.routes import BYTES, Route, routes_of, status_of
 
 _INDEX = {"openapi": "/openapi.json", "health": "/health"}
 
@@ -98,13 +98,11 @@ class _HttpExchange:
     def encode(self, reply: Any) -> bytes:
         if self._route.method.is_download:
             return bytes(reply.data)
-        if (file := self._route.reply_file) and JSON not in self._connection.headers.get(
-            "accept", ""
-        ):
-            content = getattr(reply, file.field)
-            if data := (content.encode() if file.content_type == HTML else as_png(content)):
-                self.reply_type = file.content_type
-                return data
+        wants_json = JSON in self._connection.headers.get("accept", "")
+        file = None if wants_json else self._route.reply_file
+        if file and (data := _as_file(getattr(reply, file.field))):
+            self.reply_type = file.content_type
+            return data
         return json.dumps(messages.to_json(reply), ensure_ascii=False).encode() + b"\n"
 
     def peer(self) -> str:
@@ -139,6 +137,12 @@ class _HttpExchange:
                 raise InvalidInputError(
                     f"The part {name!r} is not UTF-8 text. If it is an image, give it a file name."
                 ) from None
+
+
+def _as_file(content: Any) -> bytes | None:
+    if isinstance(content, str):
+        return content.encode()
+    return content if isinstance(content, bytes) else as_png(content)
 
 
 def as_png(array: Any) -> bytes | None:

@@ -9,7 +9,8 @@ from facespace import errors
 from facespace_server.api.calls import Method
 from facespace_server.transports.http.messages import IMAGE
 
-BYTES, HTML, PNG = "application/octet-stream", "text/html; charset=utf-8", "image/png"
+BYTES, HTML = "application/octet-stream", "text/html; charset=utf-8"
+JPEG, PNG = "image/jpeg", "image/png"
 # An error has the status of the first of its classes that is listed.
 STATUSES: dict[type, int] = {
     errors.InvalidInputError: 400,
@@ -43,6 +44,7 @@ _REPLY_FILES = {
     "Reconstruction": ReplyFile("array", PNG),
     "RenderReportResponse": ReplyFile("html", HTML),
     "Sample": ReplyFile("pixels", PNG),
+    "Sighting": ReplyFile("crop", JPEG),
 }
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from facespace.errors import NotReadyError
 from facespace_server.imaging import Networks, decode
-from facespace_server.imaging.networks.runtime import CompiledNetwork, fastest_precision
+from facespace_server.imaging.networks.runtime import CompiledNetwork, Feed, fastest_precision
 from facespace_server.imaging.networks.yunet_scan import decode_faces
-from facespace_server.imaging.pixels import resize, to_planes
+from facespace_server.imaging.pixels import resize
 from tests import datasets, onnx_files
 
 
@@ -37,7 +37,7 @@ def test_embeddings_agree_with_opencvs_on_which_older_models_were_trained(monkey
     assert embedder.precision == ("f32" if precision == "f32" else fastest_precision())
     opencv = cv2.dnn.readNetFromONNX(network_file("mobilefacenet.onnx"))
     for face, embedding in zip(faces, embedder.embed(faces), strict=True):
-        opencv.setInput(to_planes(face, "rgb")[None].astype(np.float32))
+        opencv.setInput(cv2.dnn.blobFromImage(face if face.ndim == 3 else np.dstack([face] * 3)))
         [expected] = opencv.forward()
         assert embedding @ expected / np.linalg.norm(expected) >= 0.999
 
@@ -55,19 +55,19 @@ def test_an_unknown_precision_is_refused_with_the_choices(monkeypatch):
 
 def test_yunets_outputs_give_the_faces_that_opencv_gives():
     path = network_file("*yunet*.onnx")
-    ours = CompiledNetwork(path.read_bytes(), (1, 3, 224, 256), "f32")
+    ours = CompiledNetwork(path.read_bytes(), Feed(224, 256, "bgr"), "f32")
     opencv = cv2.FaceDetectorYN.create(str(path), "", (256, 224), 0.6)
     for files in datasets.people("lfw").values():
         photo = cv2.resize(decode(files[0].read_bytes()), (256, 224))
-        faces = decode_faces(ours.run(to_planes(photo, "bgr")), 256, 0.6)
+        faces = decode_faces(ours.run(photo), 256, 0.6)
         rows = [[f.x, f.y, f.width, f.height, *f.landmarks.ravel(), f.confidence] for f in faces]
         np.testing.assert_allclose(rows, opencv.detect(photo[..., ::-1].copy())[1], atol=0.01)
 
 
 def test_a_small_input_is_not_padded_with_what_is_left_of_a_larger_one():
-    network = CompiledNetwork(onnx_files.flattening(8), (1, 3, 8, 8), "f32")
-    network.run(np.ones((3, 8, 8), np.uint8))
-    assert network.run(np.ones((3, 2, 5), np.uint8))["embedding"].sum() == 3 * 2 * 5
+    network = CompiledNetwork(onnx_files.flattening(8), Feed(8, 8, "rgb"), "f32")
+    network.run(np.ones((8, 8, 3), np.uint8))
+    assert network.run(np.ones((2, 5, 3), np.uint8))["embedding"].sum() == 3 * 2 * 5
 
 
 def test_openvino_is_not_imported_until_a_network_must_run(online):

@@ -84,9 +84,9 @@ def pixels_run(monkeypatch):
     """The size of each picture that a network is run on."""
     sizes, run = [], CompiledNetwork.run
 
-    def counted(network, planes):
-        sizes.append(planes[0].size)
-        return run(network, planes)
+    def counted(network, pixels):
+        sizes.append(pixels.shape[0] * pixels.shape[1])
+        return run(network, pixels)
 
     monkeypatch.setattr(CompiledNetwork, "run", counted)
     return sizes

@@ -17,6 +17,7 @@ from facespace_server.imaging.detection import (
 )
 from facespace_server.imaging.framing import check_structure, refuse_scene
 from facespace_server.imaging.networks import Networks
+from facespace_server.imaging.parallel import on_every_core
 from facespace_server.imaging.pixels import cut, resize, shrink
 from facespace_server.imaging.samples import Array, Capture, FaceSample, Layout, Source
 
@@ -104,7 +105,8 @@ def _capture_crowd(source: Source, networks: Networks) -> list[Capture]:
         found = all_faces(image.pixels, detector, image.scale)
         faces = [face.moved(1 / image.scale) for face in found]
         limits.check(source.name, len(faces), CROWD_FACES, "faces", "Send it in parts.")
-        return [_detected(image, face, detector) for face in faces if face.size >= SMALLEST_PROBE]
+        faces = [face for face in faces if face.size >= SMALLEST_PROBE]
+        return on_every_core(lambda face: _detected(image, face, detector), faces)
 
 
 def _detected(image: DecodedImage, face: Detection, detector: Detector) -> Capture:

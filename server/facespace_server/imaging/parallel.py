@@ -1,4 +1,4 @@
-"""Running a network on several faces at once."""
+"""Working on several faces at once."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +9,28 @@ from facespace_server.cores import usable_cores
 Item = TypeVar("Item")
 T = TypeVar("T")
 
-_THREADS = ThreadPoolExecutor(usable_cores(), thread_name_prefix="faces")
+_CORES = usable_cores()
+_THREADS = ThreadPoolExecutor(_CORES, thread_name_prefix="faces")
 
 
 def on_every_core(function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
-    """`function` of each item. It must not itself call this with more than one item."""
-    return list(_THREADS.map(function, items) if len(items) > 1 else map(function, items))
+    """`function` of each item.
+
+    The calling thread works through the items, and idle threads join in. So a call with two faces
+    never waits behind one with a thousand, and `function` may itself call this.
+    """
+    results: dict[int, T] = {}
+    remaining = enumerate(items)
+
+    def work() -> None:
+        for place, item in remaining:
+            results[place] = function(item)
+
+    others = [_THREADS.submit(work) for _ in range(min(_CORES, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[place] for place in range(len(items))]

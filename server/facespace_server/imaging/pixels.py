@@ -15,12 +15,6 @@ def to_grey(pixels: Array) -> Array:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
-def to_planes(pixels: Array, channels: str) -> Array:
-    """(3, height, width), in the order "rgb" or "bgr", as networks take a picture."""
-    planes = [pixels] * 3 if pixels.ndim == 2 else cv2.split(pixels)
-    return np.array(planes if channels == "rgb" else planes[::-1])
-
-
 def resize(pixels: Array, height: int, width: int) -> Array:
     if pixels.shape[:2] == (height, width):
         return pixels

@@ -10,11 +10,12 @@ from facespace_server.imaging.drawn import draw_aligned
 from facespace_server.imaging.networks.record import KNOWN_REFERENCES, NetworkRecord
 from facespace_server.imaging.networks.runtime import (
     CompiledNetwork,
+    Feed,
     Precision,
     fastest_precision,
     input_shape,
 )
-from facespace_server.imaging.pixels import resize, to_grey, to_planes
+from facespace_server.imaging.pixels import resize, to_grey
 from facespace_server.imaging.samples import FACE_SIDE, Array, Floats
 
 # The least cosine between a face's embeddings in bf16 and in f32. Replicas must agree to 0.999,
@@ -55,7 +56,8 @@ class Embedder:
         return unit(np.array(rows, np.float32).reshape(-1, self.width))
 
     def _compiled(self, precision: Precision) -> CompiledNetwork:
-        return CompiledNetwork(self._weights, (1, 3, self.record.size, self.record.size), precision)
+        size, channels, black, white = self.record.interface
+        return CompiledNetwork(self._weights, Feed(size, size, channels, black, white), precision)
 
     def _agrees(self, fast: CompiledNetwork) -> bool:
         """Whether `fast` gives the same embeddings as f32. Some networks lose too much in bf16."""
@@ -70,11 +72,8 @@ class Embedder:
             return bool(np.sum(unit(rows) * unit(exact), axis=1).min() >= AGREEMENT)
 
     def _forward(self, network: CompiledNetwork, face: Array) -> Floats:
-        size, channels, black, white = self.record.interface
-        planes = to_planes(resize(face, size, size), channels)
-        if (black, white) != (0, 255):
-            planes = planes * np.float32((white - black) / 255) + np.float32(black)
-        return next(iter(network.run(planes).values()))
+        outputs = network.run(resize(face, self.record.size, self.record.size))
+        return next(iter(outputs.values()))
 
 
 def _is_dim(face: Array) -> bool:

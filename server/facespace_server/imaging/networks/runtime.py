@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+import cv2
 import numpy as np
 
 from facespace.errors import NotReadyError
@@ -20,53 +21,72 @@ _CONVERTER = "openvino.tools.ovc"
 _importing = threading.Lock()
 
 
-class CompiledNetwork:
-    """A network for one shape of input. A run uses one thread, and runs may overlap.
+class Feed(NamedTuple):
+    """How a network takes a picture: its size, its order of channels, and the range of values."""
 
-    It is compiled at its first run, which raises ValueError if it cannot take that shape. So a
+    height: int
+    width: int
+    channels: str  # "rgb" or "bgr"
+    black: float = 0
+    white: float = 255
+
+
+class CompiledNetwork:
+    """A network for one size of picture. Runs may overlap.
+
+    A run uses one thread. More threads wait for each other at every layer: between a call's other
+    steps they gain nothing, and on a busy machine they take three times as long.
+
+    It is compiled at its first run, which raises ValueError if it cannot take that size. So a
     process that gets a pickled copy, and does not run it, never loads OpenVINO.
     """
 
-    def __init__(self, weights: bytes, shape: tuple[int, ...], precision: Precision) -> None:
-        self._arguments = weights, shape, precision
-        self._pool = Pool(lambda: _Session(weights, shape, precision))
+    def __init__(self, weights: bytes, feed: Feed, precision: Precision) -> None:
+        self._arguments = weights, feed, precision
+        self._pool = Pool(lambda: _Session(weights, feed, precision))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledNetwork, self._arguments
 
-    def run(self, planes: Array) -> dict[str, Floats]:
-        """The outputs by name, for (channels, height, width) `planes`.
+    def run(self, pixels: Array) -> dict[str, Floats]:
+        """The outputs by name, for uint8 grey or RGB `pixels`.
 
-        Planes that are smaller than the input get zeros to their right and below them.
+        A picture that is smaller than the input gets black to its right and below it.
         """
         with self._pool.borrow() as session:
-            return session.run(planes)
+            return session.run(pixels)
 
 
 class _Session:
     """A compiled copy of a network, with its buffers, for one thread at a time."""
 
-    def __init__(self, weights: bytes, shape: tuple[int, ...], precision: Precision) -> None:
-        model = _read(weights)
+    def __init__(self, weights: bytes, feed: Feed, precision: Precision) -> None:
+        model, shape = _read(weights), [1, 3, feed.height, feed.width]
         options = {
             "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": 1,
             "NUM_STREAMS": 1,
             "ENABLE_CPU_PINNING": False,
         }
+        self._is_bgr = feed.channels == "bgr"
         try:
-            model.reshape(list(shape))
-            self._request = _core().compile_model(model, "CPU", options).create_infer_request()
+            model.reshape(shape)
+            compiled = _core().compile_model(_taking_pixels(model, feed), "CPU", options)
+            self._request = compiled.create_infer_request()
             self._input = self._request.get_input_tensor().data[0]
             self._names = [output.any_name for output in model.outputs]
         except RuntimeError as error:
             raise ValueError(f"it cannot be run on {' x '.join(map(str, shape))}") from error
 
-    def run(self, planes: Array) -> dict[str, Floats]:
-        _, height, width = planes.shape
-        self._input[:, :height, :width] = planes
-        self._input[:, height:] = 0
-        self._input[:, :height, width:] = 0
+    def run(self, pixels: Array) -> dict[str, Floats]:
+        height, width = pixels.shape[:2]
+        if pixels.ndim == 2:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+        elif self._is_bgr:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+        self._input[:height, :width] = pixels
+        self._input[height:] = 0
+        self._input[:height, width:] = 0
         try:
             outputs = self._request.infer().values()
         except RuntimeError as error:
@@ -75,6 +95,19 @@ class _Session:
             name: np.asarray(output, np.float32)
             for name, output in zip(self._names, outputs, strict=True)
         }
+
+
+def _taking_pixels(model: Any, feed: Feed) -> Any:
+    """The model with uint8 (1, height, width, 3) input, which it converts faster than NumPy."""
+    openvino = sys.modules["openvino"]
+    builder = openvino.preprocess.PrePostProcessor(model)
+    given = builder.input()
+    given.tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+    given.model().set_layout(openvino.Layout("NCHW"))
+    if (feed.black, feed.white) != (0, 255):
+        steps = given.preprocess().convert_element_type(openvino.Type.f32)
+        steps.scale(255 / (feed.white - feed.black)).mean(-float(feed.black))
+    return builder.build()
 
 
 def fastest_precision() -> Precision:

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from facespace_server.imaging.detection import Detection, distinct
-from facespace_server.imaging.networks.runtime import CompiledNetwork, fastest_precision
-from facespace_server.imaging.pixels import to_planes
+from facespace_server.imaging.networks.runtime import CompiledNetwork, Feed, fastest_precision
+from facespace_server.imaging.parallel import on_every_core
 from facespace_server.imaging.samples import Array, Floats
 
 # A network is compiled for one input size, so every picture goes on one of these (height, width).
@@ -32,7 +32,7 @@ class Scanner:
         fastest = fastest_precision()
         self._networks = {
             canvas: CompiledNetwork(
-                weights, (1, 3, *canvas), "f32" if canvas in SQUARES else fastest
+                weights, Feed(*canvas, "bgr"), "f32" if canvas in SQUARES else fastest
             )
             for canvas in SQUARES + FRAMES
         }
@@ -52,8 +52,10 @@ class Scanner:
         if height <= canvas[0] and width <= canvas[1]:
             return self._scan_tile(pixels, canvas, least)
         down, across = canvas
-        faces = []
-        for y, x in itertools.product(_starts(height, down), _starts(width, across)):
+
+        def whole_faces(corner: tuple[int, int]) -> list[Detection]:
+            y, x = corner
+            faces = []
             for face in self._scan_tile(pixels[y : y + down, x : x + across], canvas, least):
                 cut_off = (
                     (x > 0 and face.x < TILE_EDGE)
@@ -63,7 +65,10 @@ class Scanner:
                 )
                 if not cut_off:
                     faces.append(face.moved(1, x, y))
-        return distinct(faces)
+            return faces
+
+        corners = list(itertools.product(_starts(height, down), _starts(width, across)))
+        return distinct([face for faces in on_every_core(whole_faces, corners) for face in faces])
 
     def scan_close_up(self, view: Array, least: float) -> list[Detection]:
         """As `scan`, for a view that is one of the `SQUARES`."""
@@ -71,7 +76,7 @@ class Scanner:
 
     def _scan_tile(self, pixels: Array, canvas: tuple[int, int], least: float) -> list[Detection]:
         height, width = pixels.shape[:2]
-        outputs = self._networks[canvas].run(to_planes(pixels, "bgr"))
+        outputs = self._networks[canvas].run(pixels)
         faces = decode_faces(outputs, canvas[1], least)
         return [face for face in faces if face.centre[0] < width and face.centre[1] < height]
 

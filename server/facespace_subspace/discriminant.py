@@ -62,7 +62,7 @@ def fit_lda(
     scale = np.float32(np.sqrt(spread if spread > 1e-14 * apart else apart)) or np.float32(1)
     between, within = between / scale, within / scale
     if classes > size:
-        between = np.linalg.qr(between).R  # The same scatter, in fewer rows.
+        between = _fewer_rows(between)
     name = f"LDA on {classes:,} subjects"
     [width] = check_rank(size if rank is None else rank, [size], name, clip) if fill else [0]
     targets = np.concatenate([between.T, np.eye(size, width, dtype=np.float32)], axis=1)
@@ -78,6 +78,15 @@ def fit_lda(
         basis = np.concatenate([basis, _whitened_rest(basis, spare, width - count)], axis=1)
     spectrum = np.pad(ratios[:count], (0, basis.shape[1] - count)).astype(np.float32)
     return Subspace(mean, (fix_signs(basis * (math.sqrt(len(within)) / scale)),), (spectrum,))
+
+
+def _fewer_rows(rows: Floats) -> Floats:
+    """A square matrix with the same scatter as the (n, d) `rows`. QR would take thrice as long."""
+    exact = rows.astype(np.float64)
+    scatter = exact.T @ exact
+    # A ridge at the level of rounding lets Cholesky factor a singular scatter.
+    scatter[np.diag_indices_from(scatter)] += 1e-14 * scatter.trace() + 1e-60
+    return np.linalg.cholesky(scatter).T.astype(np.float32)
 
 
 def _whitened_rest(basis: Floats, spare: Floats, count: int) -> Floats:

@@ -7,6 +7,11 @@ import pytest
 
 from facespace.errors import CancelledError, InvalidInputError, NotReadyError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
+from facespace_server.recognition.calibration.trials import (
+    TrialsAbandonedError,
+    known_searches,
+    run_trials,
+)
 from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors.base import Pixels
 from facespace_server.recognition.recipe import CheckedRecipe
@@ -16,7 +21,8 @@ from facespace_server.recognition.training.classic import STREAMED_SAMPLES, read
 from facespace_server.recognition.training.methods import fit_method, truncate
 from facespace_server.recognition.training.result import HELD_SAMPLES
 from facespace_server.runs.policy import is_outgrown
-from tests import datasets
+from facespace_subspace import Metric
+from tests import datasets, grid
 from tests.recognition.galleries import FACES, NO_NETWORKS, Gallery, face, names, point
 
 STAFF = Gallery.of(face, range(9), 3)
@@ -209,3 +215,31 @@ def test_an_unknown_network_waits_until_it_can_be_calibrated(tmp_path):
     )
     assert few.train(descriptor="network").chosen.descriptor == "texture"
     assert more.train(descriptor="network").chosen.descriptor == "network"
+
+
+def test_a_candidate_that_cannot_win_gets_fewer_trials_and_changes_nothing():
+    people = list(datasets.people("lfw").items())[:24]
+    enrolled = grid.samples_of("lfw", True, [(who, f) for who, files in people for f in files[:3]])
+    corpus, networks = grid.corpus_of(grid.LAYOUTS["lfw"], enrolled), grid.networks(True)
+    model = train(corpus, CheckedRecipe(), networks)
+    fused, _, texture = model.report.candidates
+    assert (fused.recipe, texture.recipe) == ("fused", "texture")
+    assert texture.trials < fused.trials == len(enrolled)
+    assert (
+        model.calibration == train(corpus, CheckedRecipe(descriptor="fused"), networks).calibration
+    )
+
+
+def test_the_trials_stop_at_the_fold_that_reaches_the_error_limit():
+    labels = np.repeat(np.arange(40), 3)
+    noise = np.random.default_rng(0).standard_normal((len(labels), 8), np.float32)
+
+    def refit(positions):
+        return noise, noise, Metric("cosine")
+
+    own, rival = run_trials(labels, refit, 0).outcomes()
+    assert len(own) == known_searches(labels)
+    assert (rival <= own).sum() > 100
+    with pytest.raises(TrialsAbandonedError) as abandoned:
+        run_trials(labels, refit, 0, error_limit=20)
+    assert 20 <= abandoned.value.errors <= abandoned.value.searches < 50

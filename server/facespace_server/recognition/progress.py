@@ -15,6 +15,18 @@ Heartbeat = Callable[[], None]
 _SAMPLES_PER_HEARTBEAT = 32
 
 
+def rising(progress: Progress) -> Progress:
+    """`progress`, told of no step back when work returns to an earlier stage."""
+    farthest = 0.0
+
+    def report(stage: str, done: float) -> None:
+        nonlocal farthest
+        farthest = max(farthest, done)
+        progress(stage, farthest)
+
+    return report
+
+
 def in_batches(
     work: Callable[[Sequence[FaceSample]], Array],
     samples: Sequence[FaceSample],

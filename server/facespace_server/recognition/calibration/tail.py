@@ -44,7 +44,7 @@ class Tail:
         cls, distances: ArrayLike, origin: float, pairs: float, samples_each: float = 1
     ) -> Self:
         """From strangers' `distances`, between so many `pairs` of people."""
-        gaps = np.sort(log_gaps(distances, origin))
+        gaps = log_gaps(np.sort(distances), origin)
         curve = Curve.fit(gaps, pairs, samples_each).with_margin(samples_each)
         ranks = np.geomspace(_RAREST, pairs, _KNOTS)
         ranks = np.unique([*ranks, curve.share * pairs, min(constants.FEWEST_COUNTED, pairs)])
@@ -160,9 +160,10 @@ def quantiles(ascending: Doubles, shares: float | Doubles) -> Doubles:
 
 def log_gaps(distances: ArrayLike, origin: float) -> Doubles:
     """The logs of `distances` above `origin`. An exact copy gets a low but finite one."""
-    gaps = np.asarray(distances, np.float64) - origin
-    logs: Doubles = np.log(np.maximum(gaps, max(1e-6 * gaps.mean(), 1e-30)))
-    return logs
+    gaps: Doubles = np.subtract(distances, origin, dtype=np.float64)
+    # In place, since a training takes the logs of millions of distances many times.
+    np.maximum(gaps, max(1e-6 * gaps.mean(), 1e-30), out=gaps)
+    return np.log(gaps, out=gaps)
 
 
 def least_distance(metric: Metric) -> float:

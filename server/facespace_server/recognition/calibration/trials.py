@@ -1,5 +1,6 @@
 """Cross-validation: searches for strangers and known faces that the fit has not seen."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,14 @@ Refit = Callable[[Ints], tuple[Floats, Floats, Metric]]
 
 Gives every sample's features as a probe, then as an enrolled sample, and their metric.
 """
+
+
+@dataclass
+class TrialsAbandonedError(Exception):
+    """So many known faces were nearest to the wrong subject that the other folds were not run."""
+
+    errors: int
+    searches: int
 
 
 @dataclass(frozen=True)
@@ -50,11 +59,17 @@ class Trials:
 
     def outcomes(self) -> tuple[Floats, Floats]:
         """For each of `tried`, the distance to its own subject and to the nearest other."""
-        tried = self.tried
-        others = self.known[tried]
-        own = self.known[tried, self.labels[tried]]
-        others[np.arange(len(tried)), self.labels[tried]] = np.inf
-        return own, others.min(axis=1)
+        return _own_and_rival(self.known[self.tried], self.labels[self.tried])
+
+
+def _own_and_rival(distances: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    is_own = labels[:, None] == np.arange(distances.shape[1])
+    return distances[is_own], distances.min(axis=1, where=~is_own, initial=np.inf)
+
+
+def known_searches(labels: Ints) -> int:
+    """How many samples the trials search for: those whose subject has another."""
+    return int((np.bincount(labels)[labels] > 1).sum())
 
 
 def fold_count(labels: Ints) -> int:
@@ -62,10 +77,13 @@ def fold_count(labels: Ints) -> int:
     return min(_FOLDS, max((int(labels[-1]) + 1) // 2, 3))
 
 
-def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False) -> Trials:
+def run_trials(
+    labels: Ints, refit: Refit, origin: float, *, means: bool = False, error_limit: float = math.inf
+) -> Trials:
     """Each fold leaves out some subjects, and some samples of the others.
 
-    With `means`, a subject is searched by the mean of its samples.
+    With `means`, a subject is searched by the mean of its samples. The trials are abandoned once
+    `error_limit` known faces have been nearest to the wrong subject.
     """
     sizes = np.bincount(labels)
     count, starts = len(sizes), np.cumsum(sizes) - sizes
@@ -78,7 +96,10 @@ def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False
 
     strangers, known = np.full((2, len(labels), count), np.inf, np.float32)
     sequences = np.full((count, count), np.inf, np.float32)
+    errors = searches = 0
     for fold in range(fold_total):
+        if errors >= error_limit:
+            raise TrialsAbandonedError(errors, searches)
         absent, held = folds[labels] == fold, held_in == fold
         # Strangers are left out of the fit as well: a basis that has seen them makes them look
         # too distinct.
@@ -97,6 +118,8 @@ def run_trials(labels: Ints, refit: Refit, origin: float, *, means: bool = False
             if not means:
                 distances[np.arange(len(distances)), held.nonzero()[0]] = np.inf
             known[held] = nearest_by_subject(distances, owners)
+            own, rival = _own_and_rival(known[held], labels[held])
+            errors, searches = errors + int((rival <= own).sum()), searches + len(own)
     strangers[np.arange(len(labels)), labels] = np.inf
     np.fill_diagonal(sequences, np.inf)
     return Trials(labels, folds, strangers, sequences, known, origin)

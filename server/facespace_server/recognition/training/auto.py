@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,12 @@ from facespace_server.imaging.quality import is_usable
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import constants, small_gallery
 from facespace_server.recognition.calibration.measurement import Measurement, measure
-from facespace_server.recognition.calibration.trials import fold_count, run_trials
+from facespace_server.recognition.calibration.trials import (
+    TrialsAbandonedError,
+    fold_count,
+    known_searches,
+    run_trials,
+)
 from facespace_server.recognition.corpus import Corpus, Subset
 from facespace_server.recognition.descriptors import (
     AUTO_DESCRIPTORS,
@@ -25,7 +30,7 @@ from facespace_server.recognition.descriptors import (
 )
 from facespace_server.recognition.descriptors.base import Descriptor
 from facespace_server.recognition.descriptors.faces import Embedding, Texture
-from facespace_server.recognition.progress import Heartbeat, Progress, in_batches
+from facespace_server.recognition.progress import Heartbeat, Progress, in_batches, rising
 from facespace_server.recognition.projection import FeatureSpace, Projection, fit_discriminant
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import unfitted
@@ -53,14 +58,16 @@ class AutoCandidate:
     table: Array  # (n, *shape): the samples' descriptors
     fit: Callable[[Ints, Ints], FeatureSpace]
 
-    def measure(self, rate: float, heartbeat: Heartbeat) -> Measurement:
+    def measure(
+        self, rate: float, heartbeat: Heartbeat, error_limit: float = math.inf
+    ) -> Measurement:
         def refit(positions: Ints) -> tuple[Floats, Floats, Metric]:
             heartbeat()
             space = self.fit(positions, self.subset.labels[positions])
             enrolled = space.projection(self.table, enrolled=True)
             return space.projection.as_probes(enrolled), enrolled, space.metric
 
-        return measure(run_trials(self.subset.labels, refit, 0), rate)
+        return measure(run_trials(self.subset.labels, refit, 0, error_limit=error_limit), rate)
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,7 @@ class LoadedSubset:
 def fit_auto(
     corpus: Corpus, whole: Subset, recipe: CheckedRecipe, networks: Networks, progress: Progress
 ) -> FitResult:
-    layout = corpus.layout
+    layout, progress = corpus.layout, rising(progress)
     loaded = LoadedSubset.of(corpus, whole.limited(held_samples(layout)), networks, progress)
     spec = DESCRIPTORS[recipe.descriptor or DEFAULT_DESCRIPTOR]
     if layout.framing is Framing.TENSOR or (recipe.descriptor and spec.is_raw):
@@ -141,24 +148,36 @@ def _best(
     """The first candidate, unless another does better by more than chance."""
     folds = sum(fold_count(candidate.subset.labels) for candidate in candidates)
     steps = iter(np.linspace(0.4, 0.9, folds))
-    results = [
-        candidate.measure(recipe.false_match_rate, lambda: progress("calibrating", next(steps)))
-        for candidate in candidates
-    ]
-    # A sample that only some candidates can use is an error of the others.
-    tried = max(len(result.own) for result in results)
-    errors = [result.errors + tried - len(result.own) for result in results]
-    losses = [
-        _ERROR_COST * wrong + tried - result.recognised
-        for wrong, result in zip(errors, results, strict=True)
-    ]
-    least = min(losses)
-    winner = next(n for n, loss in enumerate(losses) if loss - least <= math.sqrt(loss + least) + 1)
-    best, result = candidates[winner], results[winner]
+
+    def heartbeat() -> None:
+        progress("calibrating", next(steps))
+
+    tried = max(known_searches(candidate.subset.labels) for candidate in candidates)
+    scores: list[Trial] = []
+    finishers: list[tuple[AutoCandidate, Measurement, int]] = []
+    least = math.inf
+    for candidate in candidates:
+        # Each error is also a face not recognised. A loss as high as an earlier one cannot win.
+        error_limit = least / (_ERROR_COST + 1)
+        try:
+            result = candidate.measure(recipe.false_match_rate, heartbeat, error_limit)
+        except TrialsAbandonedError as abandoned:
+            scores.append(Trial(candidate.title, abandoned.errors, abandoned.searches))
+            continue
+        # A sample that only some candidates can use is an error of the others.
+        errors = result.errors + tried - len(result.own)
+        loss = _ERROR_COST * errors + tried - result.recognised
+        scores.append(Trial(candidate.title, errors, tried))
+        finishers.append((candidate, result, loss))
+        least = min(least, loss)
+    best, result = next(
+        (candidate, result)
+        for candidate, result, loss in finishers
+        if loss - least <= math.sqrt(loss + least) + 1
+    )
 
     progress("fitting", 0.9)
     space = best.fit(result.trusted, best.subset.labels[result.trusted])
-    scores = [Trial(c.title, wrong, tried) for c, wrong in zip(candidates, errors, strict=True)]
     features, subset = space.projection(best.table), best.subset
     fitted = FitResult(best.descriptor, space, result.calibration, subset, subset, features, result)
     return replace(fitted, candidates=tuple(scores), title=best.title)
@@ -220,15 +239,17 @@ def _face_candidate(
     descriptor: Descriptor, loaded: LoadedSubset, recipe: CheckedRecipe
 ) -> AutoCandidate:
     subset, samples, networks = loaded.subset, loaded.samples, loaded.networks
-    fit_projection = descriptor.fitter(samples, subset.subjects, networks, loaded.heartbeat)
+    # Made at the first fit, which a candidate that cannot win never gets.
+    fitter = cache(partial(descriptor.fitter, samples, subset.subjects, networks, loaded.heartbeat))
     chosen = replace(recipe, descriptor=descriptor.name)
 
     def fit(positions: Ints, labels: Ints) -> FeatureSpace:
-        return FeatureSpace(chosen, fit_projection(positions, labels), Metric("cosine"))
+        return FeatureSpace(chosen, fitter()(positions, labels), Metric("cosine"))
 
+    table = in_batches(partial(descriptor, networks=networks), samples, loaded.heartbeat)
     realigned = descriptor.detector and descriptor.layout.framing is Framing.CROPPED
     title = f"{descriptor.name}, aligned" if realigned else descriptor.name
-    return AutoCandidate(title, descriptor, subset, descriptor(samples, networks), fit)
+    return AutoCandidate(title, descriptor, subset, table, fit)
 
 
 def value_candidates(

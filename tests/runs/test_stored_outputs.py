@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from facespace_server import embedded
-from facespace_server.imaging import Embedder
+from facespace_server.imaging import Embedder, quality
 from facespace_server.imaging.networks.yunet import YuNet
+from facespace_server.recognition.descriptors import gabor
 from facespace_store import arrays
 from tests import datasets, protocols
 from tests.servers import until
@@ -58,6 +59,18 @@ def test_no_later_training_rollback_or_erasure_runs_a_network(client, passes, na
     assert passes == []
 
 
+def test_a_rollback_describes_and_judges_no_photo_again(client, monkeypatch):
+    gallery, probes = enrolled(client, "georgia_tech")
+    gallery.train()
+    before = [gallery.identify(probe).candidates for probe in probes]
+    gallery.train(descriptor="network")
+    with monkeypatch.context() as patch:
+        patch.delattr(gabor, "describe")
+        patch.delattr(quality, "_measure")
+        gallery.rollback()
+    assert [gallery.identify(probe).candidates for probe in probes] == before
+
+
 def test_a_photo_is_embedded_when_it_is_enrolled_and_not_by_its_first_training(client, passes):
     gallery, _ = enrolled(client, "georgia_tech")
     assert passes.count("refine") == gallery.info().samples
@@ -79,7 +92,7 @@ def test_a_restored_gallery_works_them_out_again_and_trains_to_the_same_answers(
     assert [gallery.identify(probe).candidates for probe in probes] == before
 
 
-def test_embeddings_are_erased_with_their_sample(client, tmp_path):
+def test_embeddings_and_measures_are_erased_with_their_sample(client, tmp_path):
     gallery, _ = enrolled(client, "georgia_tech")
     traces = [each.tobytes() for each in arrays.decode_named(stored_outputs(tmp_path)[1]).values()]
 
@@ -87,6 +100,6 @@ def test_embeddings_are_erased_with_their_sample(client, tmp_path):
         contents = b"".join(path.read_bytes() for path in tmp_path.glob("facespace.db*"))
         return [trace in contents for trace in traces]
 
-    assert in_the_files() == [True, True]
+    assert in_the_files() == [True, True, True]
     gallery.delete_sample(1)
-    assert in_the_files() == [False, False]
+    assert in_the_files() == [False, False, False]

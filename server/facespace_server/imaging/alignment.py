@@ -41,7 +41,7 @@ def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str 
 def _second_view(
     sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
 ) -> Array:
-    """The face aligned again more carefully, and mirrored, so its errors differ from `align`'s."""
+    """The face aligned afresh, and mirrored, so its errors differ from `align`'s."""
     face = align(sample, layout, networks, detector)
     if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
         first = replace(_expected_face(sample), landmarks=landmarks)
@@ -74,9 +74,16 @@ def output_name(
     embedder: Embedder | None = None,
 ) -> str:
     """Names one of a sample's `outputs` by all that it depends on. A conversion adds a box."""
+    kind += " boxed" if sample.box else " whole"
+    return with_hashes(kind, networks, detector, embedder)
+
+
+def with_hashes(
+    kind: str, networks: Networks, detector: str | None, embedder: Embedder | None = None
+) -> str:
     hashes = [networks.face_detector(detector).sha256] if detector else []
     hashes += [embedder.sha256] if embedder else []
-    return " ".join([kind, "boxed" if sample.box else "whole", *(each[:16] for each in hashes)])
+    return " ".join([kind, *(each[:16] for each in hashes)])
 
 
 def coverage(sample: FaceSample, networks: Networks, detector: str | None) -> float:

@@ -4,6 +4,7 @@ Each check gives a grade: 0 at its limit and 1 for a typical good face. Fewer th
 ordinary faces come near a limit; `make constants` prints where they fall.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from facespace import Framing, Quality
 from facespace_server.imaging import degradation
-from facespace_server.imaging.alignment import align, embed, found_landmarks, is_small
+from facespace_server.imaging.alignment import align, embed, found_landmarks, is_small, with_hashes
 from facespace_server.imaging.drawn import draw_aligned
 from facespace_server.imaging.networks import Networks
 from facespace_server.imaging.networks.embedder import Embedder, unit
@@ -39,6 +40,7 @@ CHECKS = {
     "yaw": QualityCheck("turned", 0.5, 0.08),
     "likeness": QualityCheck("not a face", 0.25, 0.5),
 }
+_MEASURES = (*CHECKS, "brightness")
 # Below this mean grey value, every problem is reported as "dark", which is its cause.
 _DIM = 25
 _THUMBNAIL = 48
@@ -82,6 +84,20 @@ def is_usable(quality: Quality | None) -> bool:
 def measure(sample: FaceSample, layout: Layout, networks: Networks) -> dict[str, float]:
     """The values of those of `CHECKS` that apply to the sample, and its "brightness"."""
     detector = networks.detector if layout.framing is Framing.PHOTO else None
+
+    def as_rows(some: Sequence[FaceSample]) -> Floats:
+        found = (_measure(each, layout, networks, detector) for each in some)
+        return np.array([[one.get(key, np.nan) for key in _MEASURES] for one in found], np.float32)
+
+    name = with_hashes("quality", networks, detector)
+    [row] = FaceSample.describe_each([sample], name, as_rows)
+    values = zip(_MEASURES, row.tolist(), strict=True)
+    return {key: value for key, value in values if not math.isnan(value)}
+
+
+def _measure(
+    sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
+) -> dict[str, float]:
     thumbnail = _thumbnail(align(sample, layout, networks, detector))
     values = _measure_pixels(thumbnail)
     # Pixelation is measured before alignment, which would rotate the blocks.
@@ -109,8 +125,7 @@ def nearest_unreadable(
 def _quality(
     sample: FaceSample, layout: Layout, networks: Networks, embedder: Embedder | None
 ) -> Quality:
-    key = "measures", networks.detector  # They are the same for every embedder.
-    values = sample.derive(key, partial(measure, layout=layout, networks=networks))
+    values = measure(sample, layout, networks)
     grades = [
         (check.problem, check.grade(values[name]))
         for name, check in CHECKS.items()

@@ -48,7 +48,9 @@ class FaceSample:
     `pixels` is uint8 (height, width) or (height, width, 3) RGB, or a float32 tensor. From a photo
     it has a margin around `box`, and `landmarks` (5, 2) if YuNet saw the face.
 
-    `outputs` is what networks have made of it. That is slow to work out, so it is stored too.
+    `outputs` is what the networks have made of it and, for a photo, its texture and the measures of
+    its quality. Those are slow to work out, so they are stored too. An output's name must change
+    whenever its value would, also by a change in the code.
     """
 
     pixels: Array
@@ -60,7 +62,7 @@ class FaceSample:
     )
 
     def output(self, name: str, compute: Callable[["FaceSample"], Floats]) -> Floats:
-        """Like `derive`, but kept in `outputs`. The `name` must change when the result would."""
+        """Like `derive`, but kept in `outputs`."""
         if name not in self.outputs:
             self.outputs[name] = compute(self)
         return self.outputs[name]
@@ -73,16 +75,22 @@ class FaceSample:
         return derived
 
     @staticmethod
-    def derive_each(
+    def describe_each(
         samples: Sequence["FaceSample"],
-        key: Hashable,
-        compute: Callable[[Sequence["FaceSample"]], Iterable[T]],
-    ) -> list[T]:
-        """As `derive`, for a `compute` that is quicker on many samples at once."""
-        if missing := [sample for sample in samples if key not in sample._derived]:
-            for sample, derived in zip(missing, compute(missing), strict=True):
-                sample._derived[key] = derived
-        return [sample._derived[key] for sample in samples]
+        name: str,
+        compute: Callable[[Sequence["FaceSample"]], Iterable[Floats]],
+    ) -> list[Floats]:
+        """What `compute` gives for each sample, cached in it under `name`.
+
+        A photo keeps it in `outputs`. A crop is so small that it is not worth the room.
+        """
+        caches: list[dict[Any, Floats]]
+        caches = [sample.outputs if sample.box else sample._derived for sample in samples]
+        if missing := [place for place, cache in enumerate(caches) if name not in cache]:
+            results = compute([samples[place] for place in missing])
+            for place, result in zip(missing, results, strict=True):
+                caches[place][name] = result
+        return [cache[name] for cache in caches]
 
 
 def sample_digest(source: Source, sample: FaceSample, encode: Callable[[Array], bytes]) -> bytes:

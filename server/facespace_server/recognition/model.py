@@ -1,8 +1,9 @@
 """The result of a training: a descriptor, the feature space fitted to it, and a calibration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from facespace import Quality, Report
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
-from facespace_server.imaging.quality import is_usable
+from facespace_server.imaging.parallel import on_every_core
+from facespace_server.imaging.quality import is_usable, measure
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
 from facespace_server.recognition.corpus import BATCH
@@ -100,6 +102,23 @@ class TrainedModel:
             descriptors = self.descriptor(samples[start : start + BATCH], networks, quick=quick)
             rows[start : start + BATCH] = self.space.projection(descriptors, enrolled=enrolled)
         return rows
+
+    def precompute(
+        self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
+    ) -> None:
+        """Do the slow steps of `features` and `quality` on every core, and cache them.
+
+        Even one photo gains: its texture and quality are measured while it is embedded.
+        """
+        if self.layout.framing is not Framing.PHOTO:
+            return  # A crop's steps are too short to share out.
+        steps: list[Callable[[], object]] = []
+        for sample in samples:
+            steps += [
+                partial(part, [sample], networks, quick=quick) for part in self.descriptor.parts()
+            ]
+            steps.append(partial(measure, sample, self.layout, networks))
+        on_every_core(lambda step: step(), steps)
 
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         return self.descriptor.quality(samples, networks)

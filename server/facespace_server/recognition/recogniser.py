@@ -22,7 +22,7 @@ from facespace_subspace import class_means
 _DECISIVE = 1.25
 # A second view seldom moves a distance by more than this factor, so only a probe that is so near
 # the threshold pays for one.
-_BORDERLINE = 1.25
+_BORDERLINE = 1.15
 # Two distances are a tie when the nearer is at least this share as common among strangers.
 _TIE = 0.8
 _SHORTLIST = 3  # Subjects for each view of a video.
@@ -93,6 +93,7 @@ class Recogniser:
     ) -> list[Decision]:
         """A decision for each of some independent probes."""
         limits = self._usual_limits if rate is None else self._limits(rate)
+        self.model.precompute(samples, self.networks, quick=True)
         found = self._search(samples, top_k, quick=True)
         if self.model.descriptor.two_views:
             unsure = [

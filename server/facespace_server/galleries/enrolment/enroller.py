@@ -183,8 +183,10 @@ class Enroller:
         # A cropped gallery keeps a poor picture, since the classic methods use every sample.
         if is_photo and quality and not quality.usable:
             raise PoorQualityError(warnings.too_poor(image.source.name, quality))
-        if is_photo and self.networks.embedder and (model is None or model.descriptor.two_views):
-            # Embedded now, while each photo has a core, and stored with the sample.
+        # Worked out now, while each photo has a core, and stored with the sample.
+        if model:
+            model.precompute([found.sample], self.networks)
+        elif is_photo and self.networks.embedder:
             Embedding.choose(layout, self.networks)([found.sample], self.networks)
         return NewFace.of(image.subject, image.metadata, image.source, found, quality)
 

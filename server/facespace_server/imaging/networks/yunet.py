@@ -57,6 +57,8 @@ class CloseUp(NamedTuple):
 
 
 CHECK, QUICK, CAREFUL = CloseUp(64, 32, 0), CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
+# For a second opinion on the landmarks. CAREFUL takes four times as long, and gains very little.
+SECOND = CloseUp(128, 96, 0)
 # A tilt is corrected from the first angle on, until it is under the second. The quick estimate is
 # noisy, and an embedder tolerates a slight tilt.
 TILTED, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
@@ -137,7 +139,7 @@ class YuNet:
         return face
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
-        return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))
+        return self._detect_close_up(pixels, face, SECOND, _landmark_tilt(face))
 
     def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
         pixels = picture.pixels
@@ -220,4 +222,5 @@ def _edge_tilt(pixels: Array, face: Detection) -> float:
     shade = cv2.GaussianBlur(np.log(to_grey(view) + np.float32(20)), (0, 0), 0.8)
     strength, angle = cv2.cartToPolar(cv2.Scharr(shade, -1, 1, 0), cv2.Scharr(shade, -1, 0, 1))
     # Four times an angle is the same for edges at right angles to each other.
-    return float(np.angle(np.sum(INNER_FACE * strength * np.exp(4j * angle)))) / 4
+    across, down = cv2.polarToCart(INNER_FACE * strength, 4 * angle)
+    return math.atan2(down.sum(), across.sum()) / 4

@@ -75,7 +75,14 @@ class Descriptor(ABC):
     def __call__(
         self, samples: Sequence[FaceSample], networks: Networks, *, quick: bool = False
     ) -> Array:
-        """The (n, *shape) descriptors of one or more samples. `quick` leaves out a second view."""
+        """The (n, *shape) descriptors of one or more samples. `quick` leaves out a second view.
+
+        It may be called again with the same samples, so slow work belongs in their caches.
+        """
+
+    def parts(self) -> tuple["Descriptor", ...]:
+        """The descriptors that this one is made of, which may be worked out side by side."""
+        return (self,)
 
     def fitter(
         self, samples: Sequence[FaceSample], subjects: int, networks: Networks, heartbeat: Heartbeat

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from facespace_server.imaging import FaceSample, Networks, degradation, to_grey
-from facespace_server.imaging.alignment import embed, output_name
+from facespace_server.imaging.alignment import embed, output_name, with_hashes
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.descriptors import gabor
@@ -25,6 +25,8 @@ Degrade = Callable[[Array, degradation.Random], Array]
 TEXTURE_RIDGE = 0.7
 # The texture's length relative to the embedding's. Tuned: more helps small faces, and harms others.
 TEXTURE_WEIGHT = 0.2
+# Beside an embedding, only so many of its coarsest coordinates count. The rest add only time.
+_FUSED_TEXTURE = 512
 # An enrolled face is unusual when it lies farther out than this share of the fitted ones. Tuned.
 USUAL_SHARE = 0.9
 # A distinctive face may raise that limit by up to this factor. Dark glasses still exceed it.
@@ -51,7 +53,8 @@ class Texture(Descriptor):
         def describe(some: Sequence[FaceSample]) -> Floats:
             return gabor.describe(self.inner(self.faces(some, networks)))
 
-        return np.stack(FaceSample.derive_each(samples, (self.name, self.detector), describe))
+        name = with_hashes("texture", networks, self.detector)
+        return np.stack(FaceSample.describe_each(samples, name, describe))
 
     def inner(self, faces: Sequence[Array]) -> list[Array]:
         """The faces in grey, without the background that an aligned face has around it."""
@@ -171,15 +174,18 @@ class Fused(Descriptor):
         fit_network = network.subspace_fitter(samples, networks, heartbeat)
         views = texture.views(samples, networks, heartbeat, [_jittered_and_distant] * 3)
 
+        coarse = [view[:, :_FUSED_TEXTURE] for view in views]
+
         def fit(positions: Ints, labels: Ints) -> Subspace:
             first = fit_network(positions, labels)
             rank = max(RANK + 1 - first.rank[0], RANK // 4)
-            rows, labels = stacked(views, positions, labels)
+            rows, labels = stacked(coarse, positions, labels)
             second = fit_discriminant(rows, labels, TEXTURE_RIDGE, rank, TEXTURE_WEIGHT)
             mean = np.concatenate([first.mean * self.EMBEDDING_SCALE, second.mean])
             embedding_basis, texture_basis = np.asarray(first.bases[0]), np.asarray(second.bases[0])
             basis = block_diag(embedding_basis / self.EMBEDDING_SCALE, texture_basis)
-            return _plain_subspace(mean, basis)
+            unused = 0, gabor.WIDTH - _FUSED_TEXTURE
+            return _plain_subspace(np.pad(mean, unused), np.pad(basis, (unused, (0, 0))))
 
         return with_cohort(fit, self(samples, networks), subjects)
 

@@ -30,6 +30,7 @@ from facespace._types.records import (
     Sample,
     Scope,
     ServerInfo,
+    SignInCode,
     Subject,
 )
 from facespace._types.results import (
@@ -172,6 +173,7 @@ __all__ = [
     "ServerInfo",
     "SeveralFacesError",
     "Sighting",
+    "SignInCode",
     "StorageFullError",
     "Subject",
     "TooLargeError",

@@ -264,6 +264,16 @@ keys = Table(
     sqlite_autoincrement=True,
 )
 
+# Sign-in codes and session keys. A backup leaves them out.
+sessions = Table(
+    "sessions",
+    metadata,
+    _key("digest", LargeBinary),
+    Column("key_id", BigInteger, ForeignKey("keys.id"), nullable=False),
+    _required("is_code", Boolean),
+    _required("expire_time", Double),
+)
+
 replies = Table(
     "replies",
     metadata,

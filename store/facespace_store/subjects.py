@@ -30,6 +30,7 @@ class SubjectListing(NamedTuple):
     name: str
     metadata: dict[str, str]
     samples: int
+    first_sample_id: int
     create_time: float
 
 
@@ -104,7 +105,8 @@ def _listings(
 ) -> list[SubjectListing]:
     owned = samples.c.gallery_id == gallery.id, samples.c.subject_id == subjects.c.id
     count = select(func.count()).where(*owned).scalar_subquery()
-    query = select(*_COLUMNS, count, subjects.c.create_time).where(_of(gallery), wanted)
+    first = select(func.min(samples.c.id)).where(*owned).scalar_subquery()
+    query = select(*_COLUMNS, count, first, subjects.c.create_time).where(_of(gallery), wanted)
     rows = db.execute(query.order_by(subjects.c.id).limit(size))
     return [SubjectListing(id_, name, json.loads(text), *rest) for id_, name, text, *rest in rows]
 

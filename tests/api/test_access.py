@@ -17,12 +17,13 @@ from tests.calls import METHODS, OverGrpc
 from tests.people import NAMES, enroll_staff, face
 from tests.servers import FACESPACE
 
+OPEN_TO_ALL = {"GetOwnKey", "CreateSignInCode", "SignIn", "SignOut"}
 OPEN_TO = {
     "identify": {"Identify", "IdentifyFaces", "IdentifySequence", "BulkIdentify", "Verify"}
     | {"Detect", "Compare", "Watch", "EmbedFaces", "GroupFaces"},
     "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
     | {"ListSamples", "GetSample", "MoveSample", "DeleteSample", "DeleteAllSubjects"}
-    | {"ListGalleries", "GetGallery", "AuditGallery"}
+    | {"ListGalleries", "GetGallery", "AuditGallery", "ListThumbnails"}
     | {"ListSightings", "GetSighting", "DeleteSighting", "ListAttendance"}
     | {"ListGroups", "GetGroup", "RemoveFromGroup", "DismissGroup"},
     "enroll": {"Enroll", "BulkEnroll"},
@@ -57,10 +58,16 @@ def test_every_call_needs_a_key(call, secret):
     assert {status_of(call, method, secret) for method in METHODS} == {"UNAUTHENTICATED"}
 
 
+def test_a_sign_in_code_opens_no_other_call(client, call):
+    code = client.create_sign_in_code().code
+    others = (method for method in METHODS if method.name != "SignIn")
+    assert {status_of(call, method, code) for method in others} == {"UNAUTHENTICATED"}
+
+
 @pytest.mark.parametrize("scope", OPEN_TO)
 def test_every_call_declares_a_scope_and_opens_to_that_alone(client, call, scope):
     assert all(method.GetOptions().Extensions[access_pb2.scope] for method in METHODS)
-    assert allowed(call, client.create_key("app", [scope]).secret) == OPEN_TO[scope] | {"GetOwnKey"}
+    assert allowed(call, client.create_key("app", [scope]).secret) == OPEN_TO[scope] | OPEN_TO_ALL
 
 
 def test_a_call_that_declares_no_scope_is_denied_even_to_an_admin(tmp_path, monkeypatch):
@@ -88,7 +95,7 @@ def test_a_key_limited_to_a_gallery_reaches_nothing_else(client, call):
         names = allowed(call, secret, gallery=gallery)
         assert {"GetServer", "ListGalleries"} <= names
         assert not names & {"Backup", "Restore", "ListAuditEvents", "CreateKey", "ListKeys"}
-    no_gallery = {"GetServer", "ListGalleries", "GetOwnKey", "Detect", "Compare"}
+    no_gallery = {"GetServer", "ListGalleries", "Detect", "Compare"} | OPEN_TO_ALL
     no_gallery |= {"EmbedFaces", "GroupFaces"}
     assert allowed(call, secret) == no_gallery
     with Client(client.address, key=secret) as tenant:
@@ -145,7 +152,7 @@ def test_a_key_that_manages_one_gallery_sees_no_other(client, call):
     client.create_gallery("other")
     client.create_gallery("own")
     secret = client.create_key("desk", ["manage"], galleries=["own"]).secret
-    assert allowed(call, secret) == {"ListGalleries", "GetOwnKey"}
+    assert allowed(call, secret) == {"ListGalleries"} | OPEN_TO_ALL
     with Client(client.address, key=secret) as desk:
         assert [gallery.name for gallery in desk.galleries()] == ["own"]
 

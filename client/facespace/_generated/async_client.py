@@ -17,7 +17,15 @@ from facespace._transport.aio import AsyncTransport
 from facespace._transport.retries import SLOW
 from facespace._transport.settings import PemFile, read_settings
 from facespace._types.models import Rank
-from facespace._types.records import AuditEvent, Erasure, GalleryInfo, Key, Restoration, ServerInfo
+from facespace._types.records import (
+    AuditEvent,
+    Erasure,
+    GalleryInfo,
+    Key,
+    Restoration,
+    ServerInfo,
+    SignInCode,
+)
 from facespace._types.results import Comparison, DetectedFace
 from facespace._types.sightings import EmbeddedPhoto, Grouping
 from facespace.v1 import admin_pb2 as pb
@@ -188,6 +196,11 @@ class AsyncClient:
     async def own_key(self) -> Key:
         """Describe the key that this client uses. Any key may ask."""
         return decode(Key, await self._transport.call("GetOwnKey", pb.GetOwnKeyRequest()))
+
+    async def create_sign_in_code(self) -> SignInCode:
+        """Make a code with which a browser can act as this key: see `facespace console`."""
+        request = pb.CreateSignInCodeRequest()
+        return decode(SignInCode, await self._transport.call("CreateSignInCode", request))
 
     async def keys(self) -> list[Key]:
         """List every key, revoked ones too."""

@@ -106,6 +106,15 @@ class Key:
 
 
 @dataclass(frozen=True, slots=True)
+class SignInCode:
+    """It signs one browser tab in, at `{http_url}/#code={code}`, until `expire_time`."""
+
+    code: str = field(repr=False)
+    expire_time: datetime
+    http_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class AuditEvent:
     """One line of the audit log. `key_id` is None when the server acted by itself."""
 

@@ -46,7 +46,8 @@ class _ScopeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
     SCOPE_ADMIN: _Scope.ValueType  # 4
     """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-    except ListGalleries, GetServer, GetOwnKey, Detect, Compare, EmbedFaces and GroupFaces.
+    except ListGalleries, GetServer, Detect, Compare, EmbedFaces, GroupFaces and those of
+    SCOPE_ANY.
     """
     SCOPE_MANAGE: _Scope.ValueType  # 5
     """List, look at, rename, move, merge and delete subjects and samples; review sightings; and
@@ -71,7 +72,8 @@ SCOPE_RECONSTRUCT: Scope.ValueType  # 3
 """Reconstruct and project, which reveal something of the faces that the model was fitted on."""
 SCOPE_ADMIN: Scope.ValueType  # 4
 """Everything. A key limited to named galleries cannot make the calls that name no gallery,
-except ListGalleries, GetServer, GetOwnKey, Detect, Compare, EmbedFaces and GroupFaces.
+except ListGalleries, GetServer, Detect, Compare, EmbedFaces, GroupFaces and those of
+SCOPE_ANY.
 """
 SCOPE_MANAGE: Scope.ValueType  # 5
 """List, look at, rename, move, merge and delete subjects and samples; review sightings; and

@@ -12,6 +12,7 @@ import facespace.v1.model_pb2
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.timestamp_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -651,6 +652,100 @@ class GetOwnKeyRequest(google.protobuf.message.Message):
     ) -> None: ...
 
 global___GetOwnKeyRequest = GetOwnKeyRequest
+
+@typing.final
+class CreateSignInCodeRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___CreateSignInCodeRequest = CreateSignInCodeRequest
+
+@typing.final
+class SignInCode(google.protobuf.message.Message):
+    """A single-use code. A key has at most 100 at a time, and a new one ends the oldest."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: builtins.int
+    HTTP_URL_FIELD_NUMBER: builtins.int
+    code: builtins.str
+    """What SignIn takes as `authorization: Bearer CODE`. The console takes it as `/#code=CODE`."""
+    http_url: builtins.str
+    """As in Server."""
+    @property
+    def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it stops working."""
+
+    def __init__(
+        self,
+        *,
+        code: builtins.str = ...,
+        expire_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        http_url: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["expire_time", b"expire_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["code", b"code", "expire_time", b"expire_time", "http_url", b"http_url"]) -> None: ...
+
+global___SignInCode = SignInCode
+
+@typing.final
+class SignInRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___SignInRequest = SignInRequest
+
+@typing.final
+class SessionKey(google.protobuf.message.Message):
+    """A key for 12 hours. A key has at most 100 at a time, and a new one ends the oldest."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SECRET_FIELD_NUMBER: builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: builtins.int
+    secret: builtins.str
+    """What its holder sends as `authorization: Bearer SECRET`."""
+    @property
+    def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it stops working."""
+
+    def __init__(
+        self,
+        *,
+        secret: builtins.str = ...,
+        expire_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["expire_time", b"expire_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["expire_time", b"expire_time", "secret", b"secret"]) -> None: ...
+
+global___SessionKey = SessionKey
+
+@typing.final
+class SignOutRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___SignOutRequest = SignOutRequest
+
+@typing.final
+class SignOutResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___SignOutResponse = SignOutResponse
 
 @typing.final
 class ListKeysRequest(google.protobuf.message.Message):

@@ -135,6 +135,21 @@ class AdminStub(object):
                 request_serializer=facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_access__pb2.Key.FromString,
                 _registered_method=True)
+        self.CreateSignInCode = channel.unary_unary(
+                '/facespace.v1.Admin/CreateSignInCode',
+                request_serializer=facespace_dot_v1_dot_admin__pb2.CreateSignInCodeRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_admin__pb2.SignInCode.FromString,
+                _registered_method=True)
+        self.SignIn = channel.unary_unary(
+                '/facespace.v1.Admin/SignIn',
+                request_serializer=facespace_dot_v1_dot_admin__pb2.SignInRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_admin__pb2.SessionKey.FromString,
+                _registered_method=True)
+        self.SignOut = channel.unary_unary(
+                '/facespace.v1.Admin/SignOut',
+                request_serializer=facespace_dot_v1_dot_admin__pb2.SignOutRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_admin__pb2.SignOutResponse.FromString,
+                _registered_method=True)
         self.ListKeys = channel.unary_unary(
                 '/facespace.v1.Admin/ListKeys',
                 request_serializer=facespace_dot_v1_dot_admin__pb2.ListKeysRequest.SerializeToString,
@@ -305,6 +320,30 @@ class AdminServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateSignInCode(self, request, context):
+        """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
+        carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignIn(self, request, context):
+        """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
+        made the code, until it expires or that key is revoked. No other call accepts a code.
+        INVALID_ARGUMENT: the caller sent a key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignOut(self, request, context):
+        """Ends the caller's session key. Any other key stays as it is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListKeys(self, request, context):
         """Lists every key, revoked ones too.
         """
@@ -438,6 +477,21 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.GetOwnKey,
                     request_deserializer=facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_access__pb2.Key.SerializeToString,
+            ),
+            'CreateSignInCode': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSignInCode,
+                    request_deserializer=facespace_dot_v1_dot_admin__pb2.CreateSignInCodeRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_admin__pb2.SignInCode.SerializeToString,
+            ),
+            'SignIn': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignIn,
+                    request_deserializer=facespace_dot_v1_dot_admin__pb2.SignInRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_admin__pb2.SessionKey.SerializeToString,
+            ),
+            'SignOut': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignOut,
+                    request_deserializer=facespace_dot_v1_dot_admin__pb2.SignOutRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_admin__pb2.SignOutResponse.SerializeToString,
             ),
             'ListKeys': grpc.unary_unary_rpc_method_handler(
                     servicer.ListKeys,
@@ -979,6 +1033,87 @@ class Admin(object):
             '/facespace.v1.Admin/GetOwnKey',
             facespace_dot_v1_dot_admin__pb2.GetOwnKeyRequest.SerializeToString,
             facespace_dot_v1_dot_access__pb2.Key.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateSignInCode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Admin/CreateSignInCode',
+            facespace_dot_v1_dot_admin__pb2.CreateSignInCodeRequest.SerializeToString,
+            facespace_dot_v1_dot_admin__pb2.SignInCode.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignIn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Admin/SignIn',
+            facespace_dot_v1_dot_admin__pb2.SignInRequest.SerializeToString,
+            facespace_dot_v1_dot_admin__pb2.SessionKey.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignOut(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Admin/SignOut',
+            facespace_dot_v1_dot_admin__pb2.SignOutRequest.SerializeToString,
+            facespace_dot_v1_dot_admin__pb2.SignOutResponse.FromString,
             options,
             channel_credentials,
             insecure,

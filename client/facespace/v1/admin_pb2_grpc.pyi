@@ -150,6 +150,29 @@ class AdminStub:
     ]
     """Describes the caller's own key: its name, its scopes and its galleries."""
 
+    CreateSignInCode: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.CreateSignInCodeRequest,
+        facespace.v1.admin_pb2.SignInCode,
+    ]
+    """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
+    carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
+    """
+
+    SignIn: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.SignInRequest,
+        facespace.v1.admin_pb2.SessionKey,
+    ]
+    """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
+    made the code, until it expires or that key is revoked. No other call accepts a code.
+    INVALID_ARGUMENT: the caller sent a key.
+    """
+
+    SignOut: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.SignOutRequest,
+        facespace.v1.admin_pb2.SignOutResponse,
+    ]
+    """Ends the caller's session key. Any other key stays as it is."""
+
     ListKeys: grpc.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ListKeysRequest,
         facespace.v1.admin_pb2.ListKeysResponse,
@@ -308,6 +331,29 @@ class AdminAsyncStub:
         facespace.v1.access_pb2.Key,
     ]
     """Describes the caller's own key: its name, its scopes and its galleries."""
+
+    CreateSignInCode: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.CreateSignInCodeRequest,
+        facespace.v1.admin_pb2.SignInCode,
+    ]
+    """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
+    carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
+    """
+
+    SignIn: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.SignInRequest,
+        facespace.v1.admin_pb2.SessionKey,
+    ]
+    """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
+    made the code, until it expires or that key is revoked. No other call accepts a code.
+    INVALID_ARGUMENT: the caller sent a key.
+    """
+
+    SignOut: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.admin_pb2.SignOutRequest,
+        facespace.v1.admin_pb2.SignOutResponse,
+    ]
+    """Ends the caller's session key. Any other key stays as it is."""
 
     ListKeys: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.admin_pb2.ListKeysRequest,
@@ -505,6 +551,35 @@ class AdminServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.access_pb2.Key, collections.abc.Awaitable[facespace.v1.access_pb2.Key]]:
         """Describes the caller's own key: its name, its scopes and its galleries."""
+
+    @abc.abstractmethod
+    def CreateSignInCode(
+        self,
+        request: facespace.v1.admin_pb2.CreateSignInCodeRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.admin_pb2.SignInCode, collections.abc.Awaitable[facespace.v1.admin_pb2.SignInCode]]:
+        """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
+        carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
+        """
+
+    @abc.abstractmethod
+    def SignIn(
+        self,
+        request: facespace.v1.admin_pb2.SignInRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.admin_pb2.SessionKey, collections.abc.Awaitable[facespace.v1.admin_pb2.SessionKey]]:
+        """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
+        made the code, until it expires or that key is revoked. No other call accepts a code.
+        INVALID_ARGUMENT: the caller sent a key.
+        """
+
+    @abc.abstractmethod
+    def SignOut(
+        self,
+        request: facespace.v1.admin_pb2.SignOutRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.admin_pb2.SignOutResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.SignOutResponse]]:
+        """Ends the caller's session key. Any other key stays as it is."""
 
     @abc.abstractmethod
     def ListKeys(

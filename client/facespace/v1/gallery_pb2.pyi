@@ -155,6 +155,7 @@ class Subject(google.protobuf.message.Message):
     METADATA_FIELD_NUMBER: builtins.int
     SAMPLES_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    FIRST_SAMPLE_ID_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Never reused within the gallery; the audit log refers to it."""
     name: builtins.str
@@ -164,6 +165,8 @@ class Subject(google.protobuf.message.Message):
     """
     samples: builtins.int
     """How many samples it has."""
+    first_sample_id: builtins.int
+    """Its oldest sample, for a picture of it."""
     @property
     def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """The caller's own notes: at most 16 KiB as JSON."""
@@ -180,9 +183,10 @@ class Subject(google.protobuf.message.Message):
         metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         samples: builtins.int = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        first_sample_id: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "id", b"id", "metadata", b"metadata", "name", b"name", "samples", b"samples"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "first_sample_id", b"first_sample_id", "id", b"id", "metadata", b"metadata", "name", b"name", "samples", b"samples"]) -> None: ...
 
 global___Subject = Subject
 

@@ -1382,6 +1382,79 @@ class GetSampleRequest(google.protobuf.message.Message):
 global___GetSampleRequest = GetSampleRequest
 
 @typing.final
+class ListThumbnailsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: builtins.int
+    SAMPLE_IDS_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
+    gallery: builtins.str
+    """The gallery's name."""
+    quality: builtins.bool
+    """Judge each face's quality too, which takes longer."""
+    @property
+    def sample_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """At most 100."""
+
+    def __init__(
+        self,
+        *,
+        gallery: builtins.str = ...,
+        sample_ids: collections.abc.Iterable[builtins.int] | None = ...,
+        quality: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "quality", b"quality", "sample_ids", b"sample_ids"]) -> None: ...
+
+global___ListThumbnailsRequest = ListThumbnailsRequest
+
+@typing.final
+class ListThumbnailsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    THUMBNAILS_FIELD_NUMBER: builtins.int
+    @property
+    def thumbnails(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Thumbnail]:
+        """In the order asked for. A tensor has none, nor has a sample that does not exist."""
+
+    def __init__(
+        self,
+        *,
+        thumbnails: collections.abc.Iterable[global___Thumbnail] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["thumbnails", b"thumbnails"]) -> None: ...
+
+global___ListThumbnailsResponse = ListThumbnailsResponse
+
+@typing.final
+class Thumbnail(google.protobuf.message.Message):
+    """A small picture of a sample."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SAMPLE_ID_FIELD_NUMBER: builtins.int
+    JPEG_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
+    sample_id: builtins.int
+    """The sample."""
+    jpeg: builtins.bytes
+    """A JPEG file of at most 160 pixels a side."""
+    @property
+    def quality(self) -> facespace.v1.media_pb2.Quality:
+        """The face's quality, if it was asked for."""
+
+    def __init__(
+        self,
+        *,
+        sample_id: builtins.int = ...,
+        jpeg: builtins.bytes = ...,
+        quality: facespace.v1.media_pb2.Quality | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["quality", b"quality"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["jpeg", b"jpeg", "quality", b"quality", "sample_id", b"sample_id"]) -> None: ...
+
+global___Thumbnail = Thumbnail
+
+@typing.final
 class MoveSampleRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

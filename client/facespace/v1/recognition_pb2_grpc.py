@@ -134,6 +134,11 @@ class RecognitionStub(object):
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
                 _registered_method=True)
+        self.ListThumbnails = channel.unary_unary(
+                '/facespace.v1.Recognition/ListThumbnails',
+                request_serializer=facespace_dot_v1_dot_recognition__pb2.ListThumbnailsRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_recognition__pb2.ListThumbnailsResponse.FromString,
+                _registered_method=True)
         self.MoveSample = channel.unary_unary(
                 '/facespace.v1.Recognition/MoveSample',
                 request_serializer=facespace_dot_v1_dot_recognition__pb2.MoveSampleRequest.SerializeToString,
@@ -293,6 +298,13 @@ class RecognitionServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListThumbnails(self, request, context):
+        """Returns small pictures of samples, for showing many at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def MoveSample(self, request, context):
         """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
         beside a copy that the subject has already. A subject goes with its last sample.
@@ -405,6 +417,11 @@ def add_RecognitionServicer_to_server(servicer, server):
                     servicer.GetSample,
                     request_deserializer=facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_gallery__pb2.Sample.SerializeToString,
+            ),
+            'ListThumbnails': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListThumbnails,
+                    request_deserializer=facespace_dot_v1_dot_recognition__pb2.ListThumbnailsRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_recognition__pb2.ListThumbnailsResponse.SerializeToString,
             ),
             'MoveSample': grpc.unary_unary_rpc_method_handler(
                     servicer.MoveSample,
@@ -934,6 +951,33 @@ class Recognition(object):
             '/facespace.v1.Recognition/GetSample',
             facespace_dot_v1_dot_recognition__pb2.GetSampleRequest.SerializeToString,
             facespace_dot_v1_dot_gallery__pb2.Sample.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListThumbnails(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Recognition/ListThumbnails',
+            facespace_dot_v1_dot_recognition__pb2.ListThumbnailsRequest.SerializeToString,
+            facespace_dot_v1_dot_recognition__pb2.ListThumbnailsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -153,6 +153,12 @@ class RecognitionStub:
     ]
     """Returns one sample with its pixels."""
 
+    ListThumbnails: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.ListThumbnailsRequest,
+        facespace.v1.recognition_pb2.ListThumbnailsResponse,
+    ]
+    """Returns small pictures of samples, for showing many at once."""
+
     MoveSample: grpc.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.MoveSampleRequest,
         facespace.v1.gallery_pb2.Sample,
@@ -300,6 +306,12 @@ class RecognitionAsyncStub:
         facespace.v1.gallery_pb2.Sample,
     ]
     """Returns one sample with its pixels."""
+
+    ListThumbnails: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.recognition_pb2.ListThumbnailsRequest,
+        facespace.v1.recognition_pb2.ListThumbnailsResponse,
+    ]
+    """Returns small pictures of samples, for showing many at once."""
 
     MoveSample: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.recognition_pb2.MoveSampleRequest,
@@ -486,6 +498,14 @@ class RecognitionServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.gallery_pb2.Sample, collections.abc.Awaitable[facespace.v1.gallery_pb2.Sample]]:
         """Returns one sample with its pixels."""
+
+    @abc.abstractmethod
+    def ListThumbnails(
+        self,
+        request: facespace.v1.recognition_pb2.ListThumbnailsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.recognition_pb2.ListThumbnailsResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ListThumbnailsResponse]]:
+        """Returns small pictures of samples, for showing many at once."""
 
     @abc.abstractmethod
     def MoveSample(

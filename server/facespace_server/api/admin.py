@@ -146,6 +146,17 @@ class AdminHandlers:
     def get_own_key(self, call: Call, request: pb.GetOwnKeyRequest) -> access_pb2.Key:
         return reply(access_pb2.Key, call.key)
 
+    def create_sign_in_code(self, call: Call, request: pb.CreateSignInCodeRequest) -> pb.SignInCode:
+        code, expire_time = self.keyring.create_sign_in_code(call.key, call.authorization)
+        return reply(pb.SignInCode, code=code, expire_time=expire_time, http_url=self.http_url)
+
+    def sign_in(self, call: Call, request: pb.SignInRequest) -> pb.SessionKey:
+        return reply(pb.SessionKey, self.keyring.sign_in(call.key, call.authorization))
+
+    def sign_out(self, call: Call, request: pb.SignOutRequest) -> pb.SignOutResponse:
+        self.keyring.sign_out(call.authorization)
+        return pb.SignOutResponse()
+
     def list_keys(self, call: Call, request: pb.ListKeysRequest) -> pb.ListKeysResponse:
         return reply(pb.ListKeysResponse, keys=self.keyring.reload())
 

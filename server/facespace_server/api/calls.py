@@ -36,7 +36,6 @@ from facespace_store.keys import KeyRow
 _OPEN_TO_LIMITED_KEYS = (
     "GetServer",
     "ListGalleries",
-    "GetOwnKey",
     "Detect",
     "Compare",
     "EmbedFaces",
@@ -144,6 +143,7 @@ class Call(NamedTuple):
     """What a handler knows of a request: who sent it, and to which gallery."""
 
     key: KeyRow
+    authorization: str  # The header.
     gallery: str
     author: Author
     waiting_for_training: Callable[[], AbstractContextManager[None]]
@@ -180,6 +180,7 @@ class Method:
         second = requests.SCOPES.get(descriptor.GetOptions().Extensions[access_pb2.second_scope])
         self.scopes = [scope for scope in (self.scope, second) if scope]
         self.open_to_any_key: bool = declared == access_pb2.SCOPE_ANY
+        self.accepts_code = self.name == "SignIn"
         self.has_gallery = "gallery" in descriptor.input_type.fields_by_name
         self.needs_gallery = self.has_gallery and self.name not in _GALLERY_IS_OPTIONAL
         self.has_request_id = "request_id" in descriptor.input_type.fields_by_name
@@ -237,7 +238,9 @@ class Api:
         """The encoded replies to a call. Any error is a `FacespaceError` that a caller may see."""
         start = time.perf_counter()
         try:
-            key = self._keyring.authenticate(exchange.authorization)
+            key = self._keyring.authenticate(
+                exchange.authorization, accept_code=method.accepts_code
+            )
             _check_scope(method, key)
             call = OpenCall(exchange, key, method, self._admission)
             self._open_calls.add(call)
@@ -331,10 +334,12 @@ class Api:
             gallery = text.name(request.gallery, "gallery")
         if self._store.shared:
             self._catch_up_with_replicas(call.key, gallery)
-        key = self._keyring.authenticate(call.exchange.authorization)
+        header = call.exchange.authorization
+        key = self._keyring.authenticate(header, accept_code=method.accepts_code)
         _check_gallery_limit(method, key, gallery)
         author = Author(key.id, _idempotency_key(method, key, request))
-        return Call(key, gallery, author, call.waiting_for_training, call.check_active), request
+        caller = Call(key, header, gallery, author, call.waiting_for_training, call.check_active)
+        return caller, request
 
     def _catch_up_with_replicas(self, key: KeyRow, gallery: str) -> None:
         with self._store.autocommit_read() as db:
@@ -359,7 +364,8 @@ def _check_scope(method: Method, key: KeyRow) -> None:
 
 
 def _check_gallery_limit(method: Method, key: KeyRow, gallery: str) -> None:
-    if key.galleries and gallery not in key.galleries and method.name not in _OPEN_TO_LIMITED_KEYS:
+    is_open = method.open_to_any_key or method.name in _OPEN_TO_LIMITED_KEYS
+    if key.galleries and gallery not in key.galleries and not is_open:
         allowed = ", ".join(map(repr, key.galleries))
         raise PermissionDeniedError(f"This key is limited to {allowed}. Ask an admin for more.")
 

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from facespace import Scope
 from facespace.errors import (
@@ -15,11 +16,25 @@ from facespace.errors import (
     NotReadyError,
 )
 from facespace_server.galleries import text
-from facespace_store import Store, Transaction, journal, keys
+from facespace_store import Store, Transaction, journal, keys, sessions
 from facespace_store.journal import Author
 from facespace_store.keys import KeyRow
+from facespace_store.sessions import SessionRow
+
+CODE_SECONDS = 60
+SESSION_SECONDS = 12 * 3600
 
 _OWNER_KEY = "admin"  # The name of the first key.
+_KEY_PREFIX, _SESSION_PREFIX = "fs_", "fss_"  # Sign-in codes have the second too.
+_SESSION_OVER = (
+    "The sign-in has expired, was used already, or its key was revoked. "
+    "Run `facespace console` again."
+)
+
+
+class ExpiringSecret(NamedTuple):
+    secret: str
+    expire_time: float
 
 
 class Keyring:
@@ -38,19 +53,22 @@ class Keyring:
             self._working = {key.digest: key for key in everything if key.revoke_time is None}
         return everything
 
-    def authenticate(self, header: str) -> KeyRow:
-        """The key in an `authorization` header."""
-        scheme, _, secret = header.partition(" ")
-        if scheme.lower() != "bearer" or not secret:
-            raise AuthenticationError(
-                "The call has no key. Send `authorization: Bearer KEY`; the first key is in "
-                "admin.key, in the server's data directory."
-            )
-        digest = _digest(secret)
+    def authenticate(self, header: str, *, accept_code: bool = False) -> KeyRow:
+        """The key in an `authorization` header, or the one that a session key there stands for."""
+        secret = _bearer(header)
+        digest, refusal = (
+            _digest(secret),
+            "The key is wrong or revoked. Ask an admin for a new one.",
+        )
+        if digest not in self._working and secret.startswith(_SESSION_PREFIX):
+            # Sessions are not held in memory, so one that ends does so on every replica at once.
+            with self._store.autocommit_read() as db:
+                digest = sessions.key_digest(db, digest, accept_code=accept_code) or digest
+            refusal = _SESSION_OVER
         if digest not in self._working and self._store.shared:
             self.reload()  # Another replica may just have made it.
         if (key := self._working.get(digest)) is None:
-            raise AuthenticationError("The key is wrong or revoked. Ask an admin for a new one.")
+            raise AuthenticationError(refusal)
         return key
 
     def works(self, key: KeyRow) -> bool:
@@ -91,6 +109,25 @@ class Keyring:
         self.reload()
         return key
 
+    def create_sign_in_code(self, key: KeyRow, header: str) -> ExpiringSecret:
+        if not _holds_key_itself(header, key):
+            raise InvalidInputError("A session key cannot renew itself. Use the key that made it.")
+        with self._store.write("") as db:
+            return _add_session(db, key, is_code=True)
+
+    def sign_in(self, key: KeyRow, header: str) -> ExpiringSecret:
+        """Spend the code in `header` on a session key."""
+        if _holds_key_itself(header, key):
+            raise InvalidInputError("That is a key, which needs no sign-in. Send a sign-in code.")
+        with self._store.write("") as db:
+            if not sessions.delete(db, _digest(_bearer(header)), is_code=True):
+                raise AuthenticationError(_SESSION_OVER)
+            return _add_session(db, key, is_code=False)
+
+    def sign_out(self, header: str) -> None:
+        with self._store.write("") as db:
+            sessions.delete(db, _digest(_bearer(header)), is_code=False)
+
     def issue_owner_key(
         self, keep: Callable[[str], None], *, secret: str | None = None, replace: bool = False
     ) -> None:
@@ -112,8 +149,30 @@ class Keyring:
         self.reload()
 
 
-def _new_secret() -> str:
-    return "fs_" + secrets.token_urlsafe(32)
+def _bearer(header: str) -> str:
+    scheme, _, secret = header.partition(" ")
+    if scheme.lower() != "bearer" or not secret:
+        raise AuthenticationError(
+            "The call has no key. Send `authorization: Bearer KEY`; the first key is in "
+            "admin.key, in the server's data directory."
+        )
+    return secret.strip()
+
+
+def _holds_key_itself(header: str, key: KeyRow) -> bool:
+    """As opposed to a code or a session key that stands for it."""
+    return _digest(_bearer(header)) == key.digest
+
+
+def _add_session(db: Transaction, key: KeyRow, *, is_code: bool) -> ExpiringSecret:
+    secret = _new_secret(_SESSION_PREFIX)
+    expire_time = time.time() + (CODE_SECONDS if is_code else SESSION_SECONDS)
+    sessions.add(db, SessionRow(_digest(secret), key.id, is_code, expire_time))
+    return ExpiringSecret(secret, expire_time)
+
+
+def _new_secret(prefix: str = _KEY_PREFIX) -> str:
+    return prefix + secrets.token_urlsafe(32)
 
 
 def _digest(secret: str) -> bytes:

@@ -15,6 +15,7 @@ from facespace_server.galleries.model_export import ModelExporter
 from facespace_server.galleries.search import Query, Searcher
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.galleries.subject_filter import SubjectFilter
+from facespace_server.galleries.thumbnails import thumbnails
 from facespace_server.imaging import Networks, finding
 from facespace_server.recognition import pairs
 from facespace_server.runs.policy import RetrainingPolicy
@@ -155,6 +156,13 @@ class RecognitionHandlers:
     def get_sample(self, call: Call, request: pb.GetSampleRequest) -> gallery_pb2.Sample:
         sample, pixels = self.catalogue.sample(call.gallery, request.sample_id)
         return reply(gallery_pb2.Sample, sample, pixels=pixels)
+
+    def list_thumbnails(
+        self, call: Call, request: pb.ListThumbnailsRequest
+    ) -> pb.ListThumbnailsResponse:
+        store, ids = self.catalogue.store, list(request.sample_ids)
+        found = thumbnails(store, self.networks, call.gallery, ids, judge=request.quality)
+        return reply(pb.ListThumbnailsResponse, thumbnails=found)
 
     def move_sample(self, call: Call, request: pb.MoveSampleRequest) -> gallery_pb2.Sample:
         sample = self.catalogue.move_sample(

@@ -179,10 +179,12 @@ def _transports(
         if http_listener:
             # Imported here, so that a server without HTTP starts sooner.
             from facespace_server.transports.compreface.routes import CompreFaceApi
+            from facespace_server.transports.http.console import ConsoleFiles
             from facespace_server.transports.http.rest import RestApi
             from facespace_server.transports.http.server import HttpServer
 
-            handle = CompreFaceApi(api, otherwise=RestApi(api).handle).handle
+            console = ConsoleFiles(otherwise=RestApi(api).handle)
+            handle = CompreFaceApi(api, otherwise=console.handle).handle
             stack.enter_context(closing(HttpServer(endpoint, http_listener, handle)))
             stack.callback(grpc.stop_listening)
         if store.shared:

@@ -12,6 +12,7 @@ from facespace_server.cli import output
 from facespace_server.cli.commands import galleries, keys, models, networks, runs, samples, subjects
 from facespace_server.cli.commands.backup import backup, restore
 from facespace_server.cli.commands.compress import compress
+from facespace_server.cli.commands.console import console
 from facespace_server.cli.commands.demo import demo
 from facespace_server.cli.commands.enroll import enroll
 from facespace_server.cli.commands.identify import identify, verify
@@ -30,7 +31,7 @@ app = typer.Typer(
 )
 
 for panel, commands in {
-    "Start": (demo, serve, status),
+    "Start": (demo, serve, console, status),
     "Faces": (enroll, identify, watch, verify, compare, detect, reconstruct, train),
     "Without a server": (evaluate, compress),
     "Operations": (backup, restore, health),

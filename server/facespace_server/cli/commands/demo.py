@@ -12,8 +12,10 @@ import facespace
 import facespace_server
 from facespace import InvalidInputError
 from facespace_server.cli import output
+from facespace_server.cli.commands.console import OpenBrowser, open_console
 from facespace_server.cli.commands.enroll import enroll_all, print_summary
 from facespace_server.cli.commands.runs import watching
+from facespace_server.cli.commands.serve import until_signalled
 from facespace_server.cli.files import saving
 from facespace_server.cli.files.folders import FoundSamples, LocalSample, find_people
 from facespace_server.cli.options import (
@@ -24,12 +26,18 @@ from facespace_server.cli.options import (
     NetworksFolder,
     networks_folder,
 )
+from facespace_server.directory import NETWORKS_FOLDER
 from facespace_server.wording import count
 
-_DRAWN_PEOPLE = 24
 _DRAWN_VIEWS = 8
 _STRANGER_EVERY = 4
 _EXAMPLES = 3
+_NAMES = (
+    "Omar Aziz", "Kofi Mensah", "Clara Novak", "Nia Bello", "Priya Nair", "Mateo Ruiz",
+    "Kenji Mori", "Erik Lund", "Luca Conti", "Ruth Adler", "Mei Lin", "Samir Rahal",
+    "Ines Costa", "Leila Karimi", "Tomas Horak", "Ravi Menon", "Amir Sayed", "Astrid Berg",
+    "Felix Okoro", "Hanna Weiss", "Zara Malik", "Vera Petrov", "Yuki Sato", "Nora Quinn",
+)  # fmt: skip
 
 
 def demo(
@@ -43,11 +51,16 @@ def demo(
     framing: FramingName = None,
     data: Data = DEFAULT_DATA,
     networks: NetworksFolder = None,
+    console: Annotated[
+        bool, typer.Option("--console", help="Open the console on the gallery, until Ctrl-C.")
+    ] = False,
+    browser: OpenBrowser = True,
 ) -> None:
     """Enrol, train, identify and reconstruct, on a real server with a temporary store."""
     if folder is None:
         output.say("These faces are drawn, not real. To try your own: facespace demo FOLDER")
-        found, framing, networks = _drawn(), "cropped", None
+        found, framing = (_drawn_photos(), "photo") if console else (_drawn(), "cropped")
+        networks = None  # They were trained on real faces, and confuse drawn ones.
     else:
         found, networks = find_people([folder], name_pattern), networks_folder(data, networks)
     enrolled, known, strangers = _split(found.samples)
@@ -58,15 +71,32 @@ def demo(
 
     with (
         tempfile.TemporaryDirectory(prefix="facespace-demo-") as store,
-        facespace_server.embedded(store, networks=networks, auto_retrain=False) as client,
+        facespace_server.embedded(
+            store,
+            networks=networks or Path(store, NETWORKS_FOLDER),
+            auto_retrain=console,
+            http_port=0 if console else None,
+        ) as client,
     ):
         gallery = client.gallery("demo")
-        print_summary(enroll_all(gallery, replace(found, samples=enrolled), framing, {}))
+        summary = enroll_all(gallery, replace(found, samples=enrolled), framing, {})
+        if not console:  # It shows the doubtful faces better than a list can.
+            print_summary(summary)
         with watching("Interrupted.") as progress:
             model = gallery.train(progress=progress)
         output.say(f"Trained: {model.report.summary}")
-        _reconstruct(gallery, _identify(gallery, known, strangers), target)
-    output.say("Next: `facespace serve`, and in another terminal `facespace enroll FOLDER`.")
+        if console and summary.framing != "tensor":
+            gallery.keep_sightings(days=1)
+        probe = _identify(gallery, known, strangers)
+        if not console:
+            _reconstruct(gallery, probe, target)
+        else:
+            if folder is None:
+                _offer_group_photo(Path(store, "group.jpg"))
+            with until_signalled():
+                open_console(client, browser=browser)
+                output.note("Ctrl-C stops the demo, and erases its gallery.")
+    output.say("Next: `facespace serve`, and in another terminal `facespace console`.")
 
 
 def _drawn() -> FoundSamples:
@@ -74,10 +104,33 @@ def _drawn() -> FoundSamples:
 
     samples = [
         LocalSample(f"person {who + 1}", f"drawing {who + 1}.{view + 1}", draw_face(who, view))
-        for who in range(_DRAWN_PEOPLE)
+        for who in range(len(_NAMES))
         for view in range(_DRAWN_VIEWS)
     ]
     return FoundSamples(samples)
+
+
+def _drawn_photos() -> FoundSamples:
+    from facespace_server.imaging.drawn import draw_photo
+
+    def sample(name: str, who: int, view: int) -> LocalSample:
+        return LocalSample(
+            name, f"drawing {who + 1}.{view + 1}", draw_photo([who], view, (240, 300))
+        )
+
+    samples = [
+        sample(name, who, view) for who, name in enumerate(_NAMES) for view in range(_DRAWN_VIEWS)
+    ]
+    samples.insert(1, sample(_NAMES[0], 4, _DRAWN_VIEWS))  # A wrong name, for the audit to find.
+    return FoundSamples(samples)
+
+
+def _offer_group_photo(path: Path) -> None:
+    from facespace_server.imaging.drawn import draw_photo
+
+    saving.save_array(path, draw_photo([4, 9, 3, 10, 0, 17], _DRAWN_VIEWS, (1200, 840)))
+    output.say(f"A photo to try under Identify: {path}")
+    output.say("The console will say that the networks are missing. Drawn faces need none.")
 
 
 def _split(

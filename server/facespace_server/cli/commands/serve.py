@@ -2,16 +2,20 @@
 
 import ctypes
 import os
+import shlex
+import shutil
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
+from facespace_server.directory import KEY_FILE
 from facespace_server.threads import thread_variables
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
@@ -73,7 +77,6 @@ def serve(
     _configure_process()
 
     from facespace_server import logs, service
-    from facespace_server.directory import KEY_FILE
 
     settings = service.Settings(
         data,
@@ -96,7 +99,6 @@ def serve(
         first_key=os.environ.pop("FACESPACE_ADMIN_KEY", None),
     )
     logs.log_to_stderr()
-    stop = threading.Event()
     with service.running(settings) as running:
         # So that there is a place to copy networks into. A full disk must not stop the start.
         if networks is None:
@@ -104,18 +106,38 @@ def serve(
                 networks_folder(data, None).mkdir(exist_ok=True)
         if metrics_port:
             running.metrics.publish(metrics_host, metrics_port)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
-        logs.log("serving", address=running.address, http=running.http_url or None)
-        if sys.stdout.isatty():
-            over_http = f", and HTTP on {running.http_url}" if running.http_url else ""
-            print(f"Serving gRPC on {running.address}{over_http}.")
-            print(f"The admin key is in {data / KEY_FILE}.")
-            print("In another terminal, try `facespace status`. Ctrl-C stops the server.")
-        # Poll, because a signal that another thread receives does not interrupt a plain wait.
-        while not stop.wait(0.2):
-            pass
+        with until_signalled():
+            logs.log("serving", address=running.address, http=running.http_url or None)
+            if sys.stdout.isatty():
+                _greet(running.address, running.http_url, data)
         logs.log("draining")
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """After the block, wait for Ctrl-C or SIGTERM. One that comes during the block counts too."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    yield
+    # Poll, because a signal that another thread receives does not interrupt a plain wait.
+    while not stop.wait(0.2):
+        pass
+
+
+def _greet(address: str, http_url: str, data: Path) -> None:
+    over_http = f", and HTTP on {http_url}" if http_url else ""
+    print(f"Serving gRPC on {address}{over_http}. Ctrl-C stops the server.")
+    print(f"The admin key is in {data / KEY_FILE}.")
+    # The path that started this server also works where the command is not on PATH.
+    program = sys.argv[0] if Path(sys.argv[0]).name == "facespace" else "facespace"
+    if shutil.which("facespace") == program:
+        program = "facespace"
+    command = [program, "console" if http_url else "status"]
+    if data != DEFAULT_DATA:
+        command += ["--data", str(data)]
+    purpose = "To open the console, signed in" if http_url else "To see what to do next"
+    print(f"{purpose}, run this in another terminal:\n\n    {shlex.join(command)}\n")
 
 
 def _configure_process() -> None:

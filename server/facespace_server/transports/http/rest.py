@@ -18,8 +18,6 @@ from facespace_server.transports.http import messages, openapi
 from facespace_server.transports.http.connection import JSON, MULTIPART, HttpConnection, parse_json
 from facespace_server.transports.http.routes import BYTES, Route, routes_of, status_of
 
-_INDEX = {"openapi": "/openapi.json", "health": "/health"}
-
 
 class RestApi:
     def __init__(self, api: Api) -> None:
@@ -36,8 +34,6 @@ class RestApi:
     def _dispatch(self, connection: HttpConnection) -> None:
         path = connection.path()
         match connection.method, path:
-            case "GET", [""]:
-                return connection.respond_json(200, _INDEX)
             case "GET", ["openapi.json"]:
                 return connection.respond_json(200, self._openapi)
             case "GET", ["health"]:

@@ -1,0 +1,191 @@
+/** Who was seen: on one day, or one person on every day. */
+
+import { href, personHref, remember } from "../core/address.js";
+import { call } from "../core/api.js";
+import { h, named } from "../core/dom.js";
+import { may } from "../core/session.js";
+import { count, dateAndTime, isoDay, time } from "../core/words.js";
+import { button, input, linkButton, select } from "../ui/controls.js";
+import { ask } from "../ui/dialog.js";
+import { face, jpeg } from "../ui/faces.js";
+import { paged, pagesFrom } from "../ui/paging.js";
+import { empty, show } from "../ui/states.js";
+import { exportAttendance, exportSightings } from "./export.js";
+
+/** @import { View } from "../shell/screens.js" */
+/** @typedef {Api.Request<Api.ListSightingsRequest>} Filter */
+
+const PAGE = 48;
+/** @type {[string, string][]} */
+const LISTS = [
+  ["", "Who came"],
+  ["all", "Every sighting"],
+  ["unknown", "Unknown faces only"],
+];
+
+/** @param {View} view */
+export async function sightingsScreen(view) {
+  if (!view.info?.sighting_days) return sightingsAreOff();
+  const { person } = view.parameters;
+  return person ? ofPerson(view, person) : ofDay(view);
+}
+
+export function sightingsAreOff() {
+  const text =
+    "Nothing is kept of the faces that are searched for. With sightings on, you see who came each day, and can name people who keep coming.";
+  const action = may("admin")
+    ? linkButton("Turn sightings on", href("settings/sightings"), { kind: "primary" })
+    : h("p.faint", "An admin can turn them on.");
+  return empty("review", "Sightings are off", text, action);
+}
+
+/**
+ * @param {View} view
+ * @param {string} subject
+ */
+async function ofPerson({ gallery }, subject) {
+  const filter = { gallery, subject };
+  const title = h(
+    "h2.grow",
+    "Every sighting of ",
+    h("a", { href: personHref(subject) }, named(subject)),
+  );
+  const exporting = button("Export", () => exportSightings(filter, subject), { icon: "download" });
+  return [
+    h("div.toolbar", title, h("div.row", linkButton("See everyone", href("review")), exporting)),
+    (await sightingTiles(filter)) ??
+      empty("review", "Not seen", "There is no sighting of this person."),
+  ];
+}
+
+/** @param {View} view */
+function ofDay({ gallery, parameters }) {
+  const today = isoDay(new Date());
+  const day = input({
+    type: "date",
+    value: parameters.day ?? today,
+    "aria-label": "Day",
+    onchange: draw,
+  });
+  const list = select(LISTS, parameters.list, { "aria-label": "Show", onchange: draw });
+  const results = h("div.stack");
+
+  /** The start of the chosen day, or of one so many days later, in this computer's time zone. */
+  function midnight(later = 0) {
+    const moment = new Date(`${day.value || today}T00:00`);
+    moment.setDate(moment.getDate() + later);
+    return moment;
+  }
+  const period = () => ({
+    gallery,
+    since: midnight().toISOString(),
+    until: midnight(1).toISOString(),
+  });
+  const filter = () => ({ ...period(), known: list.value === "unknown" ? false : undefined });
+
+  function draw() {
+    remember({ day: day.value === today ? "" : day.value, list: list.value });
+    show(results, async () => {
+      const tiles = await (list.value ? sightingTiles(filter()) : attendanceTiles(period()));
+      const title = list.value ? "No sightings on this day" : "Nobody was recognised on this day";
+      return (
+        tiles ??
+        empty("review", title, "Faces appear here when a camera or an app asks who they are.")
+      );
+    });
+  }
+
+  /** @param {number} days */
+  function step(days) {
+    day.value = isoDay(midnight(days));
+    draw();
+  }
+  const exportList = () =>
+    list.value ? exportSightings(filter(), day.value) : exportAttendance(period(), day.value);
+
+  draw();
+  const days = h(
+    "div.row.days",
+    button("", () => step(-1), { icon: "back", label: "The day before" }),
+    day,
+    button("", () => step(1), { icon: "forward", label: "The day after" }),
+  );
+  return [
+    h("div.toolbar", days, h("div.grow", list), button("Export", exportList, { icon: "download" })),
+    results,
+  ];
+}
+
+/** @param {Api.Request<Api.ListAttendanceRequest>} period */
+function attendanceTiles(period) {
+  const pages = pagesFrom(
+    (page_token) => call("ListAttendance", { ...period, crops: true, page_size: PAGE, page_token }),
+    (reply) => reply.subjects,
+  );
+  return paged(h("ul.tiles"), pages, ({ subject, sightings, first_time, last_time, latest }) => {
+    const times = [...new Set([time(first_time), time(last_time)])].join(" – ");
+    const about = [
+      h("strong", named(subject)),
+      h("small", `${times} · ${count(sightings, "time")}`),
+    ];
+    return h(
+      "li",
+      h(
+        "a.tile",
+        { href: href("review", { person: subject }) },
+        face(latest && jpeg(latest.crop)),
+        about,
+      ),
+    );
+  });
+}
+
+/** @param {Filter} filter */
+function sightingTiles(filter) {
+  const pages = pagesFrom(
+    (page_token) => call("ListSightings", { ...filter, crops: true, page_size: PAGE, page_token }),
+    (reply) => reply.sightings,
+  );
+  return paged(h("ul.tiles"), pages, (sighting) => {
+    const { subject, label, crop } = sighting;
+    const title = filter.subject ? dateAndTime(sighting.time) : named(subject ?? "Unknown");
+    const where = [!filter.subject && time(sighting.time), label].filter(Boolean).join(" · ");
+    const open = () => openSighting(filter.gallery, sighting, () => tile.remove());
+    const tile = h(
+      "li",
+      h(
+        "button.tile",
+        { onclick: open },
+        face(jpeg(crop)),
+        h("strong", title),
+        h("small", named(where)),
+      ),
+    );
+    return tile;
+  });
+}
+
+/**
+ * @param {string | undefined} gallery
+ * @param {Api.Sighting} sighting
+ * @param {() => void} erased
+ */
+function openSighting(gallery, { id, subject, label, crop, time: moment }, erased) {
+  const about = h(
+    "div.stack.tight",
+    h("p", dateAndTime(moment), label && [" · ", named(label)]),
+    subject &&
+      h("a", { href: href("review", { person: subject }) }, "Every sighting of ", named(subject)),
+    h("p.faint", "If it is wrong, or should not be kept, you can erase it for good."),
+  );
+  ask({
+    title: named(subject ?? "An unknown face"),
+    body: h("div.beside", face(jpeg(crop)), about),
+    confirm: "Erase this sighting",
+    danger: true,
+    async action() {
+      await call("DeleteSighting", { gallery, sighting_id: id });
+      erased();
+    },
+  });
+}

@@ -1,0 +1,38 @@
+/** Which gallery the screens work on. */
+
+import { go } from "../core/address.js";
+import { call } from "../core/api.js";
+import { may, ownKey } from "../core/session.js";
+import { field, input, select } from "../ui/controls.js";
+import { pagesFrom } from "../ui/paging.js";
+
+const FIRST_GALLERY = "default";
+
+/** The galleries that the key may list, and the names of all that it is known to reach. */
+export async function knownGalleries() {
+  const galleries = [];
+  if (may("manage")) {
+    const pages = pagesFrom(
+      (page_token) => call("ListGalleries", { page_token }),
+      (reply) => reply.galleries,
+    );
+    for await (const page of pages) galleries.push(...page);
+  }
+  const names = [...new Set([...galleries.map((each) => each.name), ...ownKey.galleries])];
+  return { galleries, names: names.length ? names : [FIRST_GALLERY] };
+}
+
+/**
+ * @param {string[]} names
+ * @param {string} current
+ * @param {string} path The screen to show in another gallery.
+ */
+export function galleryPicker(names, current, path) {
+  /** @type {[string, string][]} */
+  const choices = [...new Set([...names, current])].map((name) => [name, name]);
+  // A key that may not list the galleries has to be told a name.
+  const canChoose = may("manage") || ownKey.galleries.length;
+  const control = canChoose ? select(choices, current) : input({ value: current });
+  control.addEventListener("change", () => go(path, { gallery: control.value }));
+  return field("Gallery", control);
+}

@@ -4,11 +4,14 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 STUBS ?= client
 
-.PHONY: run demo test soak lint stubs check-stubs bench accuracy peers constants
+.PHONY: run console demo test soak lint lint-console stubs check-stubs bench accuracy peers constants
 
 run: .venv/.synced
 	$(BIN)/facespace networks pull || echo "Serving without the networks, which unposed photos need."
 	$(BIN)/facespace serve $(ARGS)
+
+console: .venv/.synced
+	$(BIN)/facespace console $(ARGS)
 
 demo: .venv/.synced
 	$(BIN)/facespace demo $(ARGS)
@@ -21,11 +24,17 @@ test: .venv/.synced
 soak: .venv/.synced
 	FACESPACE_SOAK=1 $(BIN)/pytest --timeout=0 -m long $(ARGS)
 
-lint: .venv/.synced check-stubs
+lint: .venv/.synced check-stubs lint-console
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The console's scripts are checked against types that are made from the protos.
+lint-console: .venv/.synced node_modules/.package-lock.json
+	$(BIN)/python tools/generate_console_types.py .tools/console/api.d.ts
+	node_modules/.bin/biome check --error-on-warnings
+	node_modules/.bin/tsc
 
 bench: .venv/.synced peers
 	PYTHONPATH=.tools/peers $(BIN)/python -m benchmarks $(ARGS)
@@ -62,6 +71,9 @@ check-stubs:
 .venv/.synced: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --quiet --locked --compile-bytecode
 	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund --ignore-scripts
 
 $(UV):
 	$(PYTHON) -m venv .tools

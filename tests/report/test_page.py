@@ -1,11 +1,9 @@
 import html
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from facespace_server.evaluation import splits
 from facespace_server.evaluation.dataset import DatasetItem, corpus_of, load_dataset
@@ -15,18 +13,11 @@ from facespace_server.imaging.drawn import draw_face, draw_photo
 from facespace_server.recognition.recipe import CheckedRecipe
 from facespace_server.recognition.training import train
 from facespace_server.report import render, render_study
+from tests.browsers import chromium
 from tests.people import vector
 
 NETWORKS = Networks(None)
 AUTO = CheckedRecipe()
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 NAMES = [
     "<script>document.title = 'ran'</script>",
     '"><img src=x onerror=alert(1)>',
@@ -139,10 +130,8 @@ def test_only_a_sample_of_a_large_gallery_is_loaded():
 
 @pytest.fixture(scope="module")
 def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium (apt install chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")

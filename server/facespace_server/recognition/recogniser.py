@@ -133,6 +133,7 @@ class Recogniser:
         """One decision for several views of one person. Poor views are left out, unless all are."""
         if not samples:
             raise InvalidInputError("The sequence has no frames. Send at least one.")
+        self.model.precompute(samples, self.networks, quick=len(samples) > 1)
         qualities = self.model.quality(samples, self.networks)
         usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
         views = usable or samples
@@ -165,6 +166,7 @@ class Recogniser:
     def verify(self, subject_id: int, sample: FaceSample, rate: float | None = None) -> Decision:
         """Nobody matches a subject who has no sample that is searched."""
         threshold = self.verify_threshold(rate)
+        self.model.precompute([sample], self.networks)
         features = self.model.features([sample], self.networks)
         [quality] = self.model.quality([sample], self.networks)
         own = self.index.rows_of(subject_id)

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from facespace._messages.images import ImageInput, read_image
 from facespace._messages.replies import decode
 from facespace._transport.settings import is_loopback
+from facespace._types.results import AnyArray
 from facespace._types.visits import Visit
 from facespace.errors import FacespaceError, InvalidInputError, error_for
 from facespace.limits import check_frame_time
@@ -71,7 +72,7 @@ class WatchCall:
         request.seconds, image = self._seconds, frame[1]
         if image is not None:
             try:
-                request.image.CopyFrom(self._read(image))
+                self._put(image, request.image)
             except InvalidInputError as error:
                 self._skip(error)
                 return None
@@ -129,18 +130,30 @@ class WatchCall:
         )
         self._unreadable, self._unread = self._unreadable + 1, error
 
-    def _read(self, image: ImageInput) -> Image:
-        message = read_image(image)
-        array = message.array
-        is_picture = (
-            array.dtype == "uint8" and len(array.shape) > 1 and array.shape[2:] in ([], [3])
-        )
-        if not is_picture or (self._is_local and math.prod(array.shape) <= _MOST_RAW_BYTES):
-            return message
-        import PIL.Image
+    def _put(self, image: Any, message: Image) -> None:
+        """Pixels go straight into the request, since each copy of a frame takes a millisecond."""
+        pixels = _as_pixels(image)
+        if pixels is None:
+            message.CopyFrom(read_image(image))
+        elif self._is_local and pixels.size <= _MOST_RAW_BYTES:
+            message.array.dtype, message.array.data = "uint8", pixels.tobytes()
+            message.array.shape.extend(pixels.shape)
+        else:
+            import PIL.Image
 
-        mode, file = "RGB" if array.shape[2:] else "L", io.BytesIO()
-        picture = PIL.Image.frombytes(mode, (array.shape[1], array.shape[0]), array.data)
-        picture.save(file, "JPEG", quality=_JPEG_QUALITY)
-        message.encoded = file.getvalue()
-        return message
+            PIL.Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
+            message.encoded = file.getvalue()
+
+
+def _as_pixels(image: Any) -> AnyArray | None:
+    """The image, if it is an array of 8-bit grey or RGB."""
+    if not hasattr(image, "__array__"):
+        return None
+    import numpy as np
+
+    try:
+        pixels = np.asarray(image)
+    except (TypeError, ValueError, RuntimeError):
+        return None  # `read_image` says what is wrong.
+    is_picture = pixels.size and pixels.ndim > 1 and pixels.shape[2:] in ((), (3,))
+    return pixels if is_picture and pixels.dtype == np.uint8 else None

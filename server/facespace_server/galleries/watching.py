@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from facespace import Framing, Outcome, Visit, limits
 from facespace.errors import InvalidInputError
 from facespace_server.galleries import stored
 from facespace_server.galleries.search import Query, Searcher
+from facespace_server.galleries.sightings import Seen, new_scene
 from facespace_server.galleries.snapshot import Snapshot
-from facespace_server.imaging import Source
+from facespace_server.imaging import Capture, Source
 from facespace_server.imaging.capturing import CROWD_DECODING
 from facespace_server.imaging.decoding import opened
 from facespace_server.recognition.index import Hit
@@ -36,7 +38,8 @@ class Watch:
         self._searcher, self._query, self._label = searcher, query, label
         self._watcher = Watcher(searcher.networks)
         self._began = time.monotonic()
-        self._seconds = -math.inf
+        self._scene = new_scene()
+        self._seconds, self._seen_at = -math.inf, 0.0  # The last frame's time, and the server's.
         self._gallery_state: tuple[object, ...] = ()
         self._gallery_id: tuple[int, float] | None = None
 
@@ -57,7 +60,7 @@ class Watch:
             else:
                 with opened(source, CROWD_DECODING) as frame:
                     self._watcher.see(frame, seconds, search)
-        self._seconds = seconds
+        self._seconds, self._seen_at = seconds, time.time()
 
     def end(self, snapshot: Snapshot) -> None:
         self._watcher.end_all(self._search_in(snapshot))
@@ -67,6 +70,9 @@ class Watch:
         arrivals, ended = self._watcher.take_events()
         for visit in ended:
             self._searcher.metrics.decisions[visit.decision.outcome].inc()
+        # One that lost its name to an erasure is not kept as a stranger's.
+        kept = [each for each in ended if each.subject_id is not None or not each.has_arrived]
+        self._searcher.recorder.record(snapshot, [self._sighting(visit) for visit in kept])
         describe = partial(self._describe, snapshot)
         return Update(
             [describe(visit, ended=False) for visit in self._watcher.in_view],
@@ -93,6 +99,14 @@ class Watch:
             self._watcher.note_gallery_change(is_enrolled, search)
             self._gallery_state, self._gallery_id = state, gallery_id
         return search
+
+    def _sighting(self, visit: OpenVisit) -> Seen:
+        # A file is read faster than it plays, but none of its visits predates the watch.
+        age = min(self._seconds - visit.start, time.monotonic() - self._began)
+        face = Capture(visit.views[0].sample, visit.views[0].box)
+        decision = replace(visit.decision, quality=visit.quality)
+        when = self._seen_at - age
+        return Seen(face, decision, self._label, self._scene, when, visit.start, visit.end)
 
     def _describe(self, snapshot: Snapshot, visit: OpenVisit, *, ended: bool) -> Visit:
         pending = not ended and visit.is_pending(self._seconds)

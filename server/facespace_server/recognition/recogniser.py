@@ -26,6 +26,8 @@ _BORDERLINE = 1.15
 # Two distances are a tie when the nearer is at least this share as common among strangers.
 _TIE = 0.8
 _SHORTLIST = 3  # Subjects for each view of a video.
+# A video's search with a smaller share of the rate is an early one, and pays for no second view.
+_LARGE_SHARE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +160,8 @@ class Recogniser:
         usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
         views = usable or samples
         hits = self._search_by_mean(views, quick=True)
-        if self.model.descriptor.two_views and limits.is_borderline(hits):
+        is_worth_more = share >= _LARGE_SHARE and limits.is_borderline(hits)
+        if self.model.descriptor.two_views and is_worth_more:
             hits = self._search_by_mean(views, quick=False)
         best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return limits.decide(hits, 1, best)

@@ -183,4 +183,4 @@ def _fps(capture: cv2.VideoCapture) -> float:
 
 
 def _to_rgb(pixels: NDArray[Any]) -> NDArray[Any]:
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)

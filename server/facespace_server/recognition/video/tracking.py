@@ -1,7 +1,7 @@
 """Following faces from frame to frame by where they are. It does not know who they are.
 
 A known face is found again in a close-up, which is cheap. The whole frame is searched only a few
-times a second, and only if something in it has moved.
+times a second, and once a second if nothing but the known people has moved.
 """
 
 import math
@@ -25,8 +25,8 @@ from facespace_server.imaging.pyramid import Pyramid
 from facespace_server.imaging.samples import Array, Floats
 
 MOST_TRACKS = 50
-# Seconds between searches of the whole frame: while anything moves, and in a still scene.
-SEARCH_INTERVAL, STILL_INTERVAL = 0.24, 2.0
+# Seconds between searches of the whole frame: while anything else moves, and otherwise.
+_SEARCH_INTERVAL, _STILL_INTERVAL = 0.28, 0.95
 # A face that turns up within this many seconds, about where one was lost, continues its track.
 _LOST_SECONDS = 1.5
 # After a longer step than this, another person could have taken the place.
@@ -38,6 +38,7 @@ _SMALL_OFFSET, _LARGEST_OFFSET = 0.5, 1.5
 _SMOOTH_CORRELATION = 0.85
 # Motion is a change of so many grey levels in any cell of a grid, with this many cells across.
 _MOTION_LEVELS, _MOTION_CELLS = 6, 80
+_PERSON_WIDTH = 3  # in faces
 _THUMBNAIL = 24
 _INNER_FACE = Detection(20, 28, 72, 72)  # in an aligned face
 
@@ -88,16 +89,21 @@ class Tracker:
         self.tracks = [each for each in self.tracks if seconds - each.seconds <= _LOST_SECONDS]
         followed = (self._close_up(pixels, track.expected(seconds)) for track in self._in_view)
         faces = distinct([face for face in followed if face])
-        if len(faces) < len(self._in_view) or self._is_search_due(pixels, seconds):
+        if len(faces) < len(self._in_view) or self._is_search_due(pixels, seconds, faces):
             faces = distinct(faces + self._search(pixels, seconds, faces))
         self._in_view = self._assign(pixels, seconds, faces)
         return self._in_view
 
-    def _is_search_due(self, pixels: Array, seconds: float) -> bool:
+    def _is_search_due(self, pixels: Array, seconds: float, known: list[Detection]) -> bool:
         waited = seconds - self._searched
-        if waited < SEARCH_INTERVAL or waited >= STILL_INTERVAL:
-            return waited >= STILL_INTERVAL
-        return cv2.norm(_grid(pixels), self._searched_grid, cv2.NORM_INF) > _MOTION_LEVELS
+        if not _SEARCH_INTERVAL <= waited < _STILL_INTERVAL:
+            return waited >= _STILL_INTERVAL
+        change = cv2.absdiff(_grid(pixels), self._searched_grid)
+        down, across = change.shape
+        for face in known:
+            head = face.surroundings(_PERSON_WIDTH).moved(across / self._size[1]).box(across, down)
+            change[head.y :, head.x : head.x + head.width] = 0  # With the body below it.
+        return bool(change.max() > _MOTION_LEVELS)
 
     def _search(self, pixels: Array, seconds: float, known: list[Detection]) -> list[Detection]:
         """The faces in the whole frame, other than the `known` ones."""

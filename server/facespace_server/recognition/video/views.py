@@ -33,7 +33,7 @@ class View:
     def merit(self) -> float:
         """Ranks views. It must not depend on who they resemble, or strangers would pick theirs."""
         size = math.sqrt(self.box.width * self.box.height)
-        return self.quality.usable + self.quality.score * min(size / DETAILED_FACE, 1)
+        return self.quality.score * min(size / DETAILED_FACE, 1)
 
 
 class Viewer:
@@ -50,7 +50,7 @@ class Viewer:
         # Two views within these distances are surely, probably, or possibly of one person.
         self.surely = _ONE_CAMERA * reference.one_in_10000
         self.probably = reference.one_in_10000
-        self.possibly = math.sqrt(reference.one_in_10000 * reference.one_in_100)
+        self.possibly = reference.one_in_100
 
     @property
     def is_outdated(self) -> bool:

@@ -21,16 +21,19 @@ from facespace_server.recognition.video.views import View
 from facespace_subspace import Floats
 
 BEST_VIEWS = 4
+# A search leaves out those with less than this share of the best one's merit.
+_NEARLY_BEST = 0.9
 # No name is given on fewer views, until the visit has settled or ended.
 FEWEST_VIEWS = 3
 # A visit has settled when its best views have not become this much better for so many seconds.
 _BETTER, _SETTLING_SECONDS = 1.12, 1.5
 # The share of the unspent rate that a search takes: one made because the views have become better,
 # the one when the visit first settles, and the one when it ends.
-_INTERIM_SHARE, _SETTLED_SHARE, _LAST_SHARE = 0.05, 0.4, 0.85
+_INTERIM_SHARE, _SETTLED_SHARE, _LAST_SHARE = 0.03, 0.4, 0.9
 # Or someone who keeps coming back could never be named, even once they are enrolled.
 _LEAST_UNSPENT = 0.02
-_KEPT_FEATURES = 8
+# The merit of a fair view of a face that is about 45 pixels across.
+_FAINT_MERIT = 0.3
 
 Search = Callable[[Sequence[View], float], Decision]
 """Decides who some views show, at this share of the false match rate."""
@@ -43,9 +46,12 @@ class Budget:
     unspent: float = 1
 
     def spend(self, share: float) -> float:
-        spent = share * self.unspent
-        self.unspent = max(self.unspent - spent, _LEAST_UNSPENT)
+        """Gives the share of the whole rate that this `share` of the rest is."""
+        self.deduct(spent := share * self.unspent)
         return spent
+
+    def deduct(self, spent: float) -> None:
+        self.unspent = max(self.unspent - spent, _LEAST_UNSPENT)
 
 
 class _SearchMade(NamedTuple):
@@ -59,22 +65,20 @@ class OpenVisit:
     def __init__(self, view: View, seconds: float, follows: "OpenVisit | None") -> None:
         self.id = uuid.uuid4().hex
         self.start = self.end = seconds
-        self.frames = 0
+        self.confidence = 0.0  # the detector's highest, that this is a face
         self.box: Box = view.box  # in the last frame that showed it
         # The visit whose track this one took over, until it is clear whose face that is.
         self.follows = follows
         self.company: WeakSet[OpenVisit] = WeakSet()  # were in a frame with it, so are other people
-        self.budget = Budget()
-        self.views: list[View] = []  # best first; poor ones only while there is no other
-        self.features: deque[Floats] = deque(maxlen=_KEPT_FEATURES)  # of usable views
+        self.budget = self.own_budget = Budget()
+        self.views: list[View] = [view]  # best first; poor ones only while there is no other
+        self._more_features: deque[Floats] = deque(maxlen=BEST_VIEWS)  # from absorbed visits
         self.latest = view.features  # of the last usable view, or else of the last
         self.decision = Decision(Outcome.UNKNOWN, [], 0)
         self.has_arrived = False  # It has had a name.
         self._has_settled = False
         self._decisive: _SearchMade | None = None  # the one that named it, or else the loosest
-        self._searched_merit = self._improved_merit = 0.0
-        self._improved = seconds
-        self.add(view, seconds)
+        self._searched_merit, self._improved_merit, self._improved = 0.0, self._merit, seconds
 
     @property
     def subject_id(self) -> int | None:
@@ -85,39 +89,52 @@ class OpenVisit:
         return self.views[0].quality.usable
 
     @property
+    def is_faint(self) -> bool:
+        """Whether it has neither a name nor a view that would tell it from another person."""
+        return not self.has_arrived and not (self.is_usable and self.views[0].merit >= _FAINT_MERIT)
+
+    @property
+    def features(self) -> list[Floats]:
+        """What the person looks like. Empty with no usable view."""
+        return [
+            *(view.features for view in self.views if view.quality.usable),
+            *self._more_features,
+        ]
+
+    @property
     def quality(self) -> Quality:
         """Of the best view. The gallery's model may find fault where the viewer found none."""
         judged = self.decision.quality
         return judged if judged and not judged.usable else self.views[0].quality
 
-    def seen(self, box: Box, seconds: float) -> None:
+    def seen(self, box: Box, confidence: float, seconds: float) -> None:
         self.box, self.end = box, seconds
-        self.frames += 1
+        self.confidence = max(self.confidence, confidence)
 
     def add(self, view: View, seconds: float) -> None:
         """Keep the view if it is among the best. A named visit keeps those that named it."""
-        if view.quality.usable or not self.features:
+        if view.quality.usable or not self.is_usable:
             self.latest = view.features
         if self.subject_id is not None:
             return
-        ranked = sorted([*self.views, view], key=lambda each: -each.merit)[:BEST_VIEWS]
-        self.views = [each for each in ranked if each.quality.usable] or ranked[:1]
-        if view.quality.usable and view in self.views:
-            self.features.append(view.features)
+        ranked = sorted([*self.views, view], key=lambda each: -each.merit)
+        self.views = [each for each in ranked if each.quality.usable][:BEST_VIEWS] or ranked[:1]
         if self._merit > _BETTER * self._improved_merit:
             self._improved_merit, self._improved = self._merit, seconds
 
     def absorb(self, other: "OpenVisit") -> None:
         """Take in another visit by the same person."""
         if self.subject_id is None:
+            if other.own_budget is not self.budget:
+                self.budget.deduct(1 - other.own_budget.unspent)
             for view in other.views:
                 self.add(view, other.end)
         else:
-            self.features.extend(other.features)
+            self._more_features.extend(other.features)
         if other.end >= self.end:
             self.end, self.box, self.latest = other.end, other.box, other.latest
         self.start = min(self.start, other.start)
-        self.frames += other.frames
+        self.confidence = max(self.confidence, other.confidence)
         self.company |= other.company
         for companion in other.company:
             companion.company.add(self)
@@ -146,14 +163,16 @@ class OpenVisit:
             self.decision = search(*self._decisive)
 
     def _spend(self, search: Search, share_of_unspent: float) -> None:
-        made = _SearchMade(self.views, self.budget.spend(share_of_unspent))
+        least = _NEARLY_BEST * self.views[0].merit
+        views = [view for view in self.views if view.merit >= least]
+        made = _SearchMade(views, self.budget.spend(share_of_unspent))
         self.decision, self._searched_merit = search(*made), self._merit
         if self.subject_id is not None or not self._decisive or made.share > self._decisive.share:
             self._decisive = made
 
     @property
     def _merit(self) -> float:
-        return sum(view.merit - 1 for view in self.views if view.quality.usable)
+        return sum(view.merit for view in self.views if view.quality.usable)
 
 
 def least_distance(some: Sequence[Floats], others: Sequence[Floats]) -> float:

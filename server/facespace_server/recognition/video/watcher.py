@@ -16,7 +16,7 @@ from facespace import Outcome
 from facespace_server.imaging import Networks
 from facespace_server.imaging.decoding import DecodedImage
 from facespace_server.recognition.index import Hit
-from facespace_server.recognition.video.tracking import SEARCH_INTERVAL, Track, Tracker
+from facespace_server.recognition.video.tracking import Track, Tracker
 from facespace_server.recognition.video.views import View, Viewer
 from facespace_server.recognition.video.visit import (
     FEWEST_VIEWS,
@@ -29,19 +29,23 @@ from facespace_subspace import Floats
 
 # A visit ends when its face has been out of sight for this long.
 ABSENCE_SECONDS = 3.0
-# Seconds between the frames that are looked at while anyone is in view: 5 to 9 of them a second.
-FRAME_INTERVAL = 0.11
+# Seconds between the frames that are looked at: while a face gives good views and has no name yet,
+# while one is too far off for that or moves fast, and otherwise.
+_SHORT_INTERVAL, _MIDDLE_INTERVAL, LONG_INTERVAL = 0.11, 0.19, 0.29
+_FAST = 1.0  # widths of a face a second
 MOST_OPEN_VISITS = 100
 # Seconds between the views of a face that may yet be named, and of one that is only checked.
-_VIEW_INTERVAL, _CHECK_INTERVAL = 0.24, 1.0
+_VIEW_INTERVAL, _CHECK_INTERVAL = 0.35, 0.95
+# One that may be named also gets a new view when it has grown by this factor.
+_NEARER = 1.04
 # A face is checked when its thumbnail's correlation with that at its last check falls below this.
 _UNCHANGED_CORRELATION = 0.9
 # A visit stays open for up to this long while its track may or may not still show its person.
 _DOUBT_SECONDS = 10.0
 # A face may be covered or turned away for this long without being reported as another visit.
 _BRIEF_SECONDS = 2.0
-# A face with no usable view may be no face at all, unless it shows in this many frames.
-_FEWEST_FRAMES = 3
+# A brief face is taken for a false detection unless it gets this share of a sure one's confidence.
+_CLEAR_FACE = 0.9
 # A stranger who comes back within this many seconds goes on with what is left of their rate.
 _MEMORY_SECONDS, _MOST_REMEMBERED = 60.0, 50
 
@@ -58,6 +62,14 @@ class _Claim:
     visit: OpenVisit
     checked: float
     thumbnail: Floats
+    size: float
+
+    def interval(self, track: Track, seconds: float) -> float:
+        """How soon this face should be looked at again."""
+        if self.visit.is_pending(seconds):
+            return _MIDDLE_INTERVAL if self.visit.is_faint else _SHORT_INTERVAL
+        is_fast = math.hypot(*track.velocity) > _FAST * track.face.size
+        return _MIDDLE_INTERVAL if is_fast else LONG_INTERVAL
 
     def is_check_due(self, track: Track, seconds: float) -> bool:
         if not track.is_smooth or track.thumbnail @ self.thumbnail < _UNCHANGED_CORRELATION:
@@ -65,7 +77,8 @@ class _Claim:
         if not self.visit.is_pending(seconds):
             return seconds - self.checked >= _CHECK_INTERVAL
         lacks_views = self.visit.is_usable and len(self.visit.views) < FEWEST_VIEWS
-        return lacks_views or seconds - self.checked >= _VIEW_INTERVAL
+        is_nearer = track.face.size > _NEARER * self.size
+        return lacks_views or is_nearer or seconds - self.checked >= _VIEW_INTERVAL
 
 
 class _Stranger(NamedTuple):
@@ -99,7 +112,6 @@ class Watcher:
             self._tracker = Tracker(self._viewer.detector)
             self._strangers.clear()
         tracks = self._tracker.update(frame.pixels, seconds) if frame else []
-        self.next_seconds = seconds + (FRAME_INTERVAL if tracks else SEARCH_INTERVAL)
         viewed = self._assign(frame, tracks, seconds) if frame else []
         for visit, other in permutations([self._claims[track].visit for track in tracks], 2):
             visit.company.add(other)
@@ -107,6 +119,8 @@ class Watcher:
             self._link_to_earlier(visit, seconds)
         self._decide(seconds, search)
         self.in_view = [self._claims[track].visit for track in tracks]
+        wanted = (self._claims[track].interval(track, seconds) for track in tracks)
+        self.next_seconds = seconds + min(wanted, default=LONG_INTERVAL)
 
     def note_gallery_change(self, is_enrolled: Callable[[Hit], bool], search: Search) -> None:
         """A name stands for as long as the sample that it matched is still that subject's."""
@@ -138,15 +152,17 @@ class Watcher:
                     visit.add(view, seconds)
                 else:
                     self._open.append(visit := OpenVisit(view, seconds, follows=visit))
-                self._claims[track] = claim = _Claim(visit, seconds, track.thumbnail)
+                self._claims[track] = claim = _Claim(
+                    visit, seconds, track.thumbnail, track.face.size
+                )
                 viewed.append(visit)
-            claim.visit.seen(face.box(frame.width, frame.height), seconds)
+            claim.visit.seen(face.box(frame.width, frame.height), face.confidence, seconds)
         return viewed
 
     def _is_same_face(self, visit: OpenVisit, view: View, track: Track) -> bool:
         """A poor view can confirm who it is, but cannot show that it is someone else."""
         viewer, is_poor = self._viewer, not view.quality.usable
-        if not visit.is_usable:  # It has no name to pass on to the wrong face.
+        if visit.is_faint:  # Its views say little, and it has no name to pass on to the wrong face.
             distance = least_distance([visit.latest], [view.features])
             return track.is_continuous or is_poor or distance <= viewer.possibly
         if is_poor and track.is_smooth:
@@ -163,7 +179,7 @@ class Watcher:
         others = [each for each in self._open if each is not visit and each not in visit.company]
 
         def distance(other: OpenVisit | _Stranger) -> float:
-            return least_distance(other.features, visit.features)
+            return least_distance(other.features, [visit.views[0].features])
 
         if (nearest := min(others, key=distance, default=None)) and (
             distance(nearest) <= self._viewer.surely
@@ -171,8 +187,9 @@ class Watcher:
             return self._merge(visit, into=nearest)
         unnamed: list[OpenVisit | _Stranger] = [each for each in others if not each.has_arrived]
         unnamed += [each for each in self._strangers if seconds - each.end <= _MEMORY_SECONDS]
+        # Distant faces all look rather alike, so this is judged again as the views get better.
         alike = [each.budget for each in unnamed if distance(each) <= self._viewer.probably]
-        visit.budget = min([*alike, visit.budget], key=lambda budget: budget.unspent)
+        visit.budget = min([*alike, visit.own_budget], key=lambda budget: budget.unspent)
         return None
 
     def _decide(self, seconds: float, search: Search) -> None:
@@ -254,12 +271,20 @@ class Watcher:
 
     def _is_worth_reporting(self, visit: OpenVisit) -> bool:
         """False for a false detection, and for a moment in which a known face looked odd."""
-        earlier = visit.follows
-        if visit.has_arrived or earlier is None or visit in earlier.company:
-            return visit.is_usable or visit.frames >= _FEWEST_FRAMES
-        if earlier.end > visit.end or not visit.is_usable:
-            return visit.end - visit.start >= _BRIEF_SECONDS
-        return visit.frames >= _FEWEST_FRAMES or not self._may_continue(visit, earlier)
+        earlier, seconds = visit.follows, visit.end - visit.start
+        if visit.has_arrived or seconds >= _BRIEF_SECONDS:
+            return True
+        if visit.confidence < _CLEAR_FACE * self._viewer.detector.surely_upright:
+            return False
+        if earlier is None or visit in earlier.company:
+            return True
+        if not visit.is_usable:
+            return False
+        # It is more likely the same person if they were back at once, or it was over at once.
+        distance = least_distance(visit.features, earlier.features)
+        if earlier.end > visit.end:
+            return distance > self._viewer.possibly
+        return distance > self._viewer.probably or len(visit.views) >= FEWEST_VIEWS
 
     def _close(self, visit: OpenVisit) -> None:
         self._open.remove(visit)

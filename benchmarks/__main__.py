@@ -17,6 +17,7 @@ NAMES = [
     "photos",
     "transports",
     "frames",
+    "video",
     "bulk",
     "search",
     "million",

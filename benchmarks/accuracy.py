@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import peers
+from benchmarks import peers, visits
 from benchmarks.measure import print_table
 from facespace import Client
 from facespace_server import embedded
@@ -202,6 +202,8 @@ PARTS = {
     "poor": poor_pictures,
     "refusals": refusals,
     "pairs": compared_pairs,
+    "visits": visits.composed,
+    "clips": visits.clips,
 }
 
 

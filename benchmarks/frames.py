@@ -33,7 +33,13 @@ class OpenCV:
 
     def embed(self, file: bytes, side: int = PEER_SIDE, *, every: bool = False) -> list[np.ndarray]:
         """The embedding of the largest face, if there is one, or of `every` face."""
-        frame = small = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
+        frame = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
+        return self.embed_pixels(frame, side, every=every)
+
+    def embed_pixels(
+        self, frame: np.ndarray, side: int = PEER_SIDE, *, every: bool = False
+    ) -> list[np.ndarray]:
+        small = frame
         scale = min(side / max(frame.shape), 1)
         if scale < 1:
             small = cv2.resize(frame, None, fx=scale, fy=scale)

@@ -1,51 +1,57 @@
-"""An attendance kiosk: one decision for each visit, from several camera frames.
+"""An attendance kiosk: it greets staff as they walk up, and sends strangers to reception.
 
-    python examples/attendance_kiosk.py STAFF VISITS
+    python examples/attendance_kiosk.py STAFF [VIDEO]
 
-STAFF has a folder of photos for each staff number, and VISITS a folder of frames for each visit.
+STAFF has a folder of photos for each staff number. With no VIDEO, it watches the first webcam.
 Staff numbers make better subjects than names do: they are unique, and they never change.
 The server is the one that FACESPACE_ADDRESS and FACESPACE_KEY name.
 """
 
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from facespace import Client, Identification, Outcome
+import cv2
+import numpy as np
+
+from facespace import Client, Outcome, Visit
 
 
-def folders(root: Path) -> dict[str, list[Path]]:
-    return {
-        each.name: sorted(each.glob("*.jpg")) for each in sorted(root.iterdir()) if each.is_dir()
-    }
+def frames(file: str | None) -> Iterator[tuple[float, np.ndarray]]:
+    video = cv2.VideoCapture(file or 0)
+    if not video.isOpened():
+        sys.exit(f"{file or 'The webcam'} cannot be read.")
+    while (picture := video.read()[1]) is not None:
+        seconds = video.get(cv2.CAP_PROP_POS_MSEC) / 1000 if file else time.monotonic()
+        yield seconds, cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
 
 
-def greeting(result: Identification) -> str:
-    match result.outcome:
-        case Outcome.MATCH:
-            return f"Welcome. Number {result.subject} is signed in."
-        case Outcome.NO_FACE:
-            return "Please look at the camera."
-        case Outcome.AMBIGUOUS:
-            return "Please use your badge."
-        case _:
-            return "Please sign in at reception."
+def message(visit: Visit) -> str:
+    if not visit.ended:
+        return f"Welcome, number {visit.subject}."
+    if visit.matched:
+        return f"Number {visit.subject} is signed in."
+    if visit.outcome is Outcome.AMBIGUOUS or not visit.quality.usable:
+        return "Someone could not be recognised, and should use their badge."
+    return "A visitor needs to sign in at reception."
 
 
-def main(staff_photos: Path, visits: Path) -> None:
+def main(staff_photos: str, video: str | None = None) -> None:
     with Client() as client:
         staff = client.gallery("staff")
-        photos = ((number, p) for number, own in folders(staff_photos).items() for p in own)
+        photos = ((file.parent.name, file) for file in sorted(Path(staff_photos).glob("*/*.jpg")))
         # A photo that is already there is not stored again, so this is safe at every start.
         for photo in staff.enroll_many(photos, framing="photo"):
             if photo.error:
                 print(photo.error, file=sys.stderr)
 
-        for visit, frames in folders(visits).items():
-            # Asking frame by frame would give a stranger as many chances as there are frames.
-            print(f"{visit}: {greeting(staff.identify_sequence(frames))}")
+        # Identifying frame by frame would give a stranger as many chances as there are frames.
+        for visit in staff.watch(frames(video), arrivals=True, label="Kiosk"):
+            print(message(visit), flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(*sys.argv[1:])

@@ -4,11 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from facespace_server.imaging.drawn import draw_face, draw_photo
+from tests import videos
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 STRANGER = 30
@@ -35,15 +35,13 @@ def test_the_kiosk_decides_once_for_each_visit(client):
     for view in range(3):
         for person in range(8):
             save(f"staff/{1040 + person}/{view}.jpg", draw_photo([person], view))
-        save(f"visits/0801/{view}.jpg", draw_photo([2], 5 + view))
-        save(f"visits/0802/{view}.jpg", draw_photo([STRANGER], view))
-        save(f"visits/0803/{view}.jpg", np.full((480, 640), 128, np.uint8))
+    videos.write("door.mp4", [draw_photo([2], 5)] * 15 + [draw_photo([STRANGER], 0)] * 15)
     server = {"FACESPACE_ADDRESS": client.address, "FACESPACE_KEY": client.key}
-    lines, _ = run("attendance_kiosk.py", "staff", "visits", **server)
+    lines, _ = run("attendance_kiosk.py", "staff", "door.mp4", **server)
     assert lines == [
-        "0801: Welcome. Number 1042 is signed in.",
-        "0802: Please sign in at reception.",
-        "0803: Please look at the camera.",
+        "Welcome, number 1042.",
+        "Number 1042 is signed in.",
+        "A visitor needs to sign in at reception.",
     ]
 
 

@@ -1,7 +1,8 @@
 """Videos with known visits, for the tests and the published figures. Frames are (seconds, RGB)."""
 
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -9,8 +10,10 @@ import numpy as np
 import simplejpeg
 
 from facespace_server.imaging import decode
+from facespace_server.imaging.drawn import draw_photo
 from tests import datasets
 from tests.imaging import composites
+from tests.people import NAMES
 
 FPS = 15
 
@@ -56,7 +59,7 @@ class Walk(NamedTuple):
     """Someone who walks up to the camera, and then stands there until `seconds` have passed."""
 
     who: str
-    files: list  # Their LFW photos. Each break in the track brings the next.
+    file: Path  # An LFW photo.
     seconds: float
     walking: float = 2  # seconds
     hidden: float = 0  # They are out of sight for this long, after every two seconds in view.
@@ -108,15 +111,13 @@ def picture(heads, size=(480, 360)):
 def walk_picture(walk, number, size):
     """The face grows from 30 to 100 pixels, and sways. Its blur differs from frame to frame."""
     seconds, random = number / FPS, np.random.default_rng([zlib.crc32(walk.who.encode()), number])
-    stretch, shown_for = divmod(seconds, 2 + walk.hidden)
     frame = background(size).copy()
-    if shown_for < 2:
+    if seconds % (2 + walk.hidden) < 2:
         near = min(seconds / walk.walking, 1)
         width = 1 / (1 / 30 + near * (1 / 100 - 1 / 30))
         x = size[0] / 2 + 100 * (near - 1) + 0.15 * width * np.sin(3 * seconds)
         y = size[1] / 2 + 0.05 * width * np.sin(11 * seconds)
-        file = walk.files[int(stretch) % len(walk.files) if walk.hidden else 0]
-        head = place(frame, file, (x, y), width, 7 * np.sin(1.3 * seconds) + random.normal())
+        head = place(frame, walk.file, (x, y), width, 7 * np.sin(1.3 * seconds) + random.normal())
         shaken = cv2.blur(head, (int(random.integers(1, 6)), 1))
         blurred = cv2.GaussianBlur(shaken, (0, 0), random.uniform(0.3, 1.5))
         head[:] = cv2.convertScaleAbs(blurred, alpha=0.9 + 0.1 * np.sin(0.7 * seconds))
@@ -159,3 +160,25 @@ def attendance(gallery, walks):
         visits / len(walks),
         np.median(waits) if waits else np.nan,
     )
+
+
+@cache
+def drawn(*people, view=7):
+    """A small frame of drawn people, who need no data set and no network. It may have nobody."""
+    return draw_photo(people, view, (320, 240))
+
+
+def enroll_drawn(client, count=3, gallery="staff"):
+    staff = client.gallery(gallery)
+    for person, name in enumerate(NAMES[:count]):
+        staff.enroll(name, [drawn(person, view=view) for view in range(3)], framing="photo")
+    return staff
+
+
+def stays(*stretches):
+    """The frames of each (picture, seconds) in turn."""
+    return timed(picture for picture, seconds in stretches for _ in range(round(seconds * FPS)))
+
+
+def names(visits):
+    return [visit.subject for visit in visits]

@@ -9,7 +9,18 @@ import typer
 
 from facespace import FacespaceError
 from facespace_server.cli import output
-from facespace_server.cli.commands import galleries, keys, models, networks, runs, samples, subjects
+from facespace_server.cli.commands import (
+    galleries,
+    groups,
+    keys,
+    models,
+    networks,
+    runs,
+    samples,
+    sightings,
+    subjects,
+)
+from facespace_server.cli.commands.archive import group
 from facespace_server.cli.commands.backup import backup, restore
 from facespace_server.cli.commands.compress import compress
 from facespace_server.cli.commands.console import console
@@ -32,16 +43,16 @@ app = typer.Typer(
 
 for panel, commands in {
     "Start": (demo, serve, console, status),
-    "Faces": (enroll, identify, watch, verify, compare, detect, reconstruct, train),
+    "Faces": (enroll, identify, watch, verify, compare, detect, group, reconstruct, train),
     "Without a server": (evaluate, compress),
     "Operations": (backup, restore, health),
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 
-for group in (galleries, subjects, samples, models, runs, keys, networks):
-    name = group.__name__.rpartition(".")[2]
-    app.add_typer(group.app, name=name, no_args_is_help=True, rich_help_panel="Groups")
+for module in (galleries, subjects, samples, sightings, groups, models, runs, keys, networks):
+    name = module.__name__.rpartition(".")[2]
+    app.add_typer(module.app, name=name, no_args_is_help=True, rich_help_panel="Manage")
 
 
 def _print_version(wanted: bool) -> None:

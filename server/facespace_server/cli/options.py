@@ -34,6 +34,7 @@ GalleryName = Annotated[
 ]
 OnlyGallery = Annotated[str | None, typer.Option("--gallery", "-g", help="Only this gallery.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for spreadsheets.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 FramingName = Annotated[
     str | None,
@@ -65,10 +66,21 @@ FaceBox = Annotated[
     str | None,
     typer.Option("--box", metavar="X,Y,WIDTH,HEIGHT", help="Which face, in a photo of several."),
 ]
+SourceLabel = Annotated[
+    str,
+    typer.Option(
+        "--label", help="The source of the sightings, if any are kept.", show_default="the file"
+    ),
+]
 
 
 def networks_folder(data: Path, networks: Path | None) -> Path:
     return networks or data / NETWORKS_FOLDER
+
+
+def check_one_format(as_csv: bool, as_json: bool) -> None:
+    if as_csv and as_json:
+        raise typer.BadParameter("Give --csv or --json, not both.")
 
 
 def numbers(text: str | None, option: str) -> tuple[int, ...] | None:

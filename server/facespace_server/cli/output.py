@@ -143,7 +143,7 @@ def write_csv(file: Any, columns: Sequence[str], rows: Iterable[Sequence[object]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:
-        writer.writerow(_csv_text(value) if isinstance(value, str) else value for value in row)
+        writer.writerow(map(_csv_cell, row))
 
 
 @contextmanager
@@ -198,6 +198,10 @@ def _cell(value: object) -> str:
     return printable(value)
 
 
-def _csv_text(text: str) -> str:
-    text = printable(text)
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat(" ", "seconds")
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -18,7 +18,10 @@ _KINDS = {"mislabel": "may be mislabelled", "same_person": "may be one person"}
 
 
 def report_erasure(what: str, erasure: Erasure, as_json: bool) -> None:
-    output.result(erasure, as_json, f"Erased {what} ({count(erasure.samples, 'sample')}).")
+    amount = count(erasure.samples, "sample")
+    if erasure.sightings:
+        amount += f" and {count(erasure.sightings, 'sighting')}"
+    output.result(erasure, as_json, f"Erased {what} ({amount}).")
     if erasure.pending and not as_json:
         output.note("The last traces are being removed; `facespace status` says so until then.")
 
@@ -74,7 +77,7 @@ def convert(name: Name, server: Connection, yes: Yes = False, as_json: AsJson = 
 @app.command()
 @grouped
 def delete(name: Name, server: Connection, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Erase a gallery with its subjects, samples and models."""
+    """Erase a gallery with its subjects, samples, models and sightings."""
     with server.client() as client:
         subjects = count(client.gallery(name).info().subjects, "subject")
         output.confirm(f"Erase the gallery {name!r} and its {subjects} for good?", yes)

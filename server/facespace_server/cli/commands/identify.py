@@ -22,7 +22,15 @@ from facespace import (
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.files.folders import find_images, find_one
-from facespace_server.cli.options import AsJson, FaceBox, FalseMatchRate, grouped, numbers
+from facespace_server.cli.options import (
+    AsJson,
+    FaceBox,
+    FalseMatchRate,
+    SourceLabel,
+    check_one_format,
+    grouped,
+    numbers,
+)
 from facespace_server.cli.output import Exit
 from facespace_server.wording import count
 
@@ -85,6 +93,7 @@ def identify(
     top_k: Annotated[int, typer.Option("--top-k", "-k", min=1, help="Candidates to list.")] = 5,
     false_match_rate: FalseMatchRate = None,
     box: FaceBox = None,
+    label: SourceLabel = "",
     annotate: Annotated[
         bool, typer.Option("--annotate", help="Write copies with boxes and names drawn on.")
     ] = False,
@@ -101,27 +110,30 @@ def identify(
     """Say who is in each image. A stranger is "unknown"."""
     if sequence and (all_faces or annotate):
         raise typer.BadParameter("--sequence goes with neither --all-faces nor --annotate.")
-    if as_csv and as_json:
-        raise typer.BadParameter("Give --csv or --json, not both.")
+    check_one_format(as_csv, as_json)
     if metadata and not as_csv:
         raise typer.BadParameter("--metadata needs --csv. JSON always has the metadata.")
     asked_k = max(top_k, 2)  # An ambiguous face is between two.
     found = find_images(paths)
     corners = numbers(box, "--box")
     pictures = (sample.picture(corners) for sample in found.samples)
-    unread = [ResultRow(label, None, InvalidInputError(why)) for label, why in found.skipped]
+    unread = [ResultRow(file, None, InvalidInputError(why)) for file, why in found.skipped]
     totals: Counter[str] = Counter()
 
     with server.open() as gallery:
         items: Iterable[IdentifiedItem]
         if sequence:
             one = gallery.identify_sequence(
-                pictures, top_k=asked_k, false_match_rate=false_match_rate
+                pictures, top_k=asked_k, false_match_rate=false_match_rate, label=label
             )
             items = [IdentifiedItem(", ".join(map(str, paths)), (one,))]
         else:
             items = gallery.identify_many(
-                pictures, top_k=asked_k, false_match_rate=false_match_rate, all_faces=all_faces
+                pictures,
+                top_k=asked_k,
+                false_match_rate=false_match_rate,
+                label=label,
+                all_faces=all_faces,
             )
         if annotate:
             from facespace_server.cli.files.annotation import annotated
@@ -148,12 +160,13 @@ def verify(
     server: GalleryConnection,
     false_match_rate: FalseMatchRate = None,
     box: FaceBox = None,
+    label: SourceLabel = "",
     as_json: AsJson = False,
 ) -> None:
     """Say whether an image shows one named person. The exit code is 0 only if it does."""
     picture = find_one(image).picture(numbers(box, "--box"))
     with server.open() as gallery:
-        result = gallery.verify(name, picture, false_match_rate=false_match_rate)
+        result = gallery.verify(name, picture, false_match_rate=false_match_rate, label=label)
     if as_json:
         output.print_json({"matched": result.matched} | output.json_value(result))
     elif result.outcome is Outcome.NO_FACE:

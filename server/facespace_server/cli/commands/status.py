@@ -20,6 +20,7 @@ from facespace import (
 )
 from facespace_server.cli import output
 from facespace_server.cli.commands.models import measured_rates
+from facespace_server.cli.commands.sightings import retention
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import AsJson, OnlyGallery, grouped
 from facespace_server.wording import count
@@ -88,10 +89,18 @@ def _describe(state: GalleryStatus) -> None:
             "gallery": gallery.name,
             "framing": gallery.framing,
             "enrolled": (count(gallery.subjects, "subject"), count(gallery.samples, "sample")),
+            "sightings": _sightings(gallery),
             "model": f"{model.version}: {model.chosen}" if model else "none yet",
             **(measured_rates(model) if model else {}),
         }
     )
+
+
+def _sightings(gallery: GalleryInfo) -> str | None:
+    if not gallery.sighting_days:
+        return None
+    held, dropped = gallery.sightings, gallery.dropped_sightings
+    return f"{held:,} held, {dropped:,} dropped; kept for {retention(gallery)}"
 
 
 def _advice(state: GalleryStatus, server: ServerInfo) -> Iterator[str]:
@@ -107,6 +116,8 @@ def _advice(state: GalleryStatus, server: ServerInfo) -> Iterator[str]:
         yield f"Run {run.id} failed: {run.error}"
     if gallery.erasure_pending:
         yield "An erasure is pending: traces of what was deleted are still being removed."
+    if gallery.sighting_days and gallery.sightings >= gallery.sighting_limit:
+        yield "The oldest sightings go early. `facespace sightings keep DAYS --limit N` makes room."
     if not gallery.samples:
         yield "Next: `facespace enroll FOLDER`."
         return

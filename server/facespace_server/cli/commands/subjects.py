@@ -112,7 +112,7 @@ def merge(
 def delete(
     name: Name, server: GalleryConnection, yes: Yes = False, as_json: AsJson = False
 ) -> None:
-    """Erase a subject, its samples, and the models that were fitted on them."""
+    """Erase a subject, its samples and sightings, and the models that were fitted on them."""
     with server.open() as gallery:
         subject = gallery.subject(name)
         name, samples = subject.name, count(subject.samples, "sample")
@@ -123,7 +123,7 @@ def delete(
 @app.command("delete-all")
 @grouped
 def delete_all(server: GalleryConnection, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Erase every subject, sample and model, and keep the empty gallery."""
+    """Erase every subject, sample, model and sighting, and keep the empty gallery."""
     with server.open() as gallery:
         subjects = count(gallery.info().subjects, "subject")
         output.confirm(f"Erase everyone ({subjects}) from {gallery.name!r} for good?", yes)

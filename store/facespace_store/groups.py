@@ -5,8 +5,8 @@ parent, with a higher id. So an id always stands for the faces that it was given
 that have been taken out, and a face costs at most one row however often its group grows.
 """
 
-from collections.abc import Mapping
-from itertools import chain
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, and_, bindparam, cast, func, select
@@ -14,7 +14,7 @@ from sqlalchemy import BigInteger, and_, bindparam, cast, func, select
 from facespace_store.retention import Retention
 from facespace_store.schema import group_parents, sightings
 from facespace_store.sightings import of, unexpired
-from facespace_store.store import Transaction, batches
+from facespace_store.store import Transaction, chunks
 
 
 class Member(NamedTuple):
@@ -70,15 +70,38 @@ def add(
         db.execute(group_parents.insert(), rows)
 
 
-def current(db: Transaction, kept: Retention) -> dict[int, list[Member]]:
-    """The members of each group that has no parent."""
-    query = select(*_MEMBER, sightings.c.group_id).where(of(kept), sightings.c.groupable)
-    roots, oldest = _roots(db, kept), kept.oldest_time
-    found: dict[int, list[Member]] = {}
-    for id_, time, score, first in chain.from_iterable(batches(db, query, sightings.c.id)):
-        if first and time >= oldest:
-            found.setdefault(roots.get(first, first), []).append(Member(id_, time, score))
-    return found
+class Forest:
+    """The groups that have no parent, as one transaction sees them."""
+
+    def __init__(self, db: Transaction, kept: Retention) -> None:
+        self._db = db
+        self._kept = kept
+        self._roots = _roots(db, kept)
+
+    def sizes(self) -> Counter[int]:
+        """By group id."""
+        # All of them less the few that have expired, because the indexes alone can count those.
+        first = sightings.c.group_id
+        counts = select(first, func.count()).where(of(self._kept), first > 0).group_by(first)
+        expired = select(first).where(of(self._kept), sightings.c.time < self._kept.oldest_time)
+        sizes: Counter[int] = Counter()
+        for id_, count in self._db.execute(counts):
+            sizes[self._roots.get(id_, id_)] += count
+        return sizes - Counter(self._roots.get(id_, id_) for id_ in self._db.scalars(expired))
+
+    def members(self, ids: Sequence[int]) -> dict[int, list[Member]]:
+        """Of each of these groups that has any, in the order given."""
+        found: dict[int, list[Member]] = {id_: [] for id_ in ids}
+        firsts = [*ids, *(id_ for id_, root in self._roots.items() if root in found)]
+        query = select(sightings.c.group_id, *_MEMBER).where(of(self._kept))
+        oldest = self._kept.oldest_time
+        for some in chunks(firsts):
+            for first, id_, time, score in self._db.execute(
+                query.where(sightings.c.group_id.in_(some))
+            ):
+                if time >= oldest:
+                    found[self._roots.get(first, first)].append(Member(id_, time, score))
+        return {id_: members for id_, members in found.items() if members}
 
 
 def members(db: Transaction, kept: Retention, group_id: int) -> list[Member]:

@@ -73,10 +73,10 @@ class Grouper:
         with self.store.read() as db:
             gallery = galleries.get(db, name)
             kept = retention.get(db, gallery)
-            members = groups.current(db, kept)
-            keys = [(len(each), id_) for id_, each in members.items() if len(each) >= min_size]
+            forest = groups.Forest(db, kept)
+            keys = [(count, id_) for id_, count in forest.sizes().items() if count >= min_size]
             later = sorted((key for key in keys if after is None or key < after), reverse=True)
-            listed = _listings(db, kept, {id_: members[id_] for _, id_ in later[:size]}, detail)
+            listed = _listings(db, kept, forest.members([id_ for _, id_ in later[:size]]), detail)
         codec = faces.codec_for(gallery, self.networks)
         return GroupPage(listed, len(keys), codec.warning if codec else "")
 

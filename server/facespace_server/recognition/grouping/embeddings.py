@@ -70,7 +70,10 @@ class EmbeddingCodec:
             scores = [
                 each.score for each in self.descriptor.quality(samples, self.networks) if each
             ]
-        rows = np.column_stack([scores, self.vectors(samples)]).astype(_NUMBER)
+        return self.pack(EmbeddedFaces(self.vectors(samples), np.array(scores, np.float32)))
+
+    def pack(self, faces: EmbeddedFaces) -> list[bytes]:
+        rows = np.column_stack([faces.scores, faces.vectors]).astype(_NUMBER)
         return [self.prefix + row.tobytes() for row in rows]
 
     def can_decode(self, embedding: bytes | None) -> bool:

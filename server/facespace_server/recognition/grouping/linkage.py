@@ -16,7 +16,7 @@ from facespace_server.recognition import pairs
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.grouping.embeddings import EmbeddedFaces
 from facespace_server.recognition.progress import Heartbeat
-from facespace_subspace import Floats, Ints
+from facespace_subspace import Floats, Ints, class_means
 
 # Groups join within the distance at which one face in so many would have a stranger's face among
 # those of all the people. Few of those join, because a whole group must be that near. Tuned.
@@ -26,7 +26,7 @@ CHANCE = 0.08
 LOOSEST_SHARE = 7e-5
 # A group is tried with so many of its nearest at a time.
 _NEIGHBOURS = 6
-_BLOCK = 2048
+_BLOCK = 4096  # With fewer at a time, FAISS does not use a matrix product, and is twice as slow.
 # The search for neighbours leaves out axes that together move a distance by under this share.
 _NEGLIGIBLE = 0.02
 
@@ -83,8 +83,7 @@ class _Groups:
         self._count = count = int(labels.max()) + 1
         self._parents = list(range(count))
         self._sizes: list[int] = np.bincount(labels).tolist()
-        self._sums = np.zeros((count, faces.vectors.shape[1]), np.float32)
-        np.add.at(self._sums, labels, faces.vectors)
+        self._sums = class_means(faces.vectors, labels) * np.array(self._sizes, np.float32)[:, None]
         # Soft pictures look alike, so such a face counts as farther from every other.
         penalties = self._loosest * pairs.shrinkage(faces.scores) / 2
         self._penalties: list[float] = np.bincount(labels, penalties).tolist()

@@ -22,6 +22,7 @@ NAMES = [
     "search",
     "million",
     "scaling",
+    "sightings",
 ]
 
 

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks import grouping
 from benchmarks.measure import print_table
 from facespace_server.evaluation.dataset import DatasetItem
 from facespace_server.evaluation.reference import reference_of
@@ -134,6 +135,7 @@ def _figures(results: list[grid.Result]) -> str:
 
 if __name__ == "__main__":
     measured = {"references": references, "quality": quality_limits, "GROWTH_MARGIN": growth}
+    measured["grouping"] = grouping.constants
     for part in sys.argv[1:] or [*measured, *TUNED]:
         print()
         print_table(measured[part]() if part in measured else sensitivity(part))

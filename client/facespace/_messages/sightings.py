@@ -56,6 +56,7 @@ def grouping_request(photos: Iterable[EmbeddedPhoto]) -> pb.GroupFacesRequest:
         photos=(
             pb.PhotoEmbeddings(embeddings=(face.embedding for face in photo.faces))
             for photo in photos
+            if photo.faces
         )
     )
 

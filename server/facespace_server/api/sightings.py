@@ -5,6 +5,7 @@ from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from facespace import limits
 from facespace.errors import FacespaceError, InvalidInputError
 from facespace.v1 import gallery_pb2, recognition_pb2
 from facespace.v1 import sightings_pb2 as pb
@@ -107,8 +108,13 @@ class SightingHandlers:
         return reply(pb.EmbedFacesResponse, results=results)
 
     def group_faces(self, call: Call, request: pb.GroupFacesRequest) -> pb.GroupFacesResponse:
-        codec = EmbeddingCodec.choose(PHOTO, self.networks)
+        remedy = "Group them in parts."
+        limits.check("The request", len(request.photos), limits.GROUPED_FACES, "photos", remedy)
         embeddings = [photo.embeddings for photo in request.photos]
+        limits.check(
+            "The request", sum(map(len, embeddings)), limits.GROUPED_FACES, "faces", remedy
+        )
+        codec = EmbeddingCodec.choose(PHOTO, self.networks)
         numbers = photos.group(embeddings, codec, call.check_active)
         return pb.GroupFacesResponse(groups=numbers, warning=codec.warning)
 

@@ -118,6 +118,8 @@ def _advice(state: GalleryStatus, server: ServerInfo) -> Iterator[str]:
         yield "An erasure is pending: traces of what was deleted are still being removed."
     if gallery.sighting_days and gallery.sightings >= gallery.sighting_limit:
         yield "The oldest sightings go early. `facespace sightings keep DAYS --limit N` makes room."
+    if gallery.sighting_days and not server.embedder:
+        yield f"Few unknown sightings are grouped without a network, which {_PULL} fetches."
     if not gallery.samples:
         yield "Next: `facespace enroll FOLDER`."
         return

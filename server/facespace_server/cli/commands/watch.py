@@ -15,7 +15,7 @@ import facespace
 from facespace import UnavailableError, Visit, limits
 from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
-from facespace_server.cli.options import FalseMatchRate, grouped
+from facespace_server.cli.options import FalseMatchRate, check_one_format, grouped
 from facespace_server.cli.output import Exit
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ def watch(
     """List who comes before a camera, or in a video: a line for each visit. Ctrl-C stops it."""
     if len(sources) > 1:
         raise typer.BadParameter("Give one source. To name the annotated copy, use --output.")
-    if as_csv and as_json:
-        raise typer.BadParameter("Give --csv or --json, not both.")
+    check_one_format(as_csv, as_json)
     from facespace_server.cli.files.video import VideoFile, open_source
 
     with ExitStack() as stack:

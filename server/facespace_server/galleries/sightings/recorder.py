@@ -146,7 +146,8 @@ class Recorder:
                 with self._state:
                     self._count_drops(name, dropped)
                     self._bytes -= sum(each.size for each in some)
-        self._save_drops()
+        with logging_errors("count dropped sightings"):
+            self._save_drops()
         with self._state:
             self._finished += len(taken)
             self._state.notify_all()

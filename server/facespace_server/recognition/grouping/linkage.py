@@ -6,7 +6,8 @@ count. The same code therefore adds new faces to the groups that there are alrea
 """
 
 import heapq
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -169,10 +170,12 @@ def _main_axes(vectors: Floats, negligible: float) -> Floats:
 
 
 def _moments(appearances: Sequence[Appearance]) -> list[range]:
-    """For each face, the moments that it is in view. A moment is the arrival of some face."""
-    arrivals = sorted({(scene, start or 0) for scene, start, _ in appearances})
-    numbers = {arrival: number for number, arrival in enumerate(arrivals)}
+    """For each face, the moments at which it shares a scene. A moment is some face's arrival."""
+    faces_in = Counter(each.scene for each in appearances)
+    arrivals = sorted(
+        {(scene, start or 0) for scene, start, _ in appearances if faces_in[scene] > 1}
+    )
     return [
-        range(numbers[scene, start or 0], bisect_right(arrivals, (scene, end or 0)))
+        range(bisect_left(arrivals, (scene, start or 0)), bisect_right(arrivals, (scene, end or 0)))
         for scene, start, end in appearances
     ]

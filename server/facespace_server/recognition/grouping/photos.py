@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facespace import EmbeddedFace, limits
+from facespace import EmbeddedFace
 from facespace_server.imaging import Source, capture_all
 from facespace_server.imaging.crops import encode_crop, is_large_enough_to_enrol
 from facespace_server.recognition.grouping import linkage
@@ -32,13 +32,11 @@ def group(
     photos: Sequence[Sequence[bytes]], codec: EmbeddingCodec, heartbeat: Heartbeat
 ) -> list[int]:
     """For each face, the number of its group from 1 for the largest, or 0 if it is in none."""
-    count = sum(map(len, photos))
-    limits.check("The request", count, limits.GROUPED_FACES, "faces", "Group them in parts.")
     every = [(scene, each) for scene, photo in enumerate(photos) for each in photo]
     usable = [place for place, (_, embedding) in enumerate(every) if embedding]
     faces = codec.decode([every[place][1] for place in usable])
     appearances = [linkage.Appearance(every[place][0]) for place in usable]
-    labels = np.full(count, -1)
+    labels = np.full(len(every), -1)
     labels[usable] = linkage.group(faces, appearances, codec.strangers(faces.vectors), heartbeat)
     sizes = Counter(labels[labels >= 0].tolist()).most_common()
     numbers = {label: number for number, (label, size) in enumerate(sizes, 1) if size > 1}

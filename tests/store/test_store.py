@@ -1,3 +1,4 @@
+import io
 import resource
 import sqlite3
 from contextlib import closing
@@ -129,6 +130,17 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server):
         server.kill()
         server.start()
         assert [subject.name for subject in staff.subjects()][-2:] == ["Donald", "Frances"]
+
+
+def test_a_backup_that_the_disk_cannot_hold_is_not_called_damaged(server):
+    with server.client() as client:
+        enroll_staff(client, 2)
+        backup = io.BytesIO()
+        size = client.backup(backup)
+        process = psutil.Process(server.process.pid)
+        process.rlimit(resource.RLIMIT_FSIZE, (size - 100, resource.RLIM_INFINITY))
+        with pytest.raises(errors.StorageFullError, match="cannot hold the archive"):
+            client.restore(io.BytesIO(backup.getvalue()), replace=True)
 
 
 def test_a_server_killed_during_a_run_starts_again_on_a_full_disk(server):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from facespace import Restoration
 from facespace.errors import AlreadyExistsError, StorageFullError
@@ -36,13 +37,7 @@ class Backups:
         """Load an archive, all or nothing."""
         # It is saved and checked first, so that a slow or damaged upload holds up no other writer.
         with tempfile.TemporaryFile(dir=self.scratch, buffering=0) as file:
-            try:
-                file.writelines(pieces)
-            except OSError as error:
-                raise StorageFullError(
-                    f"The server cannot hold the archive ({error.strerror}). "
-                    "Free some space and try again."
-                ) from None
+            _save(pieces, file)
             contents = Archive(file)
             check_archive(contents)
             names = tuple(gallery.name for gallery in contents.galleries)
@@ -53,6 +48,17 @@ class Backups:
         for name in names:
             self.cache.refresh(name)
         return Restoration(names, keys_added)
+
+
+def _save(pieces: Iterable[bytes], file: IO[bytes]) -> None:
+    try:
+        for piece in pieces:
+            while piece:  # A disk that fills up takes part of a write, and refuses only the next.
+                piece = piece[file.write(piece) :]
+    except OSError as error:
+        raise StorageFullError(
+            f"The server cannot hold the archive ({error.strerror}). Free some space and try again."
+        ) from None
 
 
 def _load(

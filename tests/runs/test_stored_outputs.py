@@ -1,16 +1,22 @@
 """A sample goes through the networks once, however often its gallery is trained."""
 
+import gc
 import io
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import pytest
 
 from facespace_server import embedded
-from facespace_server.imaging import Embedder, quality
+from facespace_server.imaging import Embedder, Networks, quality
 from facespace_server.imaging.networks.yunet import YuNet
 from facespace_server.recognition.descriptors import gabor
-from facespace_store import arrays
+from facespace_server.recognition.recipe import CheckedRecipe
+from facespace_server.runs.plan import Training
+from facespace_server.runs.tasks import Tasks
+from facespace_store import arrays, galleries
+from facespace_store.sqlite import SqliteReader
 from tests import datasets, protocols
 from tests.servers import until
 
@@ -77,6 +83,29 @@ def test_a_photo_is_embedded_when_it_is_enrolled_and_not_by_its_first_training(c
     passes.clear()
     assert gallery.train().network
     assert passes == []
+
+
+def test_a_fit_keeps_no_copy_of_what_is_stored(client, tmp_path):
+    """A classic method streams over up to 100,000 photos, each with some kilobytes of these."""
+    gallery, _ = enrolled(client, "georgia_tech")
+    gallery.train()
+    store = SqliteReader(tmp_path / "facespace.db")
+    with store.read() as db:
+        row = galleries.get(db, gallery.name)
+    tasks = Tasks(store, Networks(datasets.folder("networks")), row)
+    plan = Training(CheckedRecipe("bdpca", rank=(4, 4)), activate=False)
+    tasks.networks.refresh()
+    tracemalloc.start()
+    try:
+        tasks.fit(lambda event: None, plan, lenient=False, one_moment=False)
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        del tasks
+        gc.collect()
+        held -= tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held < 500 * row.samples
 
 
 def test_a_restored_gallery_works_them_out_again_and_trains_to_the_same_answers(client, tmp_path):

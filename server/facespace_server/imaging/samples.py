@@ -1,7 +1,7 @@
 """What a caller sends, and what a gallery keeps of it."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -56,7 +56,7 @@ class FaceSample:
     pixels: Array
     box: Box | None = None
     landmarks: Floats | None = None
-    outputs: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
+    outputs: MutableMapping[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     _derived: dict[Hashable, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -84,7 +84,7 @@ class FaceSample:
 
         A photo keeps it in `outputs`. A crop is so small that it is not worth the room.
         """
-        caches: list[dict[Any, Floats]]
+        caches: list[MutableMapping[Any, Floats]]
         caches = [sample.outputs if sample.box else sample._derived for sample in samples]
         if missing := [place for place, cache in enumerate(caches) if name not in cache]:
             results = compute([samples[place] for place in missing])

@@ -1,5 +1,6 @@
 """The long computations on a gallery. They read the store, and emit events for a job to write."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -51,8 +52,8 @@ class Tasks:
     store: StoreReader
     networks: Networks
     gallery: GalleryRow
-    # By sample id, from a sample's first reading until its features are emitted.
-    _outputs: dict[int, Outputs] = field(default_factory=dict)
+    # What has been worked out but is not stored, by sample id, until its features are emitted.
+    _new_outputs: dict[int, Outputs] = field(default_factory=dict)
 
     def fit(self, emit: Emit, plan: Training, *, lenient: bool, one_moment: bool) -> None:
         """Emit a new model and then, if it is to go live, every sample's features.
@@ -101,12 +102,15 @@ class Tasks:
     def _decode(self, row: StoredSample) -> FaceSample:
         """With all that the networks have made of it so far, so that they see it only once."""
         sample = stored.sample_of(row)
-        return replace(sample, outputs=self._outputs.setdefault(row.id, sample.outputs))
+        new = self._new_outputs.setdefault(row.id, {})
+        return replace(sample, outputs=ChainMap(new, sample.outputs))
 
     def _take_new_outputs(self, batch: list[StoredSample]) -> dict[int, Outputs]:
-        now = {row.id: self._outputs.pop(row.id) for row in batch}
-        grown = (row.id for row in batch if len(now[row.id]) > len(stored.sample_of(row).outputs))
-        return {sample_id: now[sample_id] for sample_id in grown}
+        return {
+            row.id: {**stored.sample_of(row).outputs, **new}
+            for row in batch
+            if (new := self._new_outputs.pop(row.id))
+        }
 
     def _batches(self, after: int) -> Iterator[list[StoredSample]]:
         """Until one is short, so that steady enrolment cannot keep a run going."""

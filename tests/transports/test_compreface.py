@@ -147,6 +147,13 @@ def test_the_sdk_manages_subjects_before_they_have_a_face(app):
     assert app.subjects.list() == {"subjects": []}, "an erased name is not kept"
 
 
+def test_a_subject_without_a_face_is_trimmed_as_an_enrolled_one_is(app):
+    pasted = "Ada\N{ZERO WIDTH SPACE}"
+    app.subjects.add(pasted)
+    app.enroll([pasted], views=[1])
+    assert app.subjects.list() == {"subjects": ["Ada"]}
+
+
 def test_the_sdk_renames_merges_and_deletes_enrolled_subjects(app):
     ids = app.enroll(NAMES[:4], views=[1])
     assert app.subjects.add("Ada")["code"] == 43

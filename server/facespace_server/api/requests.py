@@ -9,6 +9,7 @@ from facespace import Scope, arrays, limits
 from facespace.errors import FacespaceError, InvalidInputError
 from facespace.v1 import access_pb2, gallery_pb2, media_pb2, model_pb2, recognition_pb2
 from facespace_server.api.replies import enum_values
+from facespace_server.galleries import text
 from facespace_server.galleries.batches import attempt_each
 from facespace_server.galleries.catalogue import Page
 from facespace_server.imaging import Box, Framing, Source
@@ -58,6 +59,11 @@ def sources(images: Sequence[media_pb2.Image]) -> list[Source]:
 def each(read: Callable[[Item], T], items: Sequence[Item]) -> list[T | FacespaceError]:
     """Each item of a batch, or why it cannot be read."""
     return attempt_each(read, _bounded(items))
+
+
+def stored_name(subject: str) -> str:
+    """The name under which a gallery would store a new subject. Raises if it would refuse it."""
+    return text.trimmed(text.name(subject, "subject"))
 
 
 def framing(value: int) -> Framing | None:

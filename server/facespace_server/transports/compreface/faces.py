@@ -9,9 +9,10 @@ from uuid import UUID
 
 from facespace import limits
 from facespace.errors import InvalidInputError, NotFoundError
+from facespace_server.api.requests import stored_name
 from facespace_server.transports.compreface.errors import CompreFaceError, ErrorCode
 from facespace_server.transports.compreface.request import CompreFaceRequest, Fields
-from facespace_server.transports.compreface.subjects import ReservedNames, as_stored, checked_name
+from facespace_server.transports.compreface.subjects import ReservedNames, checked_name
 from facespace_server.transports.http.rest import as_png
 
 _SAMPLE_ID_BITS = 62  # The part of a UUID that follows its variant.
@@ -31,7 +32,7 @@ class FaceRoutes:
             return {"subject": checked_name(name), "images": images, "framing": "photo"}
 
         done = request.call_with_body("Enroll", fields)
-        self._reserved.remove(request.gallery, [as_stored(done.subject)])
+        self._reserved.remove(request.gallery, [stored_name(done.subject)])
         return _face(request, done.samples[0].sample_id, done.subject)
 
     def list_page(self, request: CompreFaceRequest) -> Fields:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from facespace import limits
 from facespace.errors import AlreadyExistsError, InvalidInputError, NotFoundError
+from facespace_server.api.requests import stored_name
 from facespace_server.transports.compreface.errors import CompreFaceError, ErrorCode
 from facespace_server.transports.compreface.request import CompreFaceRequest, Fields
 
@@ -40,16 +41,9 @@ def checked_name(text: str | None) -> str:
     """A subject's name. A reserved one never reaches the gallery, which would check it."""
     if text is None or not text.strip():
         raise CompreFaceError(ErrorCode.EMPTY_FIELD, "The subject's name is empty. Give one.")
-    limits.check(
-        "The subject's name", len(text), limits.NAME_CHARACTERS, "characters", "Shorten it."
-    )
-    if any(letter == "\0" or unicodedata.category(letter) == "Cs" for letter in text):
-        raise InvalidInputError("The subject's name holds a NUL or half a character. Remove it.")
+    if any(unicodedata.category(letter) == "Cs" for letter in stored_name(text)):
+        raise InvalidInputError("The subject's name holds half a character. Remove it.")
     return text
-
-
-def as_stored(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip()
 
 
 class SubjectRoutes:
@@ -60,7 +54,7 @@ class SubjectRoutes:
 
     def add(self, request: CompreFaceRequest) -> Fields:
         is_enrolled = _is_body_subject_enrolled(request)
-        name = as_stored(_body_subject(request))
+        name = stored_name(_body_subject(request))
         if is_enrolled or name in self._reserved.of(request.gallery):
             message = f"There is already a subject {name!r}. Add faces to it, or use another name."
             raise CompreFaceError(ErrorCode.SUBJECT_EXISTS, message)
@@ -88,15 +82,15 @@ class SubjectRoutes:
         except NotFoundError:
             self._release(request, name)
             if not _is_body_subject_enrolled(request):
-                self._reserved.add(request.gallery, as_stored(_body_subject(request)))
+                self._reserved.add(request.gallery, stored_name(_body_subject(request)))
             return {"updated": True}
-        self._reserved.remove(request.gallery, map(as_stored, (name, _body_subject(request))))
+        self._reserved.remove(request.gallery, map(stored_name, (name, _body_subject(request))))
         return {"updated": True}
 
     def delete(self, request: CompreFaceRequest, name: str) -> Fields:
         try:
             request.call("DeleteSubject", subject=checked_name(name))
-            self._reserved.remove(request.gallery, [as_stored(name)])
+            self._reserved.remove(request.gallery, [stored_name(name)])
         except NotFoundError:
             self._release(request, name)
         return {"subject": name}
@@ -115,9 +109,9 @@ class SubjectRoutes:
 
     def _release(self, request: CompreFaceRequest, name: str) -> None:
         """Remove a subject that is not enrolled, and so must be a reserved name."""
-        if as_stored(name) not in self._reserved.of(request.gallery):
+        if stored_name(name) not in self._reserved.of(request.gallery):
             raise NotFoundError(f"There is no subject {name!r}. A subject goes with its last face.")
-        self._reserved.remove(request.gallery, [as_stored(name)])
+        self._reserved.remove(request.gallery, [stored_name(name)])
 
 
 def _body_subject(request: CompreFaceRequest) -> str:

@@ -55,6 +55,7 @@ def test_models_are_trained_listed_exported_and_rolled_back(run, enrolled):
     assert np.load("basis.npz")["basis_0"].shape == (112 * 92, 5)
     assert Image.open("eigenfaces.png").width > 92
     assert Path("basis.npz").stat().st_mode & 0o777 == 0o600
+    assert "not retrained" not in run("models", "rollback", 3).err, "the newest is not pinned"
 
 
 def test_a_report_is_one_page(run, enrolled):

@@ -98,8 +98,10 @@ def rollback(
     """Put a stored model in service, for everyone now enrolled."""
     with server.open() as gallery, watching(_INTERRUPTED) as progress:
         model = gallery.rollback(version, progress=progress)
+        pinned = gallery.info().pinned
     output.result(model, as_json, f"Model {model.version} now serves: {model.chosen}.")
-    output.note("The gallery is not retrained as it grows until the next `facespace train`.")
+    if pinned:
+        output.note("The gallery is not retrained as it grows until the next `facespace train`.")
 
 
 @app.command()

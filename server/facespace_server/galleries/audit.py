@@ -11,11 +11,11 @@ from facespace_server.galleries import stored
 from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Framing
 from facespace_server.recognition.audit import audit
+from facespace_server.recognition.corpus import sample_by_subject
 from facespace_server.recognition.model import searches_poor_samples
 from facespace_server.recognition.recogniser import Recogniser
 from facespace_store import Store, galleries, samples
 from facespace_store.galleries import GalleryRow
-from facespace_subspace import Ints
 
 # Of the samples that have no features, and of the others. Judging one may take a network's pass.
 _MOST_JUDGED = 2_000
@@ -65,7 +65,9 @@ def _poor_samples(store: Store, audited: GalleryRow, recogniser: Recogniser) -> 
     searched = ~np.isin(sample_ids, left_out)
     candidates = left_out[:_MOST_JUDGED]
     if searches_poor_samples(model.chosen, model.layout):
-        candidates += _of_some_subjects(sample_ids[searched], subject_ids[searched])
+        # Whole subjects, so that those with no usable sample are noticed.
+        some = sample_by_subject(sample_ids[searched], subject_ids[searched], _MOST_JUDGED)
+        candidates += some[:_MOST_JUDGED].tolist()
     judge = partial(model.quality, networks=recogniser.networks)
     poor = stored.poor_among(store, gallery, sorted(candidates), judge)
     usable = Counter(subject_ids[searched & ~np.isin(sample_ids, list(poor))].tolist())
@@ -74,10 +76,3 @@ def _poor_samples(store: Store, audited: GalleryRow, recogniser: Recogniser) -> 
         _PoorSample(sample_id, quality, usable[owner])
         for (sample_id, quality), owner in zip(poor.items(), owners, strict=True)
     ]
-
-
-def _of_some_subjects(sample_ids: Ints, subject_ids: Ints) -> list[int]:
-    """All samples of subjects drawn at random, so that those with no usable one are noticed."""
-    subjects, labels = np.unique(subject_ids, return_inverse=True)
-    turns = np.random.default_rng(0).permutation(len(subjects))[labels]
-    return list(sample_ids[np.argsort(turns, kind="stable")[:_MOST_JUDGED]].tolist())

@@ -87,6 +87,24 @@ def in_memory(subset: Subset, read: Reader) -> Reader:
     return lambda ids: table[order[np.searchsorted(subset.ids, ids, sorter=order)]]
 
 
+def sample_by_subject(sample_ids: Ints, subject_ids: Ints, limit: int) -> Ints:
+    """All of `sample_ids`, or about `limit` of them, whatever order they are given in.
+
+    Subjects come whole, unless they are so large that fewer than eight would fit.
+    """
+    if len(sample_ids) <= limit:
+        return sample_ids
+    subjects, sizes = np.unique(subject_ids, return_counts=True)
+    most_each = max(1, limit // min(8, len(subjects)))
+    shuffled = np.random.default_rng(0).permutation(len(subjects))
+    totals = np.minimum(sizes[shuffled], most_each).cumsum()
+    chosen = subjects[shuffled[: totals.searchsorted(limit) + 1]]
+    order = np.lexsort((sample_ids, subject_ids))
+    ids, owners = sample_ids[order], subject_ids[order]
+    place_in_subject = np.arange(len(ids)) - owners.searchsorted(owners)
+    return ids[np.isin(owners, chosen) & (place_in_subject < most_each)]
+
+
 def _fair_share(sizes: Ints, limit: int) -> int:
     """The most samples per subject that keeps the total within `limit`."""
     ascending = np.sort(sizes)

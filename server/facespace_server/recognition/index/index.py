@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from facespace_server.recognition.corpus import sample_by_subject
 from facespace_server.recognition.index.search import Search, search_sequence
 from facespace_server.recognition.index.segment import Hit, Rows, Segment, live_subject_ids
 from facespace_server.recognition.index.sketch import Sketch
@@ -59,22 +60,8 @@ class Index:
         return self._gather([s.owned_by(subject_id, subject_id) for s in self.segments])
 
     def sample(self, limit: int) -> Rows:
-        """All rows, or about `limit` that depend only on the ids held, by ascending sample id.
-
-        Subjects come whole, unless they are so large that fewer than eight would fit.
-        """
-        if len(self) <= limit:
-            return self._gather([segment.live.nonzero()[0] for segment in self.segments])
-        ids, owners = self._live_ids()
-        subjects, sizes = np.unique(owners, return_counts=True)
-        most_each = max(1, limit // min(8, len(subjects)))
-        shuffled = np.random.default_rng(0).permutation(len(subjects))
-        totals = np.minimum(sizes[shuffled], most_each).cumsum()
-        chosen = subjects[shuffled[: totals.searchsorted(limit) + 1]]
-        order = np.lexsort((ids, owners))
-        ids, owners = ids[order], owners[order]
-        place_in_subject = np.arange(len(ids)) - owners.searchsorted(owners)
-        return self._rows_with(ids[np.isin(owners, chosen) & (place_in_subject < most_each)])
+        """The rows of `sample_by_subject`, by ascending sample id."""
+        return self._rows_with(sample_by_subject(*self._live_ids(), limit))
 
     def one_each(self, limit: int, avoid: Ints) -> Rows:
         """One row of each of up to `limit` subjects, if possible none with a sample in `avoid`."""

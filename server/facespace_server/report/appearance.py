@@ -9,7 +9,7 @@ from facespace_server.recognition.eigenfaces import draw_sheet, has_sub_images
 from facespace_server.report import charts
 from facespace_server.report.charts import png, tensor_png
 from facespace_server.report.data import ReportData
-from facespace_server.report.figure import Figure, LegendEntry, NoFigureError, Thumbnail, spell
+from facespace_server.report.figure import CaptionedImage, Figure, LegendEntry, NoFigureError, spell
 from facespace_subspace import Floats, Subspace, reconstruction_error
 
 _EIGENFACES = 19
@@ -100,8 +100,10 @@ def reconstructions(data: ReportData) -> Figure:
         loss, rank = reconstruction_error(step, [sample]), spell(step.rank)
         losses.append((loss, rank))
         residual = draw(sample - copy + (low + high) / 2)
-        columns.append([Thumbnail(draw(copy), rank), Thumbnail(residual, f"{loss:.0%} lost")])
-    columns.append([Thumbnail(draw(sample), "original")])
+        columns.append(
+            [CaptionedImage(draw(copy), rank), CaptionedImage(residual, f"{loss:.0%} lost")]
+        )
+    columns.append([CaptionedImage(draw(sample), "original")])
     loss, rank = next((each for each in losses if each[0] <= 1 - _ENOUGH), losses[-1])
     return Figure(
         f"At rank {rank}, this sample comes back with {loss:.0%} of its difference from the "

@@ -11,11 +11,11 @@ from facespace_server.report import charts
 from facespace_server.report.charts import png, tensor_png
 from facespace_server.report.data import ReportData
 from facespace_server.report.figure import (
+    CaptionedImage,
     Figure,
+    ImagePair,
     LegendEntry,
     NoFigureError,
-    Thumbnail,
-    ThumbnailPair,
 )
 from facespace_server.wording import count
 
@@ -102,19 +102,16 @@ def look_alikes(data: ReportData) -> Figure:
         linking = np.outer(labels == one, labels == other) & (distances == distance)
         first, second = (_portrait(data, faces[place]) for place in np.argwhere(linking)[0])
         caption = f"distance {distance:.4g}"
-        pairs.append(ThumbnailPair(first, second, caption, distance <= threshold))
+        pairs.append(ImagePair(first, second, caption, distance <= threshold))
     guide = f"The people whom the model finds most alike, each by their nearest sample.{scope}"
     return Figure(finding, guide, pairs=pairs)
 
 
-def _portrait(data: ReportData, face: LabelledFace) -> Thumbnail:
+def _portrait(data: ReportData, face: LabelledFace) -> CaptionedImage:
     model, name = data.model, data.names[face.subject_id]
     [sample] = samples_of([face])
     pixels = align(sample, model.layout, data.networks, model.detector)
     if model.layout.framing is not Framing.TENSOR:
-        return Thumbnail(png(pixels), name)
+        return CaptionedImage(png(pixels), name)
     source = tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else ""
-    return Thumbnail(source, name)
-    return Thumbnail(
-        tensor_png(pixels, pixels.min(), pixels.max()) if pixels.ndim > 1 else "", name
-    )
+    return CaptionedImage(source, name)

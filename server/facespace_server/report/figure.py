@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Thumbnail(NamedTuple):
+class CaptionedImage(NamedTuple):
     source: str  # a data: URL, or empty where a sample makes no picture
     caption: str = ""
 
@@ -18,9 +18,9 @@ class LegendEntry(NamedTuple):
     style: str = "solid"  # or "dashed", or "area"
 
 
-class ThumbnailPair(NamedTuple):
-    one: Thumbnail
-    other: Thumbnail
+class ImagePair(NamedTuple):
+    one: CaptionedImage
+    other: CaptionedImage
     caption: str
     alarming: bool
 
@@ -33,8 +33,8 @@ class Figure:
     guide: str
     picture: str = ""
     legend: Sequence[LegendEntry] = ()
-    columns: Sequence[Sequence[Thumbnail]] = ()
-    pairs: Sequence[ThumbnailPair] = ()
+    columns: Sequence[Sequence[CaptionedImage]] = ()
+    pairs: Sequence[ImagePair] = ()
 
 
 class NoFigureError(Exception):

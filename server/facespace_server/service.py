@@ -224,7 +224,7 @@ def _background_tasks(
 
 
 def _gauges(store: Store) -> list[GalleryGauges]:
-    """Of every gallery, loaded or not. None while the database is down."""
+    """Of every gallery, loaded or not. Empty while the database is down."""
     with suppress(UnavailableError), store.read() as db:
         trained = models.active_create_times(db)
         now = time.time()

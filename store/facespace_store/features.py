@@ -12,9 +12,8 @@ from facespace_store.galleries import GalleryRow
 from facespace_store.schema import features, models
 from facespace_store.store import Transaction, batches, chunks
 
-FeatureRows = tuple[
-    Array, Array, Array
-]  # Sample ids (n,), subject ids (n,) and features (n, width).
+# Sample ids (n,), subject ids (n,) and features (n, width).
+FeatureRows = tuple[Array, Array, Array]
 
 _BATCH_BYTES = 4 << 20
 _SELECT = select(features.c.sample_id, features.c.subject_id, features.c.vector)

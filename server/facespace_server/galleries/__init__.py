@@ -1,1 +1,1 @@
-"""Galleries in service: live snapshots, enrolment, searches, training runs and erasure."""
+"""Galleries in service: live snapshots, enrolment, searches, erasure and backups."""

@@ -11,7 +11,9 @@ from facespace_server.imaging import Framing, Layout
 Item = TypeVar("Item")
 T = TypeVar("T")
 
-_CORES = ThreadPoolExecutor(usable_cores(), thread_name_prefix="capture")
+# Not `on_every_core`, in which each caller's own thread works too: with this pool, all bulk calls
+# together capture only as many photos at once as there are cores.
+_THREADS = ThreadPoolExecutor(usable_cores(), thread_name_prefix="capture")
 
 
 def attempt_each(
@@ -30,7 +32,7 @@ def attempt_each(
 
     # A crop takes microseconds, nearly all under the interpreter's lock: threads would only queue.
     parallel = layout and layout.framing is Framing.PHOTO and len(items) > 1
-    return list(_CORES.map(attempt, items) if parallel else map(attempt, items))
+    return list(_THREADS.map(attempt, items) if parallel else map(attempt, items))
 
 
 def successes(items: Iterable[T | FacespaceError]) -> list[T]:

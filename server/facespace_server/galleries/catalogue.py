@@ -1,4 +1,4 @@
-"""What there is: making and listing galleries, and listing and correcting who is who in them."""
+"""Making and listing galleries, and listing and correcting their subjects and samples."""
 
 import json
 from collections.abc import Collection, Mapping

@@ -58,7 +58,7 @@ class TextById:
 
 
 class Lineage:
-    """Is shared by all the snapshots that have advanced from one load."""
+    """A token that snapshots share from one load until the next. Caches use it as a weak key."""
 
 
 @dataclass(frozen=True)

@@ -37,17 +37,14 @@ def find_suspects(model: TrainedModel, index: Index, new: Rows, subjects: int) -
         return []
     if not _affordable(model, faces, len(index)):
         index = Index.build(model.metric, model.width, [])
-    enrolled, new = (
-        new.features,
-        new._replace(features=model.space.projection.as_probes(new.features)),
-    )
-    among = model.metric.distances(new.features, enrolled)
+    probes = new._replace(features=model.space.projection.as_probes(new.features))
+    among = model.metric.distances(probes.features, new.features)
     # Everyone who is enrolled is searched for, so the usual rate would raise many false alarms.
     rate = min(model.recipe.false_match_rate, 1 / max(subjects, 1))
     far = max(model.calibration.far, model.threshold(subjects))
     return [
-        *_matching_others(index, new, among, model.threshold(subjects, rate)),
-        *_far_from_own(index, new, among, far),
+        *_matching_others(index, probes, among, model.threshold(subjects, rate)),
+        *_far_from_own(index, probes, among, far),
     ]
 
 

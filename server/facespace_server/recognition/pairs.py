@@ -14,7 +14,7 @@ from facespace import ComparedFace, Comparison, Outcome
 from facespace.errors import NoFaceError
 from facespace_server.imaging import Capture, FaceSample, Layout, Networks, Source, capture
 from facespace_server.imaging.framing import PHOTO
-from facespace_server.imaging.networks.folder import PULL
+from facespace_server.imaging.networks.folder import CALIBRATE, PULL
 from facespace_server.imaging.networks.record import Reference
 from facespace_server.recognition.calibration import constants, small_gallery
 from facespace_server.recognition.calibration.tail import Tail
@@ -130,7 +130,7 @@ def _strangers(
             return _Strangers(tail, _rarest_share(reference), "")
         missing = (
             "The embedder's reference distances are estimates, so no chance below 1 in 100 is "
-            "given. Measure them with `facespace networks calibrate FOLDER` on the server."
+            f"given. Measure them with {CALIBRATE} on the server."
         )
         return _Strangers(tail, _RAREST_ESTIMATED, missing)
     # As for a gallery of one subject: the distance between the two must not move the threshold.
@@ -145,7 +145,7 @@ def lack_of_network(networks: Networks, consequence: str) -> str:
     lack, remedy = "The server has no embedding network", PULL
     if networks.embedder:
         lack = "The server's embedding network has no reference distances"
-        remedy = "`facespace networks calibrate FOLDER`"
+        remedy = CALIBRATE
     return f"{lack}, so {consequence}. Run {remedy} there."
 
 

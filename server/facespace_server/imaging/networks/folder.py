@@ -28,6 +28,7 @@ from facespace_server.logs import log
 Network = TypeVar("Network", YuNet, Embedder)
 
 PULL = "`facespace networks pull`"
+CALIBRATE = "`facespace networks calibrate FOLDER`"
 CASCADE = cascade.Cascade()
 
 

@@ -163,9 +163,8 @@ class YuNet:
 
     def _candidates(self, picture: Pyramid, found: Found) -> Iterator[Detection]:
         """Where a face may be, whichever way up."""
-        yield from found.faces[
-            :TURNED_FACES
-        ]  # YuNet finds many turned faces, with wrong landmarks.
+        # YuNet finds many turned faces, with wrong landmarks.
+        yield from found.faces[:TURNED_FACES]
         # It hints at nearly every face that is upside down, but misses some that lie sideways.
         # One quarter turn sets those upright or upside down.
         small = picture.shrunk(TURNED_SIDE)

@@ -30,9 +30,8 @@ VECTOR_WIDTH = 16  # FAISS uses vector instructions only if the width is a multi
 class Sketch:
     codes: "faiss.IndexScalarQuantizer"
     error: float  # the largest distance from a row's point to its decoded code
-    least_square: (
-        float | None
-    )  # For cosine, the least squared length of a point: 1, unless it is 0.
+    # For cosine, the least squared length of a point: 1, unless a row is all zeros.
+    least_square: float | None
 
     @classmethod
     def of(cls, metric: Metric, features: Floats) -> "Sketch":

@@ -7,7 +7,7 @@ import numpy as np
 
 from facespace import Report
 from facespace_server.imaging import Framing, Networks
-from facespace_server.imaging.networks.folder import PULL
+from facespace_server.imaging.networks.folder import CALIBRATE, PULL
 from facespace_server.recognition.calibration import constants
 from facespace_server.recognition.calibration.measurement import Measurement
 from facespace_server.recognition.calibration.rates import rate_of, stranger_rate
@@ -17,7 +17,6 @@ from facespace_server.recognition.descriptors.faces import Texture
 from facespace_server.recognition.training.result import FitResult, held_samples
 from facespace_subspace import Floats, class_means
 
-_CALIBRATE = "`facespace networks calibrate FOLDER`"
 _SHOWN_DISTANCES = 500
 # Fewer known faces than this say too little to be given as a rate.
 _FEWEST_KNOWN = 20
@@ -102,16 +101,16 @@ def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str
         yield from networks.problems
     embedder = descriptor.embedder(networks) if descriptor.network else networks.embedder
     reference = embedder.reference if embedder else None
-    if fitted.descriptor.network and reference and not reference.measured:
+    if descriptor.network and reference and not reference.measured:
         use = "threshold" if result is None else "limit for poor pictures"
         yield (
             f"The {use} rests on distances that were {reference.source}, on the strict side, and "
-            f"not measured. {_CALIBRATE} measures them."
+            f"not measured. {CALIBRATE} measures them."
         )
-    if embedder and not reference and (fitted.descriptor.network or result is None):
+    if embedder and not reference and (descriptor.network or result is None):
         yield (
             "The face network has no reference distances, so it cannot tell poor pictures, and is "
-            f"considered only from {constants.FEWEST_FOR_TRIALS} subjects on. Run {_CALIBRATE}."
+            f"considered only from {constants.FEWEST_FOR_TRIALS} subjects on. Run {CALIBRATE}."
         )
     if result is None:
         kind = "cautious" if chosen.method != "auto" or fitted.title else "fixed"
@@ -135,7 +134,7 @@ def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str
             f"The recognition rate is unmeasured: that takes {_FEWEST_KNOWN} samples of subjects "
             "who have more than one."
         )
-    if len(tried) < len(whole) and len(whole) > held_samples(fitted.descriptor.layout) // 2:
+    if len(tried) < len(whole) and len(whole) > held_samples(descriptor.layout) // 2:
         yield (
             f"Known faces were tried on {len(tried):,} of {len(whole):,} samples, among "
             f"{tried.subjects:,} subjects. The threshold allows for the whole gallery."

@@ -7,11 +7,7 @@ from functools import partial
 
 import numpy as np
 
-<<<<<<< HEAD
-from benchmarks import peers, visits
-=======
-from benchmarks import grouping, peers
->>>>>>> a6b976e (Test the commands, the routes and the linkage, and add the accuracy parts)
+from benchmarks import grouping, peers, visits
 from benchmarks.measure import print_table
 from facespace import Client
 from facespace_server import embedded
@@ -206,13 +202,10 @@ PARTS = {
     "poor": poor_pictures,
     "refusals": refusals,
     "pairs": compared_pairs,
-<<<<<<< HEAD
     "visits": visits.composed,
     "clips": visits.clips,
-=======
     "grouping": grouping.accuracy,
     "erasure": grouping.erasure,
->>>>>>> a6b976e (Test the commands, the routes and the linkage, and add the accuracy parts)
 }
 
 

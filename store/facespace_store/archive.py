@@ -83,7 +83,7 @@ class Archive:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._size = _verify(file)
+        self._size, self.checksum = _verify(file)
         _, gallery_rows, key_rows = self._open()
         self.galleries = [GalleryRow(**row) for row in gallery_rows]
         self.keys = [keys.KeyRow(**row) for row in key_rows]
@@ -122,8 +122,8 @@ def damaged(cause: object) -> InvalidInputError:
     return InvalidInputError(f"This backup is damaged, so use another copy. {cause}")
 
 
-def _verify(file: IO[bytes]) -> int:
-    """Check the header and the checksum. Gives the size of the records."""
+def _verify(file: IO[bytes]) -> tuple[int, bytes]:
+    """Check the header and the checksum. Gives the size of the records, and the checksum."""
     end = file.seek(0, os.SEEK_END) - _DIGEST_BYTES
     file.seek(0)
     header = file.read(len(_HEADER))
@@ -136,7 +136,7 @@ def _verify(file: IO[bytes]) -> int:
         digest.update(file.read(min(left, 1 << 20)))
     if file.read() != digest.digest():
         raise damaged("It is cut short, or fails its checksum.")
-    return end - len(_HEADER)
+    return end - len(_HEADER), digest.digest()
 
 
 def _read_record(

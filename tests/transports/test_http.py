@@ -5,6 +5,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import time
 from contextlib import closing, suppress
 from urllib.parse import quote, urlsplit
 
@@ -155,6 +156,28 @@ def test_a_write_with_an_idempotency_key_is_made_once(client, http):
     first, again = (http.post(f"{STAFF}/enroll?subject=Ada&new=true", **options) for _ in range(2))
     assert first.json()["samples"] == again.json()["samples"]
     assert http.post(f"{STAFF}/enroll?subject=Ada&new=1", content=options["content"]).is_error
+
+
+def test_a_restore_with_an_idempotency_key_is_made_once_however_its_body_arrives(client, http):
+    def restore(archive, split):
+        def body():
+            yield archive[:split]
+            time.sleep(0.2)
+            yield archive[split:]
+
+        headers = {"idempotency-key": "once"}
+        assert http.post("/v1/restore?replace=true", content=body(), headers=headers).is_success
+
+    staff = enroll_staff(client, 1)
+    earlier = http.post("/v1/backup").content
+    restore(earlier, 10)
+    staff.enroll("Tony", face("Tony"))
+    restore(earlier, 15)
+    assert staff.info().subjects == 2
+    later = http.post("/v1/backup").content
+    staff.delete_subject("Tony")
+    restore(later, 10)
+    assert staff.info().subjects == 2, "another archive is another request"
 
 
 @pytest.mark.parametrize(

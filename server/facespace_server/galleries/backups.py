@@ -40,6 +40,8 @@ class Backups:
             _save(pieces, file)
             contents = Archive(file)
             check_archive(contents)
+            if author.idempotency_key:  # So far it covers only the first message of the upload.
+                author = Author(author.key_id, author.idempotency_key + contents.checksum)
             names = tuple(gallery.name for gallery in contents.galleries)
             with self.store.erase("", *names) as db:
                 keys_added = journal.once(

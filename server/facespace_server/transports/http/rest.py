@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import PIL.Image
@@ -72,7 +73,9 @@ class _HttpExchange:
         self._connection = connection
         self._route = route
         self._path_fields = fields
-        self._bodies = connection.chunks() if route.method.is_upload else self._whole_body()
+        # An upload's first message, by which a repeat is known, must not depend on the network.
+        upload = chain([b""], connection.chunks())
+        self._bodies = upload if route.method.is_upload else self._whole_body()
 
     def receive(self) -> bytes | None:
         return next(self._bodies, None)

@@ -159,8 +159,7 @@ def test_a_stranger_has_one_rate_to_spend_however_they_linger(office, cast, shar
     assert not any(visits)
     assert len(visits) == 1 or hidden == 4
     assert len(shares) > 2
-    # Each return that is a visit of its own may add the little that a budget always keeps.
-    assert sum(shares) <= 1 + 0.03 * (len(visits) - 1)
+    assert sum(shares) <= 1 + 0.01 * (len(visits) - 1)  # A return always gets a hundredth.
 
 
 def test_one_person_is_not_in_two_places(office, lfw):

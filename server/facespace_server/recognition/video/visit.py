@@ -2,14 +2,13 @@
 
 Each search is another chance of a wrong name. So a visit has one false match rate to spend, and
 each search takes a share of what is left, as interim analyses do in a clinical trial (alpha
-spending). However many there are, together they stay within the rate.
+spending). However many searches a visit has, together they stay within the rate.
 """
 
 import math
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -30,28 +29,14 @@ _BETTER, _SETTLING_SECONDS = 1.12, 1.5
 # The share of the unspent rate that a search takes: one made because the views have become better,
 # the one when the visit first settles, and the one when it ends.
 _INTERIM_SHARE, _SETTLED_SHARE, _LAST_SHARE = 0.03, 0.4, 0.9
+# A stranger who comes back starts with what their last visit left, but with this much at least.
 # Or someone who keeps coming back could never be named, even once they are enrolled.
-_LEAST_UNSPENT = 0.02
+_LEAST_ALLOWANCE = 0.01
 # The merit of a fair view of a face that is about 45 pixels across.
 _FAINT_MERIT = 0.3
 
 Search = Callable[[Sequence[View], float], Decision]
 """Decides who some views show, at this share of the false match rate."""
-
-
-@dataclass(eq=False)
-class Budget:
-    """The share of the false match rate that is unspent. Visits by one stranger share one."""
-
-    unspent: float = 1
-
-    def spend(self, share: float) -> float:
-        """Gives the share of the whole rate that this `share` of the rest is."""
-        self.deduct(spent := share * self.unspent)
-        return spent
-
-    def deduct(self, spent: float) -> None:
-        self.unspent = max(self.unspent - spent, _LEAST_UNSPENT)
 
 
 class _SearchMade(NamedTuple):
@@ -70,7 +55,8 @@ class OpenVisit:
         # The visit whose track this one took over, until it is clear whose face that is.
         self.follows = follows
         self.company: WeakSet[OpenVisit] = WeakSet()  # were in a frame with it, so are other people
-        self.budget = self.own_budget = Budget()
+        self._allowance = 1.0  # the share of the false match rate that it may spend
+        self._unspent = 1.0  # the share of that which is left
         self.views: list[View] = [view]  # best first; poor ones only while there is no other
         self._more_features: deque[Floats] = deque(maxlen=BEST_VIEWS)  # from absorbed visits
         self.latest = view.features  # of the last usable view, or else of the last
@@ -107,6 +93,15 @@ class OpenVisit:
         judged = self.decision.quality
         return judged if judged and not judged.usable else self.views[0].quality
 
+    @property
+    def rate_left(self) -> float:
+        """As a share of the false match rate."""
+        return self._allowance * self._unspent
+
+    def inherit(self, rate_left: float) -> None:
+        """Have only what an earlier visit by this person has left."""
+        self._allowance = max(rate_left, _LEAST_ALLOWANCE)
+
     def seen(self, box: Box, confidence: float, seconds: float) -> None:
         self.box, self.end = box, seconds
         self.confidence = max(self.confidence, confidence)
@@ -125,8 +120,8 @@ class OpenVisit:
     def absorb(self, other: "OpenVisit") -> None:
         """Take in another visit by the same person."""
         if self.subject_id is None:
-            if other.own_budget is not self.budget:
-                self.budget.deduct(1 - other.own_budget.unspent)
+            self._allowance = max(self._allowance, other._allowance)
+            self._unspent *= other._unspent
             for view in other.views:
                 self.add(view, other.end)
         else:
@@ -165,7 +160,8 @@ class OpenVisit:
     def _spend(self, search: Search, share_of_unspent: float) -> None:
         least = _NEARLY_BEST * self.views[0].merit
         views = [view for view in self.views if view.merit >= least]
-        made = _SearchMade(views, self.budget.spend(share_of_unspent))
+        made = _SearchMade(views, share_of_unspent * self.rate_left)
+        self._unspent *= 1 - share_of_unspent
         self.decision, self._searched_merit = search(*made), self._merit
         if self.subject_id is not None or not self._decisive or made.share > self._decisive.share:
             self._decisive = made

@@ -20,7 +20,6 @@ from facespace_server.recognition.video.tracking import Track, Tracker
 from facespace_server.recognition.video.views import View, Viewer
 from facespace_server.recognition.video.visit import (
     FEWEST_VIEWS,
-    Budget,
     OpenVisit,
     Search,
     least_distance,
@@ -86,7 +85,7 @@ class _Stranger(NamedTuple):
 
     end: float
     features: Sequence[Floats]
-    budget: Budget
+    rate_left: float
 
 
 class Watcher:
@@ -170,10 +169,13 @@ class Watcher:
         # A head may turn far in small steps, but no steps lead to another person.
         kept = least_distance(visit.features, [view.features])
         latest = least_distance([visit.latest], [view.features])
-        return kept <= viewer.probably and min(kept, latest) <= viewer.surely
+        is_small_step = min(kept, latest) <= viewer.surely or (
+            track.is_smooth and not visit.has_arrived
+        )
+        return kept <= viewer.probably and is_small_step
 
     def _link_to_earlier(self, visit: OpenVisit, seconds: float) -> None:
-        """Join a visit that is surely this person's, or share the rate of one that probably is."""
+        """Join a visit that is surely this person's. Inherit the rate of one that probably is."""
         if visit.has_arrived or not visit.is_usable or visit not in self._open:
             return None
         others = [each for each in self._open if each is not visit and each not in visit.company]
@@ -188,8 +190,8 @@ class Watcher:
         unnamed: list[OpenVisit | _Stranger] = [each for each in others if not each.has_arrived]
         unnamed += [each for each in self._strangers if seconds - each.end <= _MEMORY_SECONDS]
         # Distant faces all look rather alike, so this is judged again as the views get better.
-        alike = [each.budget for each in unnamed if distance(each) <= self._viewer.probably]
-        visit.budget = min([*alike, visit.own_budget], key=lambda budget: budget.unspent)
+        alike = [each for each in unnamed if distance(each) <= self._viewer.probably]
+        visit.inherit(min((each.rate_left for each in alike), default=1))
         return None
 
     def _decide(self, seconds: float, search: Search) -> None:
@@ -293,4 +295,4 @@ class Watcher:
             if follower.follows is visit:
                 follower.follows = None
         if visit.is_usable and not visit.has_arrived:
-            self._strangers.append(_Stranger(visit.end, visit.features, visit.budget))
+            self._strangers.append(_Stranger(visit.end, visit.features, visit.rate_left))

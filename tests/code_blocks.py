@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from facespace_server.imaging.drawn import draw_photo
-from tests import skips
+from tests import skips, videos
 from tests.people import NAMES
 
 _BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```(python|sh|js)\n(.*?)^```$", re.M | re.S)
@@ -41,6 +41,9 @@ def run(language, script, server, folder, **variables):
     for name, pixels in _photos().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / name, quality=92)
+    if "door.mp4" in script:
+        people = _photos()["visitor.jpg"], _photos()["stranger.jpg"]
+        videos.write(folder / "door.mp4", [each for each in people for _ in range(videos.FPS)])
     variables |= {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "FACESPACE_ADDRESS": server.address,

@@ -49,6 +49,11 @@ def test_many_frames_of_each_visit_still_make_one_group():
     assert grouped(EmbeddedFaces(frames, np.ones(400))) == [199] * 200 + [399] * 200
 
 
+def test_a_face_that_is_seen_all_day_hides_nobody_else():
+    vectors = np.repeat(np.eye(32, dtype=np.float32)[:2], [1000, 2], axis=0)
+    assert grouped(EmbeddedFaces(vectors, np.ones(1002)))[-3:] == [999, 1001, 1001]
+
+
 def test_the_more_people_the_nearer_two_faces_must_be():
     pair = np.zeros((2, 32), np.float32)
     pair[:, :2] = at_angles(0, np.degrees(np.arccos(1 - 0.44))).vectors

@@ -1,6 +1,5 @@
 """Giving a group a name: a few of its faces are enrolled, and all its sightings get the subject."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,10 +17,12 @@ from facespace_server.galleries.snapshot import Snapshot
 from facespace_server.imaging import Networks, Source
 from facespace_server.imaging.crops import is_large_enough_to_enrol
 from facespace_server.recognition.grouping import selection
+from facespace_server.recognition.grouping.embeddings import EmbeddingCodec
 from facespace_store import Store, Transaction, galleries, groups, journal, retention, sightings
+from facespace_store.galleries import GalleryRow
 from facespace_store.journal import Author
 
-MOST_ENROLLED = 5
+_MOST_ENROLLED = 5
 # Enrolment judges each face again, and may refuse some.
 _MOST_TRIED = 20
 # Of a large group, the choice is among so many of the best.
@@ -92,23 +93,24 @@ class Namer:
 
     def _choose(self, snapshot: Snapshot, group_id: int, subject: str) -> _Choice:
         chosen: dict[int, NewFace] = {}
-        layout = snapshot.layout
-        for id_, source in self._best_first(snapshot, group_id):
+        if (codec := faces.codec_for(snapshot.gallery, self.networks)) is None:
+            return _Choice([], None)
+        layout = codec.descriptor.layout
+        for id_, source in self._best_first(snapshot.gallery, group_id, codec):
             with suppress(InvalidInputError):
-                assert layout
                 chosen[id_] = self.enroller.capture(snapshot, layout, NewImage(subject, source, {}))
-            if len(chosen) == MOST_ENROLLED:
+            if len(chosen) == _MOST_ENROLLED:
                 break
-        if not (layout and chosen):
+        if not chosen:
             return _Choice([], None)
         return _Choice(list(chosen), transaction.prepare(snapshot, layout, list(chosen.values())))
 
-    def _best_first(self, snapshot: Snapshot, group_id: int) -> Sequence[tuple[int, Source]]:
-        """Sightings' ids and pictures. None, if the group is gone: the request may be a repeat."""
-        if (codec := faces.codec_for(snapshot.gallery, self.networks)) is None:
-            return []
+    def _best_first(
+        self, gallery: GalleryRow, group_id: int, codec: EmbeddingCodec
+    ) -> list[tuple[int, Source]]:
+        """Sightings' ids and pictures. A missing group is no error yet: this may be a repeat."""
         with self.store.read() as db:
-            kept = retention.get(db, snapshot.gallery)
+            kept = retention.get(db, gallery)
             members = sorted(groups.members(db, kept, group_id), key=lambda each: -each.score)
             stored = sightings.faces(db, kept, [member.id for member in members])
             large = [

@@ -19,15 +19,16 @@ from facespace_server.recognition.grouping.embeddings import EmbeddedFaces
 from facespace_server.recognition.progress import Heartbeat
 from facespace_subspace import Floats, Ints, class_means
 
-# Groups join within the distance at which one face in so many would have a stranger's face among
-# those of all the people. Few of those join, because a whole group must be that near. Tuned.
+# Groups join within the distance at which a face has this chance of being near a face of one of the
+# other people. Far fewer are merged wrongly: most have nearer faces of their own. Tuned.
 CHANCE = 0.08
 # However few the people, no more than this share of strangers' pairs is near enough to join: more
 # people may come, and a group is never split. Tuned.
 LOOSEST_SHARE = 7e-5
 # A group is tried with so many of its nearest at a time.
 _NEIGHBOURS = 6
-_BLOCK = 4096  # With fewer at a time, FAISS does not use a matrix product, and is twice as slow.
+# Groups that search at a time. For many fewer, FAISS uses no matrix product and is much slower.
+_BLOCK = 4096
 # The search for neighbours leaves out axes that together move a distance by under this share.
 _NEGLIGIBLE = 0.02
 
@@ -59,14 +60,14 @@ def group(
         return labels
     # The known groups come first, and then one group for each new face.
     keys = np.where(known[usable] > 0, known[usable], known.max() + 1 + usable)
-    distinct, firsts = np.unique(keys, return_inverse=True)
+    distinct, numbers = np.unique(keys, return_inverse=True)
     moments = _moments([appearances[place] for place in usable.tolist()])
     usable_faces = EmbeddedFaces(faces.vectors[usable], faces.scores[usable])
-    groups = _Groups(usable_faces, firsts, moments, strangers)
+    groups = _Groups(usable_faces, numbers, moments, strangers)
     changed = np.flatnonzero(distinct > known.max())
     while len(changed):
         changed = groups.join_near(changed, heartbeat)
-    roots = np.array([groups.root(each) for each in range(len(distinct))])[firsts]
+    roots = np.array([groups.root(each) for each in range(len(distinct))])[numbers]
     lasts = np.zeros(len(distinct), np.int64)
     np.maximum.at(lasts, roots, usable)
     labels[usable] = lasts[roots]
@@ -93,6 +94,7 @@ class _Groups:
             self._moments[label].update(span)
         self._axes = _main_axes(faces.vectors, _NEGLIGIBLE * self._loosest)
         self._queue: list[tuple[float, int, int]] = []  # a heap of pairs, by their last distance
+        self._queued: set[tuple[int, int]] = set()  # the same pairs
 
     def root(self, member: int) -> int:
         parents = self._parents
@@ -103,28 +105,33 @@ class _Groups:
     def join_near(self, changed: Ints, heartbeat: Heartbeat) -> Ints:
         """Find neighbours for the `changed` groups, and join pairs. Gives the groups that grew."""
         for one, other in self._neighbours(changed, heartbeat):
-            self._enqueue(self._distance(one, other), one, other)
+            self._enqueue(one, other)
         grown, limit = [], 0.0
         while self._queue:
             # The limit loosens as the faces turn out to be of fewer people.
             if self._queue[0][0] > limit and self._queue[0][0] > (limit := self._limit()):
                 break
-            queued, one, other = heapq.heappop(self._queue)
-            one, other = self.root(one), self.root(other)
-            if one == other or not self._moments[one].isdisjoint(self._moments[other]):
+            distance, one, other = heapq.heappop(self._queue)
+            self._queued.remove((one, other))
+            one, other = sorted((self.root(one), self.root(other)))
+            if one == other or (one, other) in self._queued:
                 continue
-            if (distance := self._distance(one, other)) > queued:
-                self._enqueue(distance, one, other)
-            else:
+            if self._distance(one, other) > distance:  # One of the two has grown since.
+                self._enqueue(one, other)
+            elif self._moments[one].isdisjoint(self._moments[other]):
                 grown.append(self._join(one, other))
         return np.unique(np.array([self.root(each) for each in grown], np.int64))
 
     def _limit(self) -> float:
         return min(self._strangers.distance(CHANCE / self._count), self._loosest)
 
-    def _enqueue(self, distance: float, one: int, other: int) -> None:
-        if distance <= self._loosest:
+    def _enqueue(self, one: int, other: int) -> None:
+        """`one` is the lower number."""
+        if (one, other) in self._queued:
+            return
+        if (distance := self._distance(one, other)) <= self._loosest:
             heapq.heappush(self._queue, (distance, one, other))
+            self._queued.add((one, other))
 
     def _distance(self, one: int, other: int) -> float:
         size, other_size = self._sizes[one], self._sizes[other]
@@ -164,9 +171,16 @@ class _Groups:
 
 
 def _main_axes(vectors: Floats, negligible: float) -> Floats:
-    """The (width, k) axes that hold all of a vector's squared length but a `negligible` part."""
-    energies, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64) / len(vectors))
-    return np.asarray(axes[:, np.cumsum(energies) > negligible], np.float32)
+    """The (width, k) axes that hold all of every vector's squared length but a `negligible` part.
+
+    A network's embeddings may span far fewer dimensions than they have.
+    """
+    axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors  # The weakest come first.
+    left_out = np.zeros(len(axes))
+    for start in range(0, len(vectors), _BLOCK):
+        squares = np.square(vectors[start : start + _BLOCK] @ axes)
+        left_out = np.maximum(left_out, squares.cumsum(axis=1).max(axis=0))
+    return np.asarray(axes[:, left_out > negligible], np.float32)
 
 
 def _moments(appearances: Sequence[Appearance]) -> list[range]:

@@ -55,11 +55,12 @@ def accuracy() -> Table:
 
 
 def constants() -> Table:
-    """On the half of the people that is for tuning."""
-    faces = grouping.faces().of(grid.is_for_tuning)
+    """On every LFW face of the people who are for tuning: many are seen once, which is harder."""
+    people = {who: files for who, files in grid.files("lfw").items() if grid.is_for_tuning(who)}
+    faces = grouping.embedded(grouping.shuffled(people))
     synthetic = grouping.synthetic(faces, 10 * len(faces.people))
     yield "Constant", "Grouped at once", f"In {LISTINGS} listings", "Ten times as many, synthetic"
-    for name, others in ("CHANCE", (0.03, 0.2)), ("LOOSEST_SHARE", (3e-5, 2e-4)):
+    for name, others in ("CHANCE", (0.006, 0.05)), ("LOOSEST_SHARE", (6e-6, 3e-5)):
         for value in sorted([*others, getattr(linkage, name)]):
             with patch.object(linkage, name, value):
                 results = [grouping.grouped(faces, listings=n) for n in (1, LISTINGS)]

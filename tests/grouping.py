@@ -50,8 +50,11 @@ def pictures():
     """All of lfw and the first 1,261 people of lfw_wide, as (person, file), shuffled."""
     wide = datasets.people("lfw_wide")
     first = sorted(wide, key=lambda name: (len(wide[name]) < 2, name))[:1261]
-    people = datasets.people("lfw") | {name: wide[name] for name in first}
-    found = [(who, file) for who, files in people.items() for file in files]
+    return shuffled(datasets.people("lfw") | {name: wide[name] for name in first})
+
+
+def shuffled(files_by_person):
+    found = [(who, file) for who, files in files_by_person.items() for file in files]
     return random.Random(0).sample(found, len(found))
 
 
@@ -62,8 +65,11 @@ def codec(name="lfw", with_networks=True):
 @cache
 def faces(name="lfw", with_networks=True):
     """The main face of each picture of the protocol, or of all those of another set."""
-    every = [(who, file) for who, files in grid.files(name).items() for file in files]
-    found = pictures() if name == "lfw" else random.Random(0).sample(every, len(every))
+    found = pictures() if name == "lfw" else shuffled(grid.files(name))
+    return embedded(found, name, with_networks)
+
+
+def embedded(found, name="lfw", with_networks=True):
     people, samples = zip(*grid.samples_of(name, with_networks, found), strict=True)
     chosen = codec(name, with_networks)
     return Faces(np.array(people), *chosen.decode(chosen.encode(samples)))

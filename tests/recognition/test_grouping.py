@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy.cluster import hierarchy
 
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.recognition.calibration.tail import Tail
@@ -30,17 +29,34 @@ def grouped(faces, appearances=None, known=None):
     return linkage.group(faces, appearances, STRANGERS, known=known).tolist()
 
 
+def by_brute_force(vectors):
+    groups = [[place] for place in range(len(vectors))]
+    while True:
+        means = np.array([vectors[each].mean(axis=0) for each in groups])
+        to_centres = 1 - means @ unit(means).T
+        distances = np.minimum(to_centres, to_centres.T) + 9 * np.eye(len(groups))
+        one, other = sorted(np.unravel_index(distances.argmin(), distances.shape))
+        if distances[one, other] > 0.45:
+            lasts = {place: max(each) for each in groups for place in each}
+            return [lasts[place] for place in range(len(vectors))]
+        groups[one] += groups.pop(other)
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_the_groups_are_those_of_textbook_average_linkage(seed):
-    faces = faces_of(np.random.default_rng(seed).integers(150, size=400), 0.75, seed)
-    tree = hierarchy.linkage(faces.vectors, "average", "cosine")
-    textbook = hierarchy.fcluster(tree, 0.45, "distance").tolist()
-    assert min(grouping.bcubed(textbook, grouped(faces))) > 0.99
+def test_the_groups_are_nearly_those_of_always_joining_the_very_nearest(seed):
+    faces = faces_of(np.random.default_rng(seed).integers(80, size=250), 0.7, seed)
+    assert min(grouping.bcubed(by_brute_force(faces.vectors), grouped(faces))) > 0.98
 
 
 def test_a_face_between_two_people_does_not_chain_them():
     labels = grouped(at_angles(0, 1, 2, 45, 88, 89, 90))
     assert labels[0] == labels[2] != labels[4] == labels[6]
+
+
+def test_a_face_can_join_a_group_when_it_is_too_far_from_each_of_its_faces():
+    vectors = unit(np.array([[1, 0.6, 0], [1, -0.6, 0], [1, 0, 1.4]], np.float32))
+    assert grouped(EmbeddedFaces(vectors[1:], np.ones(2))) == [0, 1]
+    assert grouped(EmbeddedFaces(vectors, np.ones(3)), known=np.array([7, 7, 0])) == [2, 2, 2]
 
 
 def test_many_frames_of_each_visit_still_make_one_group():
@@ -76,7 +92,7 @@ def test_faces_in_view_together_are_never_joined_even_through_others():
 
 
 def test_known_groups_stay_whole_and_a_new_face_can_join_two():
-    assert grouped(at_angles(0, 170, 80), known=np.array([7, 7, 0])) == [1, 1, 2]
+    assert grouped(at_angles(0, 100, 230), known=np.array([7, 7, 0])) == [1, 1, 2]
     assert grouped(at_angles(0, 60), known=np.array([7, 8])) == [0, 1]
     assert grouped(at_angles(0, 60, 30), known=np.array([7, 8, 0])) == [2, 2, 2]
 

@@ -1,11 +1,16 @@
-"""Grouping by average linkage: two groups join if their faces are near on average.
+"""Agglomerative clustering: the two nearest groups join, for as long as they are near enough.
 
-One face that resembles two people cannot then chain them together. For unit vectors, the mean
-cosine between two groups is the product of their mean vectors, so a group is just a sum and a
-count. The same code therefore adds new faces to the groups that there are already.
+The distance is the mean cosine distance from the faces of one group to the centre of the other,
+which is the more varied. As in average linkage, one face that resembles two people cannot chain
+them together. But a centre is a better picture of a person than any one face, so the limit can be
+strict enough for two lone faces, and a person's odd face still finds their group.
+
+All that this needs of a group is the sum of its vectors. So the same code adds new faces to the
+groups that there are already.
 """
 
 import heapq
+import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facespace_server.imaging.networks.embedder import unit
 from facespace_server.recognition import pairs
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.grouping.embeddings import EmbeddedFaces
@@ -20,11 +26,11 @@ from facespace_server.recognition.progress import Heartbeat
 from facespace_subspace import Floats, Ints, class_means
 
 # Groups join within the distance at which a face has this chance of being near a face of one of the
-# other people. Far fewer are merged wrongly: most have nearer faces of their own. Tuned.
-CHANCE = 0.08
+# other people. Tuned.
+CHANCE = 0.018
 # However few the people, no more than this share of strangers' pairs is near enough to join: more
 # people may come, and a group is never split. Tuned.
-LOOSEST_SHARE = 7e-5
+LOOSEST_SHARE = 1.2e-5
 # A group is tried with so many of its nearest at a time.
 _NEIGHBOURS = 6
 # Groups that search at a time. For many fewer, FAISS uses no matrix product and is much slower.
@@ -85,7 +91,10 @@ class _Groups:
         self._count = count = int(labels.max()) + 1
         self._parents = list(range(count))
         self._sizes: list[int] = np.bincount(labels).tolist()
-        self._sums = class_means(faces.vectors, labels) * np.array(self._sizes, np.float32)[:, None]
+        means = class_means(faces.vectors, labels)
+        self._sums = means * np.array(self._sizes, np.float32)[:, None]
+        # The length of a group's mean: 1 for copies of one face, and less the more they differ.
+        self._lengths: list[float] = np.linalg.norm(means, axis=1).tolist()
         # Soft pictures look alike, so such a face counts as farther from every other.
         penalties = self._loosest * pairs.shrinkage(faces.scores) / 2
         self._penalties: list[float] = np.bincount(labels, penalties).tolist()
@@ -94,7 +103,7 @@ class _Groups:
             self._moments[label].update(span)
         self._axes = _main_axes(faces.vectors, _NEGLIGIBLE * self._loosest)
         self._queue: list[tuple[float, int, int]] = []  # a heap of pairs, by their last distance
-        self._queued: set[tuple[int, int]] = set()  # the same pairs
+        self._queued: dict[tuple[int, int], float] = {}  # the least distance of each pair in it
 
     def root(self, member: int) -> int:
         parents = self._parents
@@ -105,19 +114,19 @@ class _Groups:
     def join_near(self, changed: Ints, heartbeat: Heartbeat) -> Ints:
         """Find neighbours for the `changed` groups, and join pairs. Gives the groups that grew."""
         for one, other in self._neighbours(changed, heartbeat):
-            self._enqueue(one, other)
+            self._enqueue(self._distance(one, other), one, other)
         grown, limit = [], 0.0
         while self._queue:
             # The limit loosens as the faces turn out to be of fewer people.
             if self._queue[0][0] > limit and self._queue[0][0] > (limit := self._limit()):
                 break
-            distance, one, other = heapq.heappop(self._queue)
-            self._queued.remove((one, other))
+            queued, one, other = heapq.heappop(self._queue)
+            self._queued.pop((one, other), None)
             one, other = sorted((self.root(one), self.root(other)))
-            if one == other or (one, other) in self._queued:
+            if one == other:
                 continue
-            if self._distance(one, other) > distance:  # One of the two has grown since.
-                self._enqueue(one, other)
+            if (distance := self._distance(one, other)) > queued:  # One of them has grown since.
+                self._enqueue(distance, one, other)
             elif self._moments[one].isdisjoint(self._moments[other]):
                 grown.append(self._join(one, other))
         return np.unique(np.array([self.root(each) for each in grown], np.int64))
@@ -125,24 +134,24 @@ class _Groups:
     def _limit(self) -> float:
         return min(self._strangers.distance(CHANCE / self._count), self._loosest)
 
-    def _enqueue(self, one: int, other: int) -> None:
-        """`one` is the lower number."""
-        if (one, other) in self._queued:
-            return
-        if (distance := self._distance(one, other)) <= self._loosest:
+    def _enqueue(self, distance: float, one: int, other: int) -> None:
+        if distance < self._queued.get((one, other), self._loosest):
             heapq.heappush(self._queue, (distance, one, other))
-            self._queued.add((one, other))
+            self._queued[one, other] = distance
 
     def _distance(self, one: int, other: int) -> float:
         size, other_size = self._sizes[one], self._sizes[other]
-        cosine = float(self._sums[one].dot(self._sums[other])) / (size * other_size)
+        length = max(min(self._lengths[one], self._lengths[other]), 1e-6)
+        cosine = float(self._sums[one].dot(self._sums[other])) / (size * other_size * length)
         return 1 - cosine + (self._penalties[one] / size + self._penalties[other] / other_size)
 
     def _join(self, one: int, other: int) -> int:
         smaller, larger = sorted((one, other), key=self._sizes.__getitem__)
         self._parents[smaller] = larger
         self._sizes[larger] += self._sizes[smaller]
-        self._sums[larger] += self._sums[smaller]
+        total = self._sums[larger]
+        total += self._sums[smaller]
+        self._lengths[larger] = math.sqrt(total.dot(total)) / self._sizes[larger]
         self._penalties[larger] += self._penalties[smaller]
         self._moments[larger] |= self._moments[smaller]
         self._moments[smaller].clear()
@@ -156,14 +165,13 @@ class _Groups:
         faiss.omp_set_num_threads(1)
         roots = np.flatnonzero(np.equal(self._parents, np.arange(len(self._parents))))
         order = np.concatenate([np.setdiff1d(roots, changed, assume_unique=True), changed])
-        sizes = np.array(self._sizes, np.float32)[order, None]
-        means = np.ascontiguousarray(self._sums[order] @ self._axes / sizes)
+        centres = unit(self._sums[order]) @ self._axes  # No two groups are nearer than these.
         least = 1 - (1 + _NEGLIGIBLE) * self._loosest
         for start in range(len(order) - len(changed), len(order), _BLOCK):
             heartbeat()
             end = start + _BLOCK
             cosines, nearest = faiss.knn(
-                means[start:end], means[:end], 1 + _NEIGHBOURS, faiss.METRIC_INNER_PRODUCT
+                centres[start:end], centres[:end], 1 + _NEIGHBOURS, faiss.METRIC_INNER_PRODUCT
             )
             rows, columns = np.nonzero(cosines >= least)
             found = np.sort([order[start + rows], order[nearest[rows, columns]]], axis=0)

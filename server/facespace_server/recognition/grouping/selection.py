@@ -5,12 +5,11 @@ import numpy as np
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.recognition.calibration.tail import Tail
 from facespace_server.recognition.grouping.embeddings import EmbeddedFaces
-from facespace_server.recognition.grouping.linkage import LOOSEST_SHARE
 from facespace_subspace import Floats, Ints
 
-# A face shows a person if only this share of strangers come as near to them. Tuned.
-MATCH_SHARE = 3e-4
-# A face adds nothing to one that is nearer than this share of the distance at which groups join.
+# A face shows a person if only so small a share of strangers come as near to them. Both are tuned.
+_MATCH_SHARE, _SURE_SHARE = 3e-4, 1e-4
+# A face adds nothing to one that is nearer than this share of the distance of a sure match.
 _COPY = 0.05
 # This share of a group, the farthest from its middle, is not enrolled: any intruder is among them.
 _FRINGE = 0.2
@@ -25,7 +24,7 @@ def best_and_most_varied(faces: EmbeddedFaces, strangers: Tail, count: int) -> l
     vectors, scores = vectors[core], scores[core]
     # A score runs from 0.5 for a face that is just usable, to 1.
     merits = np.maximum(2 * scores - 1, 0.01)
-    least = _COPY * strangers.distance(LOOSEST_SHARE)
+    least = _COPY * strangers.distance(_SURE_SHARE)
     gaps = np.ones(len(core), np.float32)  # to the nearest face that has been chosen
     chosen: list[int] = []
     while len(chosen) < count and (gaps > least).any():
@@ -45,9 +44,9 @@ def by_likeness(samples: Floats, faces: Floats, strangers: Tail) -> tuple[Ints, 
     for start in range(0, len(samples), _SAMPLES_AT_ONCE):
         some = samples[start : start + _SAMPLES_AT_ONCE]
         cosines = np.maximum(cosines, (faces @ some.T).max(axis=1))
-    sure = faces[1 - cosines <= strangers.distance(LOOSEST_SHARE)]
+    sure = faces[1 - cosines <= strangers.distance(_SURE_SHARE)]
     mean = unit(samples.sum(axis=0) + sure.sum(axis=0))
     distances = 1 - np.maximum(cosines, faces @ mean)
     order = np.argsort(distances)
-    matches = np.count_nonzero(distances <= strangers.distance(MATCH_SHARE))
+    matches = np.count_nonzero(distances <= strangers.distance(_MATCH_SHARE))
     return order[:matches], order[matches:]

@@ -36,7 +36,7 @@ def test_the_demo_opens_a_filled_gallery_and_leaves_nothing(new_tab, tmp_path):
             user.sees("Under the wrong name?")
             user.follow("Identify")
             user.choose("Choose a photo", next(scratch.glob("*/group.jpg")))
-            user.sees("6 faces, 5 recognised")
+            user.sees("3 faces, 2 recognised")
             user.page.goto("about:blank")
         finally:
             demo.send_signal(signal.SIGINT)

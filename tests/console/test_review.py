@@ -62,7 +62,7 @@ def test_a_group_is_pruned_and_named_and_others_are_dismissed_together(user, sta
     user.open("review/unknown")
     groups = user.page.locator(".group")
     expect(groups.locator("strong")).to_have_text(["Seen 4 times", "Seen 3 times", "Seen 2 times"])
-    user.press("Check all 4")
+    user.press("See all 4")
     user.in_dialog().get_by_role("checkbox").last.check()
     user.check_page()
     user.confirm("Take them out")

@@ -128,7 +128,7 @@ def _drawn_photos() -> FoundSamples:
 def _offer_group_photo(path: Path) -> None:
     from facespace_server.imaging.drawn import draw_photo
 
-    saving.save_array(path, draw_photo([4, 9, 3, 10, 0, 17], _DRAWN_VIEWS, (1200, 840)))
+    saving.save_array(path, draw_photo([1, 9, 3], _DRAWN_VIEWS, (1080, 600)))
     output.say(f"A photo to try under Identify: {path}")
     output.say("The console will say that the networks are missing. Drawn faces need none.")
 

@@ -46,6 +46,11 @@ export function date(moment) {
   return moment ? new Date(moment).toLocaleDateString(LANGUAGE, { dateStyle: "medium" }) : "";
 }
 
+/** @param {Date} moment */
+export function fullDate(moment) {
+  return moment.toLocaleDateString(LANGUAGE, { dateStyle: "full" });
+}
+
 /** @param {Moment} moment */
 export function time(moment) {
   return moment ? new Date(moment).toLocaleTimeString(LANGUAGE, { timeStyle: "short" }) : "";
@@ -67,3 +72,8 @@ export function isoDay(moment) {
 
 /** Orders names as a person would: "Émile" beside "Emil", and "2" before "10". */
 export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+
+/** @param {number} times */
+export function seen(times) {
+  return times === 1 ? "Seen once" : `Seen ${count(times, "time")}`;
+}

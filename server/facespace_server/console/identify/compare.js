@@ -73,9 +73,7 @@ function side(index, what, changed) {
           "",
           chooser("Choose", "one", receive, { label: `Choose ${what}` }),
         );
-      const marks = face?.box
-        ? [{ box: face.box, text: "", tone: /** @type {const} */ ("plain") }]
-        : [];
+      const marks = face?.box ? [{ box: face.box }] : [];
       const change = chooser("Change", "one", receive, { small: true, label: `Change ${what}` });
       return [
         markedPhoto(await loadImage(file), marks),

@@ -9,7 +9,7 @@ import { nobodyEnrolled } from "../people/welcome.js";
 import { openCamera } from "../ui/camera.js";
 import { button } from "../ui/controls.js";
 import { cutOut } from "../ui/picture.js";
-import { empty, show } from "../ui/states.js";
+import { empty, failed, show } from "../ui/states.js";
 import { headline, personLink, SOURCE_LABEL, toneOf } from "./answers.js";
 
 /** @import { View } from "../shell/screens.js" */
@@ -21,11 +21,13 @@ const VISITS_SHOWN = 20;
 export async function webcamScreen(view) {
   if (may("manage") && !view.info?.subjects) return nobodyEnrolled(view);
   const screen = h("div.stack");
-  const start = () => show(fill(screen), () => live(view, screen), "Waiting for the camera…");
   const kept = view.info?.sighting_days
     ? "This gallery keeps a sighting of each visit."
     : "The video is not stored.";
-  const begin = button("Start the webcam", start, { kind: "primary", icon: "camera" });
+  const begin = button("Start the webcam", () => start(view, screen), {
+    kind: "primary",
+    icon: "camera",
+  });
   const text = `Each face is followed, and named once the server is sure. ${kept}`;
   return fill(screen, h("div.card", empty("camera", "See who is there, live", text, begin)));
 }
@@ -34,25 +36,22 @@ export async function webcamScreen(view) {
  * @param {View} view
  * @param {HTMLElement} screen
  */
-async function live(view, screen) {
-  const failure = new AbortController();
-  const signal = AbortSignal.any([view.signal, failure.signal]);
-  const camera = await openCamera(signal);
-  const log = visitLog();
-  watch(view.gallery, camera, signal, log.update).catch((error) => {
-    failure.abort();
-    let isReported = false;
-    show(screen, async () => {
-      if (isReported) return live(view, screen);
-      isReported = true;
-      throw error;
+function start(view, screen) {
+  async function live() {
+    const failure = new AbortController();
+    const signal = AbortSignal.any([view.signal, failure.signal]);
+    const [camera, log] = [await openCamera(signal), visitLog()];
+    watch(view.gallery, camera, signal, log.update).catch((error) => {
+      failure.abort();
+      const again = () => start(view, screen);
+      fill(screen, failed(error, again));
     });
-  });
-  const stop = button("Stop the webcam", view.refresh);
-  return [
-    h("div.toolbar", h("p.live.grow", "Live"), stop),
-    h("div.split", camera.element, log.element),
-  ];
+    return [
+      h("div.toolbar", h("p.live.grow", "Live"), button("Stop the webcam", view.refresh)),
+      h("div.split", camera.element, log.element),
+    ];
+  }
+  show(fill(screen), live, "Waiting for the camera…");
 }
 
 /**
@@ -76,7 +75,8 @@ async function watch(gallery, camera, signal, report) {
     } catch (error) {
       // A server that restarts has forgotten the watch, so a new one is begun.
       const isForgotten = watch_id && hasReason(error, "NOT_FOUND");
-      if (!isForgotten && !hasReason(error, "UNREACHABLE")) throw error;
+      const isOverloaded = watch_id && hasReason(error, "UNAVAILABLE");
+      if (!isForgotten && !isOverloaded && !hasReason(error, "UNREACHABLE")) throw error;
       if (isForgotten) watch_id = "";
       camera.draw([]);
       await sleep(1);
@@ -90,7 +90,7 @@ async function watch(gallery, camera, signal, report) {
 function markOf(visit) {
   if (!visit.box) return [];
   return visit.pending
-    ? { box: visit.box, text: "Looking…", tone: /** @type {const} */ ("plain") }
+    ? { box: visit.box, text: "Looking…" }
     : { box: visit.box, text: headline(visit), tone: toneOf(visit) };
 }
 
@@ -114,7 +114,7 @@ function visitLog() {
     const about = h(
       "div.about",
       h("h2", subject ? personLink(subject) : headline(visit)),
-      h("p.faint", [time(began), explanation].filter(Boolean).join(" · ")),
+      h("p.faint", `Seen at ${time(began)}. ${explanation}`),
     );
     const element = h(`li.card.answer.${toneOf(visit)}`, h("div.beside", face, about));
     if (before) before.element.replaceWith(element);

@@ -3,6 +3,7 @@
 import { href } from "../core/address.js";
 import { call, download } from "../core/api.js";
 import { h, prose } from "../core/dom.js";
+import { sleep } from "../core/timing.js";
 import { count, countPeople, dateAndTime } from "../core/words.js";
 import { networksNotice, nobodyEnrolled } from "../people/welcome.js";
 import { button, card, linkButton } from "../ui/controls.js";
@@ -25,6 +26,7 @@ export async function modelScreen(view) {
   ]);
   const [model, run] = [models.find((each) => each.active), runs.at(0)];
   const isTraining = run?.state === "running";
+  if (model?.erasure_pending && !isTraining) sleep(2).then(view.refresh); // A refit is due.
   const status = [
     isTraining && runProgress(view, run),
     run?.state === "failed" &&

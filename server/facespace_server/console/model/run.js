@@ -1,6 +1,6 @@
 /** A training or a rollback, as it goes. */
 
-import { call, hasReason } from "../core/api.js";
+import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { sleep } from "../core/timing.js";
 import { capitalised } from "../core/words.js";
@@ -24,18 +24,15 @@ export function runProgress(view, first) {
     while (run.state === "running" && !signal.aborted) {
       fill(stage, capitalised(run.stage));
       bar.value = run.progress;
-      try {
-        run = await call("GetRun", { gallery, run_id: run.id, wait_seconds: 0.4 });
-      } catch (error) {
-        if (!hasReason(error, "UNREACHABLE")) break;
-        await sleep(2);
-      }
+      run = await call("GetRun", { gallery, run_id: run.id, wait_seconds: 0.4 });
     }
     if (run.state === "succeeded") toast(`Version ${run.model_version} is ready.`);
-    await view.refresh();
   }
 
-  follow();
+  // After an error too: the screen then shows that, or follows the run again.
+  follow()
+    .catch(() => sleep(2))
+    .then(view.refresh);
   return h(
     "div.card.summary",
     h("div.grow", h("p", { role: "status" }, h("strong", `${title}… `), stage), bar),

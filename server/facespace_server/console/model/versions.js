@@ -47,7 +47,7 @@ export function versions(view, models, isTraining) {
 /** @param {Api.Model} model */
 function recipeOf({ recipe, chosen }) {
   const method = recipe?.method ?? "auto";
-  const rank = method !== "auto" && chosen?.rank.length && `rank ${chosen.rank.join(" × ")}`;
+  const rank = method !== "auto" && chosen?.rank.length && `rank ${chosen.rank.join("×")}`;
   return [METHODS[method], chosen?.descriptor, rank, recipe?.lda && "LDA"]
     .filter(Boolean)
     .join(", ");

@@ -2,7 +2,7 @@
 
 import { personHref } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h, named } from "../core/dom.js";
+import { fill, h, named } from "../core/dom.js";
 import { asImage } from "../core/files.js";
 import { may } from "../core/session.js";
 import { badge, button, fileRow } from "../ui/controls.js";
@@ -10,7 +10,7 @@ import { openDialog } from "../ui/dialog.js";
 import { face, personFace, qualityBadge } from "../ui/faces.js";
 import { cutOut, loadImage, markedPhoto } from "../ui/picture.js";
 import { later, notice } from "../ui/states.js";
-import { movePhoto } from "./corrections.js";
+import { erasePhoto, movePhoto } from "./corrections.js";
 import { isWaiting, needsLook } from "./enrolment.js";
 
 /** @import { View } from "../shell/screens.js" */
@@ -25,11 +25,8 @@ export function photoTile(view, enrolment, photo) {
   const { file, sample, failure, warnings = [] } = photo;
   const { isRunning } = enrolment;
   const canRemove = !isRunning && (!sample || (may("manage") && !sample.duplicate));
-
-  async function remove() {
-    if (sample) await call("DeleteSample", { gallery: view.gallery, sample_id: sample.sample_id });
-    enrolment.remove(photo);
-  }
+  const forget = () => enrolment.remove(photo);
+  const remove = sample ? () => erasePhoto(view, sample.sample_id, forget) : forget;
 
   return h(
     needsLook(photo) ? "li.tile.doubtful" : "li.tile",
@@ -45,18 +42,25 @@ export function photoTile(view, enrolment, photo) {
   );
 }
 
+/** @type {WeakMap<Photo, {box: Photo["box"], element: HTMLElement}>} */
+const previews = new WeakMap();
+
 /**
  * A photo is decoded only when it comes into sight, because a folder may hold thousands.
  * @param {Photo} photo
  */
-function preview({ file, box, sample }) {
-  const frame = face();
+function preview(photo) {
+  const [before, box] = [previews.get(photo), photo.sample?.box ?? photo.box];
+  if (before && before.box === box) return before.element;
+  const frame = before?.element ?? face();
   const watcher = new IntersectionObserver(async (entries) => {
     if (!entries.some((entry) => entry.isIntersecting)) return;
     watcher.disconnect();
-    frame.replaceWith(cutOut(await loadImage(file), sample?.box ?? box));
+    const picture = cutOut(await loadImage(photo.file), box);
+    if (previews.get(photo)?.box === box) fill(frame, [...picture.children]);
   });
   watcher.observe(frame);
+  previews.set(photo, { box, element: frame });
   return frame;
 }
 
@@ -126,7 +130,6 @@ function pickFace(file, pick) {
       const marks = boxes.map((box, index) => ({
         box,
         text: `Face ${index + 1}`,
-        tone: /** @type {const} */ ("plain"),
         onclick() {
           close();
           pick(box);

@@ -2,16 +2,17 @@
 
 import { personHref } from "../core/address.js";
 import { h, named } from "../core/dom.js";
+import { pagesOf } from "../core/pages.js";
 import { may } from "../core/session.js";
 import { button, checkbox, checkField } from "../ui/controls.js";
 import { acceptDrops, dropHint } from "../ui/dropzone.js";
 import { nameField } from "../ui/name-field.js";
-import { paged, pagesOf } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { show } from "../ui/states.js";
 import { photoTile } from "./enrol-photo.js";
 import { enrolmentSummary } from "./enrol-summary.js";
 import { enrolmentOf, isWaiting, needsLook } from "./enrolment.js";
-import { photoSources } from "./photo-sources.js";
+import { morePhotos, photoSources } from "./photo-sources.js";
 import { missingNetworks } from "./welcome.js";
 
 /** @import { View } from "../shell/screens.js" */
@@ -31,7 +32,7 @@ export async function enrolScreen(view) {
   const filter = checkField(onlyProblems, "Show only the photos that need a look");
   /** @type {Receiver} */
   const receive = (found) => enrolment.add(found);
-  const more = h("div.row", h("span.faint", "Add more:"), photoSources(receive));
+  const more = morePhotos(receive);
   const advice = "Photos in a folder are given the folder's name. Ask each person's consent first.";
   const start = dropHint("Drop photos or folders here", advice, photoSources(receive));
   const [networks, work] = [missingNetworks(), h("div.stack", summary.element, filter, list, more)];
@@ -64,8 +65,10 @@ export async function enrolScreen(view) {
         h("ul.tiles.photos", person.photos.filter(isShown).map(drawTile)),
       );
     const people = enrolment.people.filter((person) => person.photos.some(isShown));
+    // As many as were shown, so that the reader keeps their place.
+    const atOnce = Math.max(PEOPLE_AT_ONCE, list.querySelectorAll("section").length);
     tiles.clear();
-    show(list, () => paged(h("div.stack"), pagesOf(people, PEOPLE_AT_ONCE), row));
+    show(list, () => paged(h("div.stack"), pagesOf(people, atOnce), row));
     summary.draw();
   }
 

@@ -3,6 +3,7 @@
 import { personHref, remember } from "../core/address.js";
 import { call } from "../core/api.js";
 import { h, named } from "../core/dom.js";
+import { listing, pagesOf } from "../core/pages.js";
 import { may } from "../core/session.js";
 import { afterPause } from "../core/timing.js";
 import { byName, count, countPeople } from "../core/words.js";
@@ -10,7 +11,7 @@ import { button, input } from "../ui/controls.js";
 import { acceptDrops } from "../ui/dropzone.js";
 import { sampleFace } from "../ui/faces.js";
 import { icon } from "../ui/icons.js";
-import { paged, pagesFrom, pagesOf } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { empty, show } from "../ui/states.js";
 import { startEnrolment } from "./enrolment.js";
 import { networksNotice, welcome } from "./welcome.js";
@@ -60,24 +61,25 @@ export async function peopleScreen(view) {
  * @param {string} text Part of a name.
  */
 async function grid(info, text) {
-  const request = { gallery: info.name, name_contains: text };
-  let pages;
-  if (info.subjects <= MOST_SORTED) {
-    const { subjects } = await call("ListSubjects", request);
-    pages = pagesOf(
-      subjects.sort((one, other) => byName(one.name, other.name)),
-      PAGE,
-    );
-  } else {
-    pages = pagesFrom(
-      (page_token) => call("ListSubjects", { ...request, page_size: PAGE, page_token }),
-      (reply) => reply.subjects,
-    );
-  }
+  const pages = await peopleIn(info, text);
   return (
     (await paged(h("ul.tiles"), pages, (person) => tile(info.name, person))) ??
     empty("search", "Nobody by that name", ["No name contains “", named(text), "”."])
   );
+}
+
+/**
+ * @param {Api.Gallery} info
+ * @param {string} text Part of a name.
+ */
+async function peopleIn(info, text) {
+  const request = { gallery: info.name, name_contains: text };
+  if (info.subjects > MOST_SORTED) {
+    return listing("ListSubjects", { ...request, page_size: PAGE }, (reply) => reply.subjects);
+  }
+  const { subjects } = await call("ListSubjects", request);
+  subjects.sort((one, other) => byName(one.name, other.name));
+  return pagesOf(subjects, PAGE);
 }
 
 /**

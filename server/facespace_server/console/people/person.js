@@ -3,17 +3,18 @@
 import { href, redirect } from "../core/address.js";
 import { call, hasReason } from "../core/api.js";
 import { h, named } from "../core/dom.js";
+import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
 import { count, date } from "../core/words.js";
 import { button, card, fileRow, linkButton } from "../ui/controls.js";
 import { acceptDrops } from "../ui/dropzone.js";
 import { face, jpeg, qualityBadge } from "../ui/faces.js";
-import { paged, pagesFrom } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { empty, later } from "../ui/states.js";
 import { erasePerson, erasePhoto, mergePerson, movePhoto } from "./corrections.js";
 import { editPerson } from "./edit.js";
 import { startEnrolment } from "./enrolment.js";
-import { photoSources } from "./photo-sources.js";
+import { morePhotos } from "./photo-sources.js";
 
 /** @import { View } from "../shell/screens.js" */
 /** @import { Receiver } from "../ui/dropzone.js" */
@@ -49,7 +50,7 @@ export async function personScreen(view) {
     "div.toolbar",
     h("p.faint.grow", `${count(person.samples, "photo")}, enrolled on ${date(person.create_time)}`),
     h(
-      "div.row",
+      "div.row.person-actions",
       Boolean(info?.sighting_days) &&
         linkButton("Sightings", href("review", { person: person.name }), { icon: "review" }),
       button("Edit", () => editPerson(view, person, showPerson), { icon: "edit" }),
@@ -63,11 +64,11 @@ export async function personScreen(view) {
   const photos = card(
     "Photos",
     later(() =>
-      paged(h("ul.tiles.photos"), photosOf(gallery, person), ([sample, thumbnail]) =>
+      paged(h("ul.tiles.photos"), photosOf(gallery, person), ({ sample, thumbnail }) =>
         photoTile(view, sample, thumbnail, afterLosingPhoto),
       ),
     ),
-    may("enroll") && h("div.row.card-foot", h("span.faint", "Add more:"), photoSources(add)),
+    may("enroll") && h("div.card-foot", morePhotos(add)),
   );
   return [
     toolbar,
@@ -93,20 +94,14 @@ async function findPerson(gallery, subject) {
  * @param {string} gallery
  * @param {Api.Subject} person
  */
-async function* photosOf(gallery, person) {
-  const pages = pagesFrom(
-    (page_token) =>
-      call("ListSamples", { gallery, subject: person.name, page_size: PAGE, page_token }),
-    (reply) => reply.samples,
-  );
-  for await (const samples of pages) {
+function photosOf(gallery, person) {
+  const request = { gallery, subject: person.name, page_size: PAGE };
+  return listing("ListSamples", request, async ({ samples }) => {
     const sample_ids = samples.map((sample) => sample.id);
     const { thumbnails } = await call("ListThumbnails", { gallery, sample_ids, quality: true });
-    yield samples.map(
-      (sample) =>
-        /** @type {const} */ ([sample, thumbnails.find((each) => each.sample_id === sample.id)]),
-    );
-  }
+    const byId = new Map(thumbnails.map((each) => [each.sample_id, each]));
+    return samples.map((sample) => ({ sample, thumbnail: byId.get(sample.id) }));
+  });
 }
 
 /**

@@ -10,19 +10,25 @@ import { cutOut } from "../ui/picture.js";
 import { later } from "../ui/states.js";
 
 /** @import { Found } from "../core/files.js" */
+/** @import { Look } from "../ui/controls.js" */
 /** @import { Receiver } from "../ui/dropzone.js" */
 
 /**
  * @param {Receiver} receive
- * @param {{prominent?: boolean}} [options]
+ * @param {Look} [look] Of the first button. The others take only its size.
  */
-export function photoSources(receive, { prominent } = {}) {
-  const kind = prominent ? "primary" : undefined;
+export function photoSources(receive, look = {}) {
+  const { small } = look;
   return [
-    button("Use the webcam", () => takePhotos(receive), { icon: "camera", kind }),
-    chooser("Choose photos", "many", receive),
-    chooser("Choose a folder", "folder", receive),
+    button("Use the webcam", () => takePhotos(receive), { ...look, icon: "camera" }),
+    chooser("Choose photos", "many", receive, { small }),
+    chooser("Choose a folder", "folder", receive, { small }),
   ];
+}
+
+/** @param {Receiver} receive */
+export function morePhotos(receive) {
+  return h("div.row", h("small", "Add more:"), photoSources(receive, { small: true }));
 }
 
 /** @param {Receiver} receive */
@@ -30,10 +36,11 @@ function takePhotos(receive) {
   openDialog("Take photos", (close, closed) => {
     /** @type {Found[]} */
     const taken = [];
-    const [shots, buttons] = [h("div.shots"), h("div.row.buttons", button("Cancel", close))];
-    const [cancel] = buttons.children;
+    const [shots, useText] = [h("div.shots"), h("span")];
+    const use = button(useText, finish, { kind: "primary" });
+    const buttons = h("div.row.buttons", button("Cancel", close));
 
-    function use() {
+    function finish() {
       close();
       receive(taken);
     }
@@ -41,21 +48,20 @@ function takePhotos(receive) {
     const view = later(async () => {
       const camera = await openCamera(closed);
       const take = button("Take a photo", takeOne, { kind: "primary", icon: "camera" });
-      const useSlot = h("span");
       async function takeOne() {
         const { canvas, file } = await camera.capture();
         taken.push({ file, folder: "" });
         shots.append(cutOut(canvas));
+        fill(useText, `Use ${count(taken.length, "photo")}`);
         take.classList.remove("primary");
-        fill(useSlot, button(`Use ${count(taken.length, "photo")}`, use, { kind: "primary" }));
+        buttons.append(use);
       }
-      fill(buttons, cancel, take, useSlot);
+      buttons.append(take);
       take.focus();
       return camera.element;
     }, "Waiting for the camera…");
 
-    const advice =
-      "Face the camera, in good light. Take about three, and move a little in between.";
+    const advice = "Face the camera, in good light. Take about three, moving a little in between.";
     return h("div.stack.wide", h("p.faint", advice), view, shots, buttons);
   });
 }

@@ -28,7 +28,7 @@ export async function welcome(view) {
     "section.card.welcome",
     h("h2", "Enrol your first person"),
     h("p.faint", "It takes about a minute. Drop photos here, or a folder for each person."),
-    h("div.row.centre", photoSources(receive, { prominent: true })),
+    h("div.row.centre", photoSources(receive, { kind: "primary" })),
     h("ol.steps", steps),
   );
   return [await networksNotice(view), acceptDrops(start, receive)];

@@ -1,50 +1,39 @@
 /** Sightings as a spreadsheet. */
 
-import { call } from "../core/api.js";
 import { save } from "../core/files.js";
+import { everything, listing } from "../core/pages.js";
 import { isoDay } from "../core/words.js";
-import { pagesFrom } from "../ui/paging.js";
 
 /**
  * @param {Api.Request<Api.ListSightingsRequest>} filter
  * @param {string} of The day or the person, for the file's name.
  */
-export function exportSightings(filter, of) {
-  const rows = pagesFrom(
-    (page_token) => call("ListSightings", { ...filter, page_token }),
-    (reply) =>
-      reply.sightings.map((each) => [localTime(each.time), each.subject ?? "", each.label]),
-  );
-  return saveCsv(`sightings-${of}.csv`, ["time", "name", "source"], rows);
+export async function exportSightings(filter, of) {
+  const sightings = await everything(listing("ListSightings", filter, (reply) => reply.sightings));
+  const rows = sightings.map((each) => [localTime(each.time), each.subject ?? "", each.label]);
+  saveCsv(`sightings-${of}.csv`, [["time", "name", "source"], ...rows]);
 }
 
 /**
  * @param {Api.Request<Api.ListAttendanceRequest>} period
  * @param {string} day
  */
-export function exportAttendance(period, day) {
-  /** @param {Api.Attendance} each */
-  const row = (each) => [
+export async function exportAttendance(period, day) {
+  const people = await everything(listing("ListAttendance", period, (reply) => reply.subjects));
+  const rows = people.map((each) => [
     each.subject,
     localTime(each.first_time),
     localTime(each.last_time),
     `${each.sightings}`,
-  ];
-  const rows = pagesFrom(
-    (page_token) => call("ListAttendance", { ...period, page_token }),
-    (reply) => reply.subjects.map(row),
-  );
-  return saveCsv(`attendance-${day}.csv`, ["name", "first seen", "last seen", "sightings"], rows);
+  ]);
+  saveCsv(`attendance-${day}.csv`, [["name", "first seen", "last seen", "sightings"], ...rows]);
 }
 
 /**
  * @param {string} name
- * @param {string[]} headings
- * @param {AsyncIterable<string[][]>} pages
+ * @param {string[][]} rows
  */
-async function saveCsv(name, headings, pages) {
-  const rows = [headings];
-  for await (const page of pages) rows.push(...page);
+function saveCsv(name, rows) {
   const lines = rows.map((row) => `${row.map(cell).join(",")}\r\n`);
   // Without the byte order mark, Excel does not read the file as UTF-8.
   save(new Blob(["\uFEFF", ...lines], { type: "text/csv" }), name);

@@ -3,14 +3,15 @@
 import { personHref } from "../core/address.js";
 import { call } from "../core/api.js";
 import { fill, h, named } from "../core/dom.js";
+import { pagesOf } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { count, date, dateAndTime } from "../core/words.js";
+import { count, date, dateAndTime, seen } from "../core/words.js";
 import { doubt } from "../people/enrol-photo.js";
 import { button, checkbox, checkField } from "../ui/controls.js";
 import { ask, form } from "../ui/dialog.js";
 import { face, jpeg } from "../ui/faces.js";
 import { nameField } from "../ui/name-field.js";
-import { paged, pagesOf } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { later, notice } from "../ui/states.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -71,11 +72,11 @@ export class GroupRow {
     const actions = h(
       "div.row",
       size > 1 &&
-        button(`Check all ${size}`, () => this.#askToPrune(), { kind: "quiet", small: true }),
+        button(`See all ${size}`, () => this.#askToPrune(), { kind: "quiet", small: true }),
       button("Dismiss", () => askToDismiss([this]), { kind: "quiet", small: true }),
     );
     const heading = checkField(this.choice, [
-      h("strong", `Seen ${count(size, "time")}`),
+      h("strong", seen(size)),
       h("span.faint", ` · ${days}`),
     ]);
     fill(

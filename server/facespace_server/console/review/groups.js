@@ -1,12 +1,12 @@
 /** Unknown faces, grouped by person, to be named or dismissed. */
 
 import { remember } from "../core/address.js";
-import { call } from "../core/api.js";
 import { fill, h, prose } from "../core/dom.js";
+import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
 import { count } from "../core/words.js";
 import { button, checkbox, checkField } from "../ui/controls.js";
-import { paged, pagesFrom } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { empty, notice, show } from "../ui/states.js";
 import { askToDismiss, askToName, FACES_SHOWN, GroupRow } from "./group.js";
 import { sightingsAreOff } from "./sightings.js";
@@ -52,34 +52,33 @@ async function groupList(view, smallest) {
     crops: true,
     page_size: PAGE,
   };
-  const first = await call("ListGroups", request);
-  const pages = pagesFrom(
-    async (page_token) => (page_token ? call("ListGroups", { ...request, page_token }) : first),
-    (reply) => reply.groups,
-  );
   /** @type {GroupRow[]} */
   const rows = [];
-  const bar = selectionBar(view, rows, first.total_size);
+  let [total, warning] = [0, ""];
+  const pages = listing("ListGroups", request, (reply) => {
+    total ||= reply.total_size;
+    warning = reply.warning;
+    return reply.groups;
+  });
+  const bar = selectionBar(view, rows, () => total);
   const list = await paged(h("ul.stack"), pages, (group) => {
     const row = new GroupRow(view, group, bar.update);
     rows.push(row);
     return row.element;
   });
-  if (!list)
-    return empty(
-      "done",
-      "No unknown faces to name",
-      "When someone unknown is seen more than once, they appear here.",
-    );
+  if (!list) {
+    const text = "When someone unknown is seen more than once, they appear here.";
+    return empty("done", "No unknown faces to name", text);
+  }
   bar.update();
-  return [first.warning && notice("warning", prose(first.warning)), bar.element, list];
+  return [warning && notice("warning", prose(warning)), bar.element, list];
 }
 
 /**
  * What can be done to several groups at once.
  * @param {View} view
  * @param {GroupRow[]} rows Those that are shown, which grow as the reader scrolls.
- * @param {number} total
+ * @param {() => number} total How many there were at first, shown or not.
  */
 function selectionBar(view, rows, total) {
   const open = () => rows.filter((row) => !row.isSettled);
@@ -99,7 +98,7 @@ function selectionBar(view, rows, total) {
   );
 
   function update() {
-    const [selected, left] = [chosen().length, total - rows.length + open().length];
+    const [selected, left] = [chosen().length, total() - rows.length + open().length];
     all.checked = selected > 0 && selected === open().length;
     actions.hidden = !selected;
     fill(

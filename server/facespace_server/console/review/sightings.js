@@ -2,13 +2,14 @@
 
 import { href, personHref, remember } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h, named } from "../core/dom.js";
+import { fill, h, named } from "../core/dom.js";
+import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { count, dateAndTime, isoDay, time } from "../core/words.js";
+import { date, dateAndTime, fullDate, isoDay, seen, time } from "../core/words.js";
 import { button, input, linkButton, select } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { face, jpeg } from "../ui/faces.js";
-import { paged, pagesFrom } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { empty, show } from "../ui/states.js";
 import { exportAttendance, exportSightings } from "./export.js";
 
@@ -88,10 +89,8 @@ function ofDay({ gallery, parameters }) {
     show(results, async () => {
       const tiles = await (list.value ? sightingTiles(filter()) : attendanceTiles(period()));
       const title = list.value ? "No sightings on this day" : "Nobody was recognised on this day";
-      return (
-        tiles ??
-        empty("review", title, "Faces appear here when a camera or an app asks who they are.")
-      );
+      const text = "Faces appear here when a camera or an app asks who they are.";
+      return [h("h2", fullDate(midnight())), tiles ?? empty("review", title, text)];
     });
   }
 
@@ -118,50 +117,37 @@ function ofDay({ gallery, parameters }) {
 
 /** @param {Api.Request<Api.ListAttendanceRequest>} period */
 function attendanceTiles(period) {
-  const pages = pagesFrom(
-    (page_token) => call("ListAttendance", { ...period, crops: true, page_size: PAGE, page_token }),
-    (reply) => reply.subjects,
-  );
+  const request = { ...period, crops: true, page_size: PAGE };
+  const pages = listing("ListAttendance", request, (reply) => reply.subjects);
   return paged(h("ul.tiles"), pages, ({ subject, sightings, first_time, last_time, latest }) => {
     const times = [...new Set([time(first_time), time(last_time)])].join(" – ");
-    const about = [
+    const link = h(
+      "a.tile",
+      { href: href("review", { person: subject }) },
+      face(latest && jpeg(latest.crop)),
       h("strong", named(subject)),
-      h("small", `${times} · ${count(sightings, "time")}`),
-    ];
-    return h(
-      "li",
-      h(
-        "a.tile",
-        { href: href("review", { person: subject }) },
-        face(latest && jpeg(latest.crop)),
-        about,
-      ),
+      h("small", times),
+      h("small", seen(sightings)),
     );
+    return h("li", link);
   });
 }
 
 /** @param {Filter} filter */
 function sightingTiles(filter) {
-  const pages = pagesFrom(
-    (page_token) => call("ListSightings", { ...filter, crops: true, page_size: PAGE, page_token }),
-    (reply) => reply.sightings,
-  );
+  const request = { ...filter, crops: true, page_size: PAGE };
+  const pages = listing("ListSightings", request, (reply) => reply.sightings);
   return paged(h("ul.tiles"), pages, (sighting) => {
     const { subject, label, crop } = sighting;
-    const title = filter.subject ? dateAndTime(sighting.time) : named(subject ?? "Unknown");
-    const where = [!filter.subject && time(sighting.time), label].filter(Boolean).join(" · ");
-    const open = () => openSighting(filter.gallery, sighting, () => tile.remove());
+    const item = h("li");
     const tile = h(
-      "li",
-      h(
-        "button.tile",
-        { onclick: open },
-        face(jpeg(crop)),
-        h("strong", title),
-        h("small", named(where)),
-      ),
+      "button.tile",
+      { onclick: () => openSighting(filter.gallery, sighting, () => item.remove()) },
+      face(jpeg(crop)),
+      h("strong", filter.subject ? date(sighting.time) : named(subject ?? "Unknown")),
+      h("small", time(sighting.time), label && [" · ", named(label)]),
     );
-    return tile;
+    return fill(item, tile);
   });
 }
 

@@ -3,11 +3,12 @@
 import { personHref } from "../core/address.js";
 import { call } from "../core/api.js";
 import { h, named } from "../core/dom.js";
+import { pagesOf } from "../core/pages.js";
 import { erasePhoto, mergePerson, movePhoto } from "../people/corrections.js";
 import { nobodyEnrolled } from "../people/welcome.js";
 import { button, linkButton } from "../ui/controls.js";
 import { personFace, problemsOf, sampleFace } from "../ui/faces.js";
-import { paged, pagesOf } from "../ui/paging.js";
+import { paged } from "../ui/paging.js";
 import { empty, later } from "../ui/states.js";
 
 /** @import { Child } from "../core/dom.js" */

@@ -10,6 +10,8 @@ import { curlExample } from "./curl.js";
 /** @import { View } from "../shell/screens.js" */
 /** @typedef {{name: string, description: string}} Field */
 
+const FIRST_TOPIC = "Recognition";
+
 /** @param {View} view */
 export async function referenceScreen({ gallery }) {
   const { routes, schemas } = await describeApi();
@@ -23,8 +25,9 @@ export async function referenceScreen({ gallery }) {
     ),
     copyable(curlExample(gallery, may("identify") ? ["identify"] : ownKey.scopes), "the command"),
   );
-  const topics = [...Map.groupBy(routes, (route) => route.tags[0])].map(([topic, some]) => {
-    const entries = some.map((route) => entry(route, schemas));
+  const byTopic = Map.groupBy(routes, (route) => route.tags[0]);
+  const topics = [...new Set([FIRST_TOPIC, ...byTopic.keys()])].map((topic) => {
+    const entries = byTopic.get(topic)?.map((route) => entry(route, schemas));
     return card(topic, h("div.routes", entries));
   });
   return [intro, topics];
@@ -36,7 +39,7 @@ export async function referenceScreen({ gallery }) {
  */
 function entry({ verb, path, description, parameters, requestBody, responses }, schemas) {
   const [text, scope] = description.split("\n\n");
-  const [firstSentence] = text.split(/(?<=\.) /);
+  const [firstSentence, ...more] = text.split(/(?<=\.) /);
   const summary = [h("span.verb", verb), h("code", path), h("span.faint", prose(firstSentence))];
 
   /** @param {Body} [body] */
@@ -49,7 +52,7 @@ function entry({ verb, path, description, parameters, requestBody, responses }, 
   return disclosure(summary, () =>
     h(
       "div.stack.tight",
-      h("p", prose(text), " ", badge(scope.replace(/\.$/, ""))),
+      h("p", prose(more.join(" ")), " ", badge(scope.replace(/\.$/, ""))),
       fieldList("It takes", fieldsOf(requestBody) ?? parameters),
       fieldList("It gives", fieldsOf(responses[200]) ?? []),
     ),

@@ -34,13 +34,13 @@ export async function retentionScreen(view) {
 
   async function saveChoice() {
     const days = Number(chosen.value);
-    if (days >= daysNow || !sightings) return keep(days);
+    if (days >= daysNow) return keep(days);
     ask({
       title: days ? "Keep sightings for less time?" : "Turn sightings off?",
       body: destroys(
         days
           ? `Every sighting that is over ${count(days, "day")} old.`
-          : `All ${count(sightings, "sighting")}.`,
+          : "Every sighting in this gallery.",
       ),
       confirm: "Erase those sightings",
       danger: true,

@@ -1,23 +1,16 @@
 /** Which gallery the screens work on. */
 
 import { go } from "../core/address.js";
-import { call } from "../core/api.js";
+import { everything, listing } from "../core/pages.js";
 import { may, ownKey } from "../core/session.js";
 import { field, input, select } from "../ui/controls.js";
-import { pagesFrom } from "../ui/paging.js";
 
 const FIRST_GALLERY = "default";
 
 /** The galleries that the key may list, and the names of all that it is known to reach. */
 export async function knownGalleries() {
-  const galleries = [];
-  if (may("manage")) {
-    const pages = pagesFrom(
-      (page_token) => call("ListGalleries", { page_token }),
-      (reply) => reply.galleries,
-    );
-    for await (const page of pages) galleries.push(...page);
-  }
+  const pages = listing("ListGalleries", {}, (reply) => reply.galleries);
+  const galleries = may("manage") ? await everything(pages) : [];
   const names = [...new Set([...galleries.map((each) => each.name), ...ownKey.galleries])];
   return { galleries, names: names.length ? names : [FIRST_GALLERY] };
 }

@@ -28,28 +28,30 @@ export async function openCamera(signal) {
   video.muted = true;
   video.srcObject = stream;
   await video.play();
-  const [width, height] = [video.videoWidth, video.videoHeight];
-  const { element, draw } = stage(video, { width, height });
+  const view = stage(video);
+  // It changes when a phone is turned.
+  const size = () => ({ width: video.videoWidth, height: video.videoHeight });
+  video.addEventListener("resize", () => view.draw(size(), []));
+  view.draw(size(), []);
 
   return {
-    element,
+    element: view.element,
 
     /** @param {Mark[]} marks */
     draw(marks) {
-      /** @param {Api.Box} box */
-      const mirrored = (box) => ({ ...box, x: width - box.x - box.width });
-      draw(marks.map((mark) => ({ ...mark, box: mirrored(mark.box) })));
+      const mirrored = marks.map(({ box, ...rest }) => ({
+        ...rest,
+        box: { ...box, x: video.videoWidth - box.x - box.width },
+      }));
+      view.draw(size(), mirrored);
     },
 
     /** What it sees now, as a picture and as a file. */
     async capture() {
       if (track.readyState === "ended") throw new Error("The camera was turned off or unplugged.");
-      const canvas = h("canvas", { width, height });
-      canvas.getContext("2d", { willReadFrequently: true })?.drawImage(video, 0, 0, width, height);
-      /** @type {Blob} */
-      const jpeg = await new Promise((done) =>
-        canvas.toBlob(/** @type {any} */ (done), "image/jpeg", 0.9),
-      );
+      const canvas = h("canvas", size());
+      canvas.getContext("2d", { willReadFrequently: true })?.drawImage(video, 0, 0);
+      const jpeg = await new Promise((done) => canvas.toBlob(done, "image/jpeg", 0.9));
       return { canvas, file: new File([jpeg], WEBCAM_PHOTO, { type: jpeg.type }) };
     },
   };

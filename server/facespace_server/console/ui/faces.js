@@ -6,7 +6,6 @@ import { may } from "../core/session.js";
 import { capitalised, listed } from "../core/words.js";
 import { badge } from "./controls.js";
 import { icon } from "./icons.js";
-import { pagesOf } from "./paging.js";
 
 const THUMBNAILS_PER_CALL = 30;
 const GOOD_SCORE = 0.7;
@@ -41,7 +40,7 @@ export function sampleFace(gallery, sampleId) {
 
 function fetchWanted() {
   for (const [gallery, all] of wanted) {
-    for (const some of pagesOf(all, THUMBNAILS_PER_CALL)) fetchInto(gallery, some);
+    while (all.length) fetchInto(gallery, all.splice(0, THUMBNAILS_PER_CALL));
   }
   wanted.clear();
 }

@@ -1,6 +1,6 @@
 /** A photo or a video, with boxes around its faces. */
 
-import { fill, h } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { face } from "./faces.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -8,8 +8,8 @@ import { face } from "./faces.js";
 /**
  * @typedef {object} Mark
  * @property {Api.Box} box
- * @property {Child} text
- * @property {"good" | "warning" | "plain"} tone
+ * @property {Child} [text]
+ * @property {"good" | "warning" | "plain"} [tone]
  * @property {() => void} [onclick]
  */
 
@@ -34,41 +34,43 @@ export function markedPhoto(image, marks) {
     ? { width: image.naturalWidth, height: image.naturalHeight }
     : sizeAround(marks.map((mark) => mark.box));
   const standIn = h("p.unshown", "This browser cannot show this kind of photo.");
-  const { element, draw } = stage(image ?? standIn, size);
-  draw(marks);
+  const { element, draw } = stage(image ?? standIn);
+  draw(size, marks);
   return element;
 }
 
-/**
- * @param {HTMLElement} picture
- * @param {Size} size In the pixels that boxes are given in.
- */
-export function stage(picture, { width, height }) {
-  const layer = h("div.marks");
+/** @param {HTMLElement} picture */
+export function stage(picture) {
+  const layer = h("div");
   const frame = h("div.frame", picture, layer);
-  frame.style.setProperty("--aspect", `${width / height}`);
-
-  /** @param {Mark} mark */
-  function drawMark({ box, text, tone, onclick }) {
-    const label = text && h("span", text);
-    const mark = onclick
-      ? h(`button.mark.${tone}`, { type: "button", onclick }, label)
-      : h(`div.mark.${tone}`, label);
-    mark.classList.toggle("low", box.y + box.height > 0.92 * height);
-    Object.assign(mark.style, {
-      left: `${(100 * box.x) / width}%`,
-      top: `${(100 * box.y) / height}%`,
-      width: `${(100 * box.width) / width}%`,
-      height: `${(100 * box.height) / height}%`,
-    });
-    return mark;
+  /**
+   * @param {Size} size In the pixels that boxes are given in.
+   * @param {Mark[]} marks
+   */
+  function draw(size, marks) {
+    frame.style.setProperty("--aspect", `${size.width / size.height}`);
+    layer.replaceChildren(...marks.map((mark) => drawMark(mark, size)));
   }
+  return { element: h("div.stage", frame), draw };
+}
 
-  return {
-    element: h("div.stage", frame),
-    /** @param {Mark[]} marks */
-    draw: (marks) => fill(layer, marks.map(drawMark)),
-  };
+/**
+ * @param {Mark} mark
+ * @param {Size} size
+ */
+function drawMark({ box, text, tone = "plain", onclick }, { width, height }) {
+  const label = text && h("span", text);
+  const mark = onclick
+    ? h(`button.mark.${tone}`, { type: "button", onclick }, label)
+    : h(`div.mark.${tone}`, label);
+  mark.classList.toggle("low", box.y + box.height > 0.92 * height);
+  Object.assign(mark.style, {
+    left: `${(100 * box.x) / width}%`,
+    top: `${(100 * box.y) / height}%`,
+    width: `${(100 * box.width) / width}%`,
+    height: `${(100 * box.height) / height}%`,
+  });
+  return mark;
 }
 
 /**

@@ -56,7 +56,7 @@ export function empty(picture, title, text, ...actions) {
  * @param {unknown} error
  * @param {() => void} retry
  */
-function failed(error, retry) {
+export function failed(error, retry) {
   const again = h("button.button.retry", { type: "button", onclick: retry }, "Try again");
   const state = empty("warning", "That did not work", messageOf(error), again);
   state.classList.add("failed");

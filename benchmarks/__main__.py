@@ -23,6 +23,7 @@ NAMES = [
     "million",
     "scaling",
     "sightings",
+    "console",
 ]
 
 

@@ -159,7 +159,12 @@ def test_a_large_gallery_is_fetched_only_as_far_as_it_is_scrolled(new_tab, clien
     enroll_vectors(client, range(1500), views=1)
     user = new_tab().sign_in(client)
     expect(names_shown(user)).to_have_count(60)
+    user.expects_refusals = True
+    busy = {"status": 503, "json": {"message": "The server is overloaded."}}
+    user.page.route("**/subjects?*", lambda route: route.fulfill(**busy), times=1)
     user.page.keyboard.press("End")
+    user.sees("overloaded")
+    user.press("Show more")
     expect(names_shown(user).nth(119)).to_have_text("p119")
     assert len([url for url in user.requests if "/subjects?" in url]) < 6
     user.follow("p100 ")

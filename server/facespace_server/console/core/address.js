@@ -1,4 +1,4 @@
-/** What is shown is in the address, as in `#/people?gallery=staff&search=ada`, so it survives a reload. */
+/** The address says what is shown, as in `#/people?search=ada`, so that it survives a reload. */
 
 /** @typedef {Record<string, string | number | undefined>} Parameters */
 

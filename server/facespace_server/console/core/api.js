@@ -1,4 +1,4 @@
-/** The one way to call the server. A call has its name in the protos; /openapi.json gives its route. */
+/** The one way to call the server: by a call's name in the protos. /openapi.json has the route. */
 
 /**
  * @typedef {object} Operation What /openapi.json says of a route.

@@ -1,14 +1,16 @@
 /** The one way to build the page. Text is only ever text: nothing here parses HTML. */
 
-/** @typedef {Node | string | false | null | undefined | Child[]} Child What is not set is left out. */
-/** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
+/** @typedef {Node | string | false | null | undefined | Child[]} Child What is unset is skipped. */
+/** @typedef {(event: any) => unknown} Listener */
+/** @typedef {Record<string, string | number | boolean | undefined | Listener>} Attributes */
 /**
  * @template {string} S
  * @typedef {S extends `${infer Tag}.${string}` ? Tag : S} TagOf
  */
 
 /**
- * An element, as in `h("a.button", { href }, "Open")`. An attribute such as `onclick` is a listener.
+ * An element, as in `h("a.button", { href }, "Open")`.
+ * An attribute such as `onclick` adds a listener.
  * @template {string} S
  * @param {S} selector A tag, with any classes.
  * @param {Attributes | Child} [attributes]

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 
-/** @typedef {{file: File, folder: string}} Found A file, and the name of its folder, if one was given. */
+/** @typedef {{file: File, folder: string}} Found A file, and its folder's name if it has one. */
 
 // What systems leave beside photos. Anything else is sent, so a photo needs no extension.
 const LITTER = /^\.|^(thumbs\.db|desktop\.ini|__MACOSX|@eaDir)$/i;

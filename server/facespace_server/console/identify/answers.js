@@ -5,7 +5,7 @@ import { h, named } from "../core/dom.js";
 import { may } from "../core/session.js";
 import { problemsOf } from "../ui/faces.js";
 
-/** @typedef {Pick<Api.Identification, "outcome" | "subject" | "quality" | "candidates" | "threshold">} Answer */
+/** @typedef {Api.Identification | Api.Visit} Answer */
 
 export const SOURCE_LABEL = "Console"; // What its sightings are listed under.
 
@@ -58,7 +58,8 @@ export function whyUnknown({ outcome, quality, candidates: [nearest, second], th
 export function likeness(distance, threshold) {
   const isEnough = distance <= threshold;
   const share = Math.max(0.03, Math.min(1, 1 - distance / (2 * threshold) || 0));
-  const figures = `Distance ${distance.toPrecision(3)}; a match needs ${threshold.toPrecision(3)} or less`;
+  const [found, needed] = [distance, threshold].map((each) => each.toPrecision(3));
+  const figures = `Distance ${found}; a match needs ${needed} or less`;
   const bar = h(isEnough ? "span.likeness.good" : "span.likeness", {
     role: "img",
     "aria-label": figures,

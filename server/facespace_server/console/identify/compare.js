@@ -25,29 +25,23 @@ export async function compareScreen() {
       fill(verdict, h("p.faint", "Nobody needs to be enrolled for this, and nothing is stored."));
       return;
     }
-    show(
-      fill(verdict),
-      async () => {
-        const reply = await call("Compare", {
-          first: await asImage(one),
-          second: await asImage(other),
-        });
-        if (one !== files[0] || other !== files[1]) return null;
-        await Promise.all([sides[0].draw(reply.first), sides[1].draw(reply.second)]);
-        return verdictCard(reply);
-      },
-      "Comparing…",
-    );
+    show(fill(verdict), () => answer(one, other), "Comparing…");
+  }
+
+  /**
+   * @param {File} one
+   * @param {File} other
+   */
+  async function answer(one, other) {
+    const [first, second] = [await asImage(one), await asImage(other)];
+    const reply = await call("Compare", { first, second });
+    const isOutdated = one !== files[0] || other !== files[1];
+    if (!isOutdated) await Promise.all([sides[0].draw(reply.first), sides[1].draw(reply.second)]);
+    return verdictCard(reply);
   }
 
   compare();
-  return [
-    h(
-      "div.halves",
-      sides.map((each) => each.element),
-    ),
-    verdict,
-  ];
+  return [h("div.halves", sides[0].element, sides[1].element), verdict];
 }
 
 /**
@@ -67,12 +61,10 @@ function side(index, what, changed) {
   function draw(face) {
     const file = files[index];
     return show(element, async () => {
-      if (!file)
-        return dropHint(
-          `Drop ${what}`,
-          "",
-          chooser("Choose", "one", receive, { label: `Choose ${what}` }),
-        );
+      if (!file) {
+        const choose = chooser("Choose", "one", receive, { label: `Choose ${what}` });
+        return dropHint(`Drop ${what}`, "", choose);
+      }
       const marks = face?.box ? [{ box: face.box }] : [];
       const change = chooser("Change", "one", receive, { small: true, label: `Change ${what}` });
       return [

@@ -72,8 +72,8 @@ async function answer(view, file, summary) {
 }
 
 /**
- * The faces, those with a name first. Asking again would record each sighting again, so the answer is
- * kept for as long as the gallery seems unchanged.
+ * The faces, those with a name first. Asking again would record each sighting again, so the
+ * answer is kept for as long as the gallery seems unchanged.
  * @param {View} view
  * @param {File} file
  */

@@ -16,6 +16,9 @@ import { versions } from "./versions.js";
 
 /** @import { View } from "../shell/screens.js" */
 
+const PINNED = "This version was brought back by hand, so it stays until you next train.";
+const TAINTED = "This model learnt from someone who has since been erased. It is being replaced.";
+
 /** @param {View} view */
 export async function modelScreen(view) {
   const { gallery, info } = view;
@@ -27,14 +30,10 @@ export async function modelScreen(view) {
   const [model, run] = [models.find((each) => each.active), runs.at(0)];
   const isTraining = run?.state === "running";
   if (model?.erasure_pending && !isTraining) sleep(2).then(view.refresh); // A refit is due.
+  const failure = run?.state === "failed" && prose(run.failure?.message ?? "");
   const status = [
     isTraining && runProgress(view, run),
-    run?.state === "failed" &&
-      notice(
-        "warning",
-        h("strong", "The last training failed. "),
-        prose(run.failure?.message ?? ""),
-      ),
+    failure && notice("warning", h("strong", "The last training failed. "), failure),
   ];
   const train = !isTraining && button("Train", () => askToTrain(view, model), { kind: "primary" });
   const history = models.length > 0 && card("Versions", versions(view, models, isTraining));
@@ -47,7 +46,8 @@ export async function modelScreen(view) {
     return [await networksNotice(view), status, untrained, history];
   }
   const { report, version, erasure_pending } = model;
-  const origin = `Version ${version} was trained on ${countPeople(report.subjects)} and ${count(report.samples, "photo")}, on ${dateAndTime(model.create_time)}.`;
+  const size = `${countPeople(report.subjects)} and ${count(report.samples, "photo")}`;
+  const origin = `Version ${version} was trained on ${size}, on ${dateAndTime(model.create_time)}.`;
   return [
     h(
       "div.toolbar",
@@ -55,16 +55,10 @@ export async function modelScreen(view) {
       h("div.row", !erasure_pending && linkButton("Read the report", href("model/report")), train),
     ),
     status,
-    info.pinned &&
-      notice("info", "This version was brought back by hand, so it stays until you next train."),
+    info.pinned && notice("info", PINNED),
     rateCards(model),
     report.notes.map((note) => notice("info", prose(note))),
-    erasure_pending
-      ? notice(
-          "info",
-          "This model learnt from someone who has since been erased. It is about to be replaced.",
-        )
-      : eigenfaces(info, report),
+    erasure_pending ? notice("info", TAINTED) : eigenfaces(info, report),
     history,
   ];
 }

@@ -44,13 +44,11 @@ export class GroupRow {
     const doubts = new Map(
       warnings.map((warning) => [`${warning.kind} ${warning.subject}`, warning]),
     );
+    const person = h("a", { href: personHref(subject) }, named(subject));
+    const [photos, labelled] = [count(sample_ids.length, "photo"), count(sightings, "sighting")];
     this.#settle(
       doubts.size ? "warning" : "done",
-      h(
-        "p",
-        h("a", { href: personHref(subject) }, named(subject)),
-        `: enrolled ${count(sample_ids.length, "photo")}, and named ${count(sightings, "sighting")}.`,
-      ),
+      h("p", person, `: enrolled ${photos}, and named ${labelled}.`),
       [...doubts.values()].map((warning) => doubt(this.view, warning)),
     );
   }
@@ -169,7 +167,8 @@ export function askToDismiss(rows) {
     body: [
       h(
         "p",
-        "These faces will not be offered again. If the same person comes back, they make a new group.",
+        "These faces will not be offered again. If the same person " +
+          "comes back, they make a new group.",
       ),
       checkField(erase, "Erase the sightings too", "Otherwise they are kept until they expire."),
     ],

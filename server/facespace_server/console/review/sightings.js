@@ -33,7 +33,8 @@ export async function sightingsScreen(view) {
 
 export function sightingsAreOff() {
   const text =
-    "Nothing is kept of the faces that are searched for. With sightings on, you see who came each day, and can name people who keep coming.";
+    "Nothing is kept of the faces that are searched for. With sightings on, you see " +
+    "who came each day, and can name people who keep coming.";
   const action = may("admin")
     ? linkButton("Turn sightings on", href("settings/sightings"), { kind: "primary" })
     : h("p.faint", "An admin can turn them on.");

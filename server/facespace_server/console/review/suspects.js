@@ -37,7 +37,8 @@ export async function suspectsScreen(view) {
       return h("li.card.suspect", h("div.line-up", faces), about);
     });
     const allWell =
-      "No photo seems to be under the wrong name or too poor to use, and nobody seems to be enrolled twice.";
+      "No photo seems to be under the wrong name or too poor to use, " +
+      "and nobody seems to be enrolled twice.";
     if (!list) return empty("done", "No mistakes found", allWell);
     return [h("p.faint", "These may be mistakes, the likeliest first. Trust your own eyes."), list];
   }, "Checking the enrolled photos…");

@@ -21,7 +21,8 @@ export async function backupScreen(view) {
     h(
       "p.faint",
       prose(
-        "It is not encrypted, and erasing someone does not reach it: keep it safe, and not for long. For one of several gigabytes, use `facespace backup`.",
+        "It is not encrypted, and erasing someone does not reach it: keep it safe, and not " +
+          "for long. For one of several gigabytes, use `facespace backup`.",
       ),
     ),
     h(
@@ -56,7 +57,8 @@ function askToRestore(view) {
   const file = h("input", { type: "file", required: true });
   const [replace, keys] = [checkbox(), checkbox()];
   const replacing =
-    "This destroys their sightings and whatever was added since the backup, and brings back anyone who was erased since.";
+    "This destroys their sightings and whatever was added since the " +
+    "backup, and brings back anyone who was erased since.";
   ask({
     title: "Restore a backup",
     body: [

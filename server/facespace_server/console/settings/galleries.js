@@ -98,7 +98,8 @@ function askToConvert(view, gallery) {
     title: ["Let ", named(gallery), " accept ordinary photos?"],
     body: h(
       "p",
-      "Everyone in it stays. Its models are destroyed, and a new one is trained. Only a backup can undo this.",
+      "Everyone in it stays. Its models are destroyed, and a new one " +
+        "is trained. Only a backup can undo this.",
     ),
     confirm: "Accept photos",
     danger: true,

@@ -27,14 +27,15 @@ export async function retentionScreen(view) {
 
   /** @param {number} days */
   async function keep(days) {
-    await call("KeepSightings", { gallery, days, limit: limit || undefined });
+    await call("KeepSightings", { gallery, days });
     toast(days ? `Sightings are kept for ${count(days, "day")}.` : "Sightings are off.");
     view.refresh();
   }
 
   async function saveChoice() {
     const days = Number(chosen.value);
-    if (days >= daysNow) return keep(days);
+    const { sighting_days } = await call("GetGallery", { gallery }); // It may have changed.
+    if (days >= sighting_days) return keep(days);
     ask({
       title: days ? "Keep sightings for less time?" : "Turn sightings off?",
       body: destroys(
@@ -48,7 +49,8 @@ export async function retentionScreen(view) {
     });
   }
 
-  const held = `It holds ${count(sightings, "sighting")} now. Past ${limit.toLocaleString("en-GB")}, the oldest go first.`;
+  const most = count(limit, "sighting");
+  const held = `It holds ${count(sightings, "sighting")} now. Past ${most}, the oldest go first.`;
   return h(
     "div.narrow",
     card(
@@ -60,7 +62,8 @@ export async function retentionScreen(view) {
       ),
       h(
         "p.faint",
-        "They include passers-by, so tell people and get their consent. They expire by themselves, and are left out of backups.",
+        "They include passers-by, so tell people and get their consent. They " +
+          "expire by themselves, and are left out of backups.",
       ),
       dropped_sightings > 0 &&
         notice("warning", `${count(dropped_sightings, "sighting")} could not be stored.`),

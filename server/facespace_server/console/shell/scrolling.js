@@ -1,4 +1,4 @@
-/** Returns to where a screen was left, although its content arrives later than the browser expects. */
+/** Returns to where a screen was left, though its content comes later than a browser expects. */
 
 import { afterPause } from "../core/timing.js";
 

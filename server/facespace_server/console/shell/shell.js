@@ -23,7 +23,11 @@ let content = h("div.stack");
 let life = new AbortController();
 
 export function shell() {
-  addEventListener("hashchange", () => navigate().then(focusHeading));
+  addEventListener("hashchange", () => {
+    const drawn = navigate();
+    focusHeading();
+    drawn.then(recoverFocus);
+  });
   rememberScrolling();
   refuseStrayDrops();
   navigate();
@@ -77,7 +81,7 @@ async function draw() {
     const refresh = async () => {
       if (signal.aborted) return;
       await draw();
-      if (document.activeElement === document.body) focusHeading();
+      recoverFocus();
     };
     return screen.draw({ gallery, info, galleries, parameters, signal, refresh });
   });
@@ -122,4 +126,9 @@ function nowhere(why) {
 
 function focusHeading() {
   header.querySelector("h1")?.focus({ preventScroll: true });
+}
+
+/** The element that had the focus may have been drawn again. */
+function recoverFocus() {
+  if (document.activeElement === document.body) focusHeading();
 }

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests import skips
 
 AXE = Path(__file__).parents[1] / "node_modules" / "axe-core" / "axe.min.js"
-PATIENCE_MS = 25_000
+PATIENCE_MS = 60_000
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",

@@ -7,7 +7,7 @@ from tests.browsers import Operator, chromium
 from tests.office import enroll_office, photo
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser(tmp_path_factory):
     """Its webcam shows Ada."""
     video = tmp_path_factory.mktemp("webcam") / "ada.mjpeg"
@@ -42,7 +42,7 @@ def staff(client, office_backup):
     return client.gallery("staff")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_page(browser):
     """A window is slow to open. Each test's server is another origin, so they share nothing."""
     return browser.new_page()

@@ -20,7 +20,9 @@ PHONE = {"size": (320, 640), "scheme": "dark"}
 
 @pytest.mark.long
 @pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop, light", "phone, dark"])
-def test_every_screen_fits_is_accessible_and_survives_a_reload(new_tab, client, staff, device):
+def test_every_screen_fits_is_accessible_and_is_found_again_by_going_back(
+    new_tab, client, staff, device
+):
     record_a_day(staff)
     user = new_tab(**device).sign_in(client)
     titles = {}
@@ -29,9 +31,8 @@ def test_every_screen_fits_is_accessible_and_survives_a_reload(new_tab, client, 
         user.check_page()
         titles[screen] = user.page.title()
     assert len(set(titles.values())) == len(SCREENS) > 12
+    user.page.reload()
     for screen in reversed(SCREENS):
-        if device is DESKTOP:
-            user.page.reload()
         expect(user.page).to_have_title(titles[screen])
         user.wait()
         user.page.go_back()

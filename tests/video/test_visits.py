@@ -162,6 +162,12 @@ def test_a_stranger_has_one_rate_to_spend_however_they_linger(office, cast, shar
     assert sum(shares) <= 1 + 0.01 * (len(visits) - 1)  # A return always gets a hundredth.
 
 
+def test_a_short_visit_keeps_most_of_its_rate_for_its_best_views(office, cast, shares):
+    pictures, _ = videos.procession([Walk("stranger", cast[2][1], 2)], pause=4)
+    assert names(office.watch(timed(pictures))) == [None]
+    assert shares[-1] > 0.8
+
+
 def test_one_person_is_not_in_two_places(office, lfw):
     name, files = list(lfw.items())[1]
     both = picture([(files[0], (130, 180), 80), (files[5], (350, 180), 80)])

@@ -27,7 +27,7 @@ _BORDERLINE = 1.15
 _TIE = 0.8
 _SHORTLIST = 3  # Subjects for each view of a video.
 # A video's search with a smaller share of the rate is an early one, and pays for no second view.
-_LARGE_SHARE = 0.05
+_LARGE_SHARE = 0.025
 
 
 @dataclass(frozen=True, slots=True)

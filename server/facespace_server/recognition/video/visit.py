@@ -28,7 +28,7 @@ FEWEST_VIEWS = 3
 _BETTER, _SETTLING_SECONDS = 1.12, 1.5
 # The share of the unspent rate that a search takes: one made because the views have become better,
 # the one when the visit first settles, and the one when it ends.
-_INTERIM_SHARE, _SETTLED_SHARE, _LAST_SHARE = 0.03, 0.4, 0.9
+_INTERIM_SHARE, _SETTLED_SHARE, _LAST_SHARE = 0.02, 0.25, 0.95
 # A stranger who comes back starts with what their last visit left, but with this much at least.
 # Or someone who keeps coming back could never be named, even once they are enrolled.
 _LEAST_ALLOWANCE = 0.01
@@ -140,7 +140,8 @@ class OpenVisit:
         return is_improving and not self._has_settled and self.subject_id is None
 
     def search_if_due(self, search: Search, seconds: float) -> None:
-        if self.subject_id is not None or not self.is_usable:
+        """Someone who is out of sight may have left, so the rate is saved for the last search."""
+        if self.subject_id is not None or not self.is_usable or self.end < seconds:
             return
         if not (self._has_settled or self.is_pending(seconds)):
             self._has_settled = True

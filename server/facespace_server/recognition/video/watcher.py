@@ -105,7 +105,10 @@ class Watcher:
 
     def see(self, frame: DecodedImage | None, seconds: float, search: Search) -> None:
         """Take in a frame, or None for a moment with nobody in view."""
+        self.next_seconds = seconds + _SHORT_INTERVAL  # In case the rest fails.
         self._end_absent(seconds, search)
+        while self._strangers and seconds - self._strangers[0].end > _MEMORY_SECONDS:
+            self._strangers.popleft()
         if not self._open and self._viewer.is_outdated:
             self._viewer = Viewer(self._networks)
             self._tracker = Tracker(self._viewer.detector)
@@ -115,7 +118,7 @@ class Watcher:
         for visit, other in permutations([self._claims[track].visit for track in tracks], 2):
             visit.company.add(other)
         for visit in viewed:
-            self._link_to_earlier(visit, seconds)
+            self._link_to_earlier(visit)
         self._decide(seconds, search)
         self.in_view = [self._claims[track].visit for track in tracks]
         wanted = (self._claims[track].interval(track, seconds) for track in tracks)
@@ -151,9 +154,8 @@ class Watcher:
                     visit.add(view, seconds)
                 else:
                     self._open.append(visit := OpenVisit(view, seconds, follows=visit))
-                self._claims[track] = claim = _Claim(
-                    visit, seconds, track.thumbnail, track.face.size
-                )
+                claim = _Claim(visit, seconds, track.thumbnail, track.face.size)
+                self._claims[track] = claim
                 viewed.append(visit)
             claim.visit.seen(face.box(frame.width, frame.height), face.confidence, seconds)
         return viewed
@@ -169,12 +171,10 @@ class Watcher:
         # A head may turn far in small steps, but no steps lead to another person.
         kept = least_distance(visit.features, [view.features])
         latest = least_distance([visit.latest], [view.features])
-        is_small_step = min(kept, latest) <= viewer.surely or (
-            track.is_smooth and not visit.has_arrived
-        )
-        return kept <= viewer.probably and is_small_step
+        step = viewer.probably if track.is_smooth and not visit.has_arrived else viewer.surely
+        return kept <= viewer.probably and min(kept, latest) <= step
 
-    def _link_to_earlier(self, visit: OpenVisit, seconds: float) -> None:
+    def _link_to_earlier(self, visit: OpenVisit) -> None:
         """Join a visit that is surely this person's. Inherit the rate of one that probably is."""
         if visit.has_arrived or not visit.is_usable or visit not in self._open:
             return None
@@ -183,14 +183,14 @@ class Watcher:
         def distance(other: OpenVisit | _Stranger) -> float:
             return least_distance(other.features, [visit.views[0].features])
 
-        if (nearest := min(others, key=distance, default=None)) and (
-            distance(nearest) <= self._viewer.surely
-        ):
+        # Distant faces all look rather alike. So a faint one gets a name only by its own search,
+        # and what it inherits is judged again as its views get better.
+        unnamed = [each for each in others if not each.has_arrived]
+        nearest = min(unnamed if visit.is_faint else others, key=distance, default=None)
+        if nearest and distance(nearest) <= self._viewer.surely:
             return self._merge(visit, into=nearest)
-        unnamed: list[OpenVisit | _Stranger] = [each for each in others if not each.has_arrived]
-        unnamed += [each for each in self._strangers if seconds - each.end <= _MEMORY_SECONDS]
-        # Distant faces all look rather alike, so this is judged again as the views get better.
-        alike = [each for each in unnamed if distance(each) <= self._viewer.probably]
+        earlier: list[OpenVisit | _Stranger] = [*unnamed, *self._strangers]
+        alike = [each for each in earlier if distance(each) <= self._viewer.probably]
         visit.inherit(min((each.rate_left for each in alike), default=1))
         return None
 

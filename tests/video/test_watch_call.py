@@ -6,6 +6,7 @@ import math
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import grpc
 import httpx
@@ -276,14 +277,16 @@ def test_thirty_two_cameras_idle_or_busy_hold_up_no_other_call(client, staff):
     assert list(visits) == [["Ada"]] * 32
 
 
-def test_a_server_that_stops_does_not_wait_for_its_cameras(server):
-    with server.client() as client:
-        enroll_drawn(client, 1)
-        camera = Camera(client)
-        camera.send(ADA, seconds=0)
-        server.stop()
-        # At the end of the drain it would be UNAVAILABLE.
-        assert camera.stream.code() is grpc.StatusCode.CANCELLED
+def test_a_server_that_stops_does_not_wait_for_its_cameras(tmp_path, monkeypatch):
+    monkeypatch.setattr("facespace_server.transports.grpc.DRAIN_SECONDS", 24 * 3600)
+    with ExitStack() as outer:
+        with embedded(tmp_path) as client:
+            enroll_drawn(client, 1).keep_sightings(days=1)
+            camera = Camera(outer.enter_context(Client(client.address, key=client.key)))
+            camera.send(ADA, seconds=0)
+        assert camera.stream.code() is not grpc.StatusCode.OK
+    with embedded(tmp_path) as client:
+        assert names(client.gallery("staff").sightings()) == ["Ada"]
 
 
 def alive(kind):

@@ -41,7 +41,7 @@ def align(sample: FaceSample, layout: Layout, networks: Networks, detector: str 
 def _second_view(
     sample: FaceSample, layout: Layout, networks: Networks, detector: str | None
 ) -> Array:
-    """The face aligned afresh, and mirrored, so its errors differ from `align`'s."""
+    """The face aligned again more carefully, and mirrored, so its errors differ from `align`'s."""
     face = align(sample, layout, networks, detector)
     if detector and (landmarks := found_landmarks(sample, networks, detector)) is not None:
         first = replace(_expected_face(sample), landmarks=landmarks)

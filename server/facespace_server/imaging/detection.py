@@ -121,7 +121,7 @@ class Detector(Protocol):
         """The face that is about where `near` is, with its landmarks, from a close-up."""
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
-        """The `face` with landmarks from another close-up, if that can give any."""
+        """The `face` with more exact landmarks, if a slower pass can give those."""
 
     def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
         """The anticlockwise quarter turns that the picture needs: 0 unless a face shows otherwise.

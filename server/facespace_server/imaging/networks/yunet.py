@@ -57,8 +57,6 @@ class CloseUp(NamedTuple):
 
 
 CHECK, QUICK, CAREFUL = CloseUp(64, 32, 0), CloseUp(128, 72, 0.17), CloseUp(256, 175, 0.75)
-# For a second opinion on the landmarks. CAREFUL takes four times as long, and gains very little.
-SECOND = CloseUp(128, 96, 0)
 # A tilt is corrected from the first angle on, until it is under the second. The quick estimate is
 # noisy, and an embedder tolerates a slight tilt.
 TILTED, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
@@ -139,7 +137,7 @@ class YuNet:
         return face
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
-        return self._detect_close_up(pixels, face, SECOND, _landmark_tilt(face))
+        return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))
 
     def turns_to_upright(self, picture: Pyramid, found: Found, side: int) -> int:
         pixels = picture.pixels

@@ -7,6 +7,7 @@ from tests.office import photo, upload
 from tests.servers import Server, free_port
 
 
+@pytest.mark.long
 def test_a_link_signs_in_once_and_leaves_no_secret_in_an_address_or_a_log(new_tab, server):
     with server.client() as client:
         code = client.create_sign_in_code().code

@@ -128,6 +128,7 @@ def test_a_person_is_renamed_corrected_merged_and_erased(user, staff):
     expect(names_shown(user)).to_have_text(sorted(NAMES[1:]))
 
 
+@pytest.mark.long
 def test_awkward_names_stay_text_and_reach_the_right_person(new_tab, client, staff):
     for old, new in zip(NAMES, AWKWARD_NAMES, strict=False):
         staff.rename_subject(old, new)

@@ -69,7 +69,7 @@ function side(index, what, changed) {
       const change = chooser("Change", "one", receive, { small: true, label: `Change ${what}` });
       return [
         markedPhoto(await loadImage(file), marks),
-        h("div.row", change, qualityBadge(face?.quality)),
+        h("div.row.centre", change, qualityBadge(face?.quality)),
       ];
     });
   }

@@ -6,7 +6,7 @@ import { h, prose } from "../core/dom.js";
 import { sleep } from "../core/timing.js";
 import { count, countPeople, dateAndTime } from "../core/words.js";
 import { networksNotice, nobodyEnrolled } from "../people/welcome.js";
-import { button, card, linkButton } from "../ui/controls.js";
+import { button, card, disclosure, linkButton } from "../ui/controls.js";
 import { loadImage } from "../ui/picture.js";
 import { empty, later, notice } from "../ui/states.js";
 import { rateCards } from "./rates.js";
@@ -83,7 +83,7 @@ function eigenfaces({ name, framing }, report) {
       "div.stack.tight",
       h("h2", "What it has learnt"),
       isDrawn && h("p", text),
-      h("p.faint", h("strong", "How it was chosen. "), prose(report.summary)),
+      disclosure("Technical details", () => h("p.faint", prose(report.summary))),
     ),
     isDrawn && later(sheet),
   );

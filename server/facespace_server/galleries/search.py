@@ -250,7 +250,8 @@ class Searcher:
             qualities = snapshot.recogniser.model.quality(frames, self.networks)
         else:
             qualities = assess(frames, _layout(snapshot), self.networks)
-        label, best = views[qualities.index(decision.quality)]
+        scores = [quality.score if quality else 0 for quality in qualities]
+        label, best = views[scores.index(max(scores))]
         self._record(snapshot, query, label, [(best, decision)])
 
     def _unknown(self, snapshot: Snapshot, probes: Sequence[FaceSample]) -> list[Decision]:

@@ -244,14 +244,17 @@ class Watcher:
             if place >= MOST_OPEN_VISITS or self._has_left(visit, seconds)
         ]
         for visit in ending:
-            earlier = visit.follows
-            is_stranger = earlier and earlier.is_usable and not earlier.has_arrived
-            if earlier and is_stranger and visit.is_usable and self._may_continue(visit, earlier):
+            if (earlier := self._same_stranger(visit)) and earlier.end > visit.end:
                 self._merge(visit, into=earlier)
         for visit in reversed(ending):
             if visit in self._open:
                 visit.search_at_end(search)
                 self._announce(visit)
+        # Two that follow each other may be look-alikes, so they join only if neither got a name.
+        for visit in ending:
+            earlier = self._same_stranger(visit)
+            if earlier and earlier in ending and visit in self._open:
+                self._merge(visit, into=earlier)
         ending = [visit for visit in ending if visit in self._open]
         self._events.ended.extend(filter(self._is_worth_reporting, ending))
         for visit in ending:
@@ -260,9 +263,17 @@ class Watcher:
     def _has_left(self, visit: OpenVisit, seconds: float) -> bool:
         absent = seconds - visit.end
         if ABSENCE_SECONDS < absent <= _DOUBT_SECONDS:
-            followers = (each for each in self._open if each.follows is visit)
+            present = (each for each in self._open if seconds - each.end <= ABSENCE_SECONDS)
+            followers = (each for each in present if each.follows is visit)
             return not any(self._may_continue(each, visit) for each in followers)
         return absent > ABSENCE_SECONDS
+
+    def _same_stranger(self, visit: OpenVisit) -> OpenVisit | None:
+        """The visit that this one follows, if neither has a name and they are probably one."""
+        earlier = visit.follows
+        if earlier is None or earlier.has_arrived or not visit.is_usable:
+            return None
+        return earlier if self._may_continue(visit, earlier) else None
 
     def _may_continue(self, visit: OpenVisit, earlier: OpenVisit) -> bool:
         """Whether nothing has shown that a visit is another person's than the one it follows."""

@@ -239,7 +239,7 @@ class Report(google.protobuf.message.Message):
 
     @property
     def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Trial]:
-        """The recipes that auto compared."""
+        """The recipes that auto compared, or the ranks that a classic method chose among."""
 
     @property
     def known_distances(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
@@ -344,7 +344,7 @@ global___Model = Model
 
 @typing.final
 class Run(google.protobuf.message.Message):
-    """A training or a rollback. A gallery has one under way at a time."""
+    """A training, a rollback or a calibration. A gallery has one under way at a time."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

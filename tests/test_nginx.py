@@ -3,12 +3,14 @@
 import io
 import signal
 import socket
+import ssl
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -50,6 +52,7 @@ class Nginx:
         self.folder, self.server, self.port = folder, server, free_port()
         settings = SETTINGS.read_text().replace("/etc/nginx/", f"{folder}/")
         settings = settings.replace("127.0.0.1:50051", server.address)
+        settings = settings.replace("127.0.0.1:8000", server.http_url.removeprefix("http://"))
         settings = settings.replace("listen 443", f"listen 127.0.0.1:{self.port}")
         (folder / "facespace.conf").write_text(settings)
         (folder / "nginx.conf").write_text(MAIN_SETTINGS)
@@ -113,6 +116,18 @@ def test_a_large_photo_is_enrolled_and_identified(client, large_photo):
     photos = client.gallery("photos")
     photos.enroll("Ada", large_photo)
     assert photos.identify(large_photo).subject == "Ada"
+
+
+def test_the_console_and_http_calls_share_the_port(nginx, large_photo):
+    trusted = ssl.create_default_context(cafile=nginx.folder / "facespace.pem")
+    address, key = f"https://127.0.0.1:{nginx.port}", f"Bearer {nginx.server.key}"
+    with httpx.Client(base_url=address, verify=trusted, trust_env=False, timeout=None) as http:
+        assert "script-src 'self'" in http.get("/").headers["content-security-policy"]
+        http.headers["authorization"] = key
+        enrolled = http.post("/v1/galleries/web/enroll?subject=R%2FD", content=large_photo)
+        assert enrolled.json()["subject"] == "R/D"
+        assert http.get("/v1/galleries/web/subjects/R%2FD").json()["name"] == "R/D"
+    assert "temporary file" not in nginx.log("error")
 
 
 def test_a_refusal_arrives_though_the_photo_was_not_read(nginx, large_photo):

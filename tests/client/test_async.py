@@ -20,7 +20,10 @@ def test_both_clients_have_the_same_signatures(blocking, awaiting):
     for name, method in methods(blocking).items():
         ours, theirs = inspect.signature(method), inspect.signature(methods(awaiting)[name])
         assert methods(awaiting)[name].__doc__ == method.__doc__
-        assert list(ours.parameters.values()) == list(theirs.parameters.values())
+        expected = dict(ours.parameters)
+        if name == "watch":  # It also takes an async iterable.
+            expected["frames"] = expected["frames"].replace(annotation="AsyncFrames")
+        assert list(expected.values()) == list(theirs.parameters.values())
         returned = [str(s.return_annotation).lower() for s in (ours, theirs)]
         assert returned[0] == returned[1].replace("async_", "").replace("async", "")
         waits = name != "gallery" and "iterator" not in returned[0]

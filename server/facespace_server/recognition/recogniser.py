@@ -136,13 +136,10 @@ class Recogniser:
         if not samples:
             raise InvalidInputError("The sequence has no frames. Send at least one.")
         self.model.precompute(samples, self.networks, quick=len(samples) > 1)
-        qualities = self.model.quality(samples, self.networks)
-        usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
-        views = usable or samples
+        views, best = self._usable_views(samples)
         # With several frames, a second view of each adds little.
         frames = self.model.features(views, self.networks, quick=len(views) > 1)
         hits = self.index.search_sequence(frames, max(top_k, 2))
-        best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return self._limits(rate, len(frames)).decide(hits, top_k, best)
 
     def identify_views(
@@ -156,14 +153,11 @@ class Recogniser:
         rate = rate or self.model.recipe.false_match_rate
         # A stricter threshold must not hide a second subject who would match too.
         limits = self._limits(share * rate)._replace(rival=self._limits(rate).rival)
-        qualities = self.model.quality(samples, self.networks)
-        usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
-        views = usable or samples
+        views, best = self._usable_views(samples)
         hits = self._search_by_mean(views, quick=True)
         is_worth_more = share >= _LARGE_SHARE and limits.is_borderline(hits)
         if self.model.descriptor.two_views and is_worth_more:
             hits = self._search_by_mean(views, quick=False)
-        best = max(qualities, key=lambda quality: quality.score if quality else 0)
         return limits.decide(hits, 1, best)
 
     def verify(self, subject_id: int, sample: FaceSample, rate: float | None = None) -> Decision:
@@ -184,6 +178,15 @@ class Recogniser:
     def _search(self, samples: Sequence[FaceSample], top_k: int, *, quick: bool) -> list[list[Hit]]:
         features = self.model.features(samples, self.networks, quick=quick)
         return self.index.search(features, max(top_k, 2)) if samples else []
+
+    def _usable_views(
+        self, samples: Sequence[FaceSample]
+    ) -> tuple[Sequence[FaceSample], Quality | None]:
+        """The samples that are not poor, unless all are, and the best quality among them."""
+        qualities = self.model.quality(samples, self.networks)
+        usable = [each for each, one in zip(samples, qualities, strict=True) if is_usable(one)]
+        best = max(qualities, key=lambda quality: quality.score if quality else 0)
+        return usable or samples, best
 
     def _search_by_mean(self, views: Sequence[FaceSample], *, quick: bool) -> list[Hit]:
         """The subjects who are among the nearest to any view, by their mean distance from all."""

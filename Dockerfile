@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
@@ -7,7 +7,7 @@ RUN UV_PROJECT_ENVIRONMENT=/opt/facespace \
 RUN /opt/facespace/bin/facespace networks pull --networks /opt/facespace/networks \
     && chmod -R a+rX /opt/facespace/networks
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/facespace /opt/facespace
 RUN useradd --create-home --uid 10001 facespace && install -d -m 700 -o facespace /data
 USER 10001

@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make: uv is installed into .tools, and makes .venv from uv.lock.
+# Needs only Python 3.15 and make: uv is installed into .tools, and makes .venv from uv.lock.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin

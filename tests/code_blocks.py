@@ -37,7 +37,7 @@ def run(language, script, server, folder, **variables):
     if "curl -" in script.replace("grpcurl", ""):
         skips.need_program("curl", "apt install curl")
     if language == "js":
-        skips.need_program("node", "apt install nodejs")
+        skips.need_program("node", "install Node.js 26")
     for name, pixels in _photos().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / name, quality=92)

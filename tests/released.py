@@ -30,6 +30,8 @@ def unpacked():
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
+        # The release's HEIC decoder is discontinued. Its successor has the same interface.
+        Path(folder, "server/pi_heif.py").write_text("from pillow_heif import *\n")
         yield Path(folder)
 
 

@@ -1,4 +1,4 @@
-"""uv.lock has a wheel of every package, for each platform and Python that the README names."""
+"""uv.lock has a wheel of every package, for each platform that the README names."""
 
 import tomllib
 from pathlib import Path
@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
 
 OLDEST_GLIBC = {"x86_64": 28, "aarch64": 35}
-OLDEST_MACOS, PYTHONS = 15, [(3, 11), (3, 12), (3, 13), (3, 14)]
+OLDEST_MACOS = 15
+PYTHON = tuple(map(int, (ROOT / ".python-version").read_text().split(".")))
 
 
 def linux(machine, glibc=None):
@@ -65,19 +66,18 @@ def packages_without_a_wheel(platform, python):
     return {package["name"] for package in needed if not any(map(fits, package.get("wheels", [])))}
 
 
-@pytest.mark.parametrize("python", PYTHONS, ids="{0[0]}.{0[1]}".format)
 @pytest.mark.parametrize(
     "platform", [linux("x86_64"), linux("aarch64"), macos()], ids=["x86_64", "aarch64", "macos"]
 )
-def test_nothing_has_to_be_compiled(platform, python):
-    assert packages_without_a_wheel(platform, python) == set()
+def test_nothing_has_to_be_compiled(platform):
+    assert packages_without_a_wheel(platform, PYTHON) == set()
 
 
 def test_the_readme_names_the_oldest_systems_that_the_lock_allows():
     readme = " ".join((ROOT / "README.md").read_text().split())
-    assert "Python {}.{} to {}.{}".format(*PYTHONS[0], *PYTHONS[-1]) in readme
+    assert "Python {}.{}".format(*PYTHON) in readme
     for machine, name in ("x86_64", "x86-64"), ("aarch64", "ARM64"):
         assert f"{name} with glibc 2.{OLDEST_GLIBC[machine]} or later" in readme
-        assert packages_without_a_wheel(linux(machine, OLDEST_GLIBC[machine] - 1), PYTHONS[0])
+        assert packages_without_a_wheel(linux(machine, OLDEST_GLIBC[machine] - 1), PYTHON)
     assert f"macOS {OLDEST_MACOS} or later" in readme
-    assert packages_without_a_wheel(macos(OLDEST_MACOS - 1), PYTHONS[0])
+    assert packages_without_a_wheel(macos(OLDEST_MACOS - 1), PYTHON)

@@ -6,9 +6,6 @@ with Client("127.0.0.1:50051", key=key) as client:
     print(staff.identify("visitor.jpg").subject)  # "Ada", or None for a stranger
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from facespace._generated.recipe_options import RecipeOptions
 from facespace._types.models import (
     Basis,
@@ -83,33 +80,13 @@ from facespace.errors import (
     UnavailableError,
 )
 
-if TYPE_CHECKING:
-    from facespace._client import Client
-    from facespace._gallery import Gallery
-    from facespace._generated.async_client import AsyncClient
-    from facespace._generated.async_gallery import AsyncGallery
-    from facespace._messages.images import ImageInput, Picture
-    from facespace._transport.settings import is_loopback
-else:
-    # Imported on first use, because they load gRPC and protobuf.
-    _MODULES = {
-        "AsyncClient": "_generated.async_client",
-        "AsyncGallery": "_generated.async_gallery",
-        "Client": "_client",
-        "Gallery": "_gallery",
-        "ImageInput": "_messages.images",
-        "Picture": "_messages.images",
-        "is_loopback": "_transport.settings",
-    }
-
-    def __getattr__(name):
-        if name not in _MODULES:
-            raise AttributeError(f"module 'facespace' has no attribute {name!r}")
-        return getattr(import_module(f"facespace.{_MODULES[name]}"), name)
-
-    def __dir__():
-        return __all__
-
+# These load gRPC and protobuf.
+lazy from facespace._client import Client
+lazy from facespace._gallery import Gallery
+lazy from facespace._generated.async_client import AsyncClient
+lazy from facespace._generated.async_gallery import AsyncGallery
+lazy from facespace._messages.images import ImageInput, Picture
+lazy from facespace._transport.settings import is_loopback
 
 __all__ = [
     "AlreadyExistsError",

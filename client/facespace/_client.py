@@ -1,7 +1,5 @@
 """The calls on a whole server. `make stubs` generates AsyncClient from this file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 

@@ -1,12 +1,11 @@
 """The calls on one gallery. `make stubs` generates AsyncGallery from this file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from google.protobuf.message import Message
+lazy import PIL.Image
 
 from facespace._generated.recipe_options import RecipeOptions
 from facespace._messages import bulk
@@ -34,9 +33,6 @@ from facespace.errors import FacespaceError
 from facespace.v1 import admin_pb2 as admin
 from facespace.v1 import model_pb2, sightings_pb2, video_pb2
 from facespace.v1 import recognition_pb2 as pb
-
-if TYPE_CHECKING:
-    import PIL.Image
 
 _POLL_SECONDS = 0.2
 
@@ -490,8 +486,6 @@ class Gallery:
 
     def eigenfaces(self, version: int | None = None, *, count: int = 15) -> PIL.Image.Image:
         """Draw a model's mean face and its leading eigenfaces on one sheet."""
-        import PIL.Image
-
         request = build(
             admin.DrawEigenfacesRequest, gallery=self.name, version=version or 0, count=count
         )

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from facespace import Client
+lazy from facespace import Client
+lazy from facespace_server.directory import NETWORKS_FOLDER, read_key
+lazy from facespace_server.service import Endpoint, Settings, running
+lazy from facespace_server.threads import limited_blas
 
 __all__ = ["embedded"]
 
@@ -19,7 +20,7 @@ def embedded(
     networks: str | os.PathLike[str] | None = None,
     auto_retrain: bool = True,
     http_port: int | None = None,
-) -> Iterator["Client"]:
+) -> Iterator[Client]:
     """Run the real service in this process, on a free loopback port, and give an admin's client.
 
     `directory` holds the data, as for `facespace serve --data`, and is made if need be.
@@ -27,12 +28,6 @@ def embedded(
     With an `http_port`, or 0 for any, it serves HTTP too, at `client.server_info().http_url`.
     Until the `with` block ends, the linear algebra of the whole process uses one thread.
     """
-    # Imported here, so that the command line can start without the server's libraries.
-    from facespace import Client
-    from facespace_server.directory import NETWORKS_FOLDER, read_key
-    from facespace_server.service import Endpoint, Settings, running
-    from facespace_server.threads import limited_blas
-
     data = Path(directory).absolute()
     folder = Path(networks or os.environ.get("FACESPACE_NETWORKS") or data / NETWORKS_FOLDER)
     endpoint = Endpoint(http_port=http_port)

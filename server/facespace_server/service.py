@@ -42,6 +42,10 @@ from facespace_server.transports.endpoint import Endpoint
 from facespace_server.transports.grpc import GrpcServer
 from facespace_store import Store, galleries, journal, models, open_store
 from facespace_store.sqlite import FILE_NAME
+lazy from facespace_server.transports.compreface.routes import CompreFaceApi
+lazy from facespace_server.transports.http.console import ConsoleFiles
+lazy from facespace_server.transports.http.rest import RestApi
+lazy from facespace_server.transports.http.server import HttpServer
 
 __all__ = ["Endpoint", "Service", "Settings", "replace_owner_key", "running"]
 
@@ -177,12 +181,6 @@ def _transports(
     with ExitStack() as stack:
         grpc = stack.enter_context(closing(GrpcServer(endpoint, api)))
         if http_listener:
-            # Imported here, so that a server without HTTP starts sooner.
-            from facespace_server.transports.compreface.routes import CompreFaceApi
-            from facespace_server.transports.http.console import ConsoleFiles
-            from facespace_server.transports.http.rest import RestApi
-            from facespace_server.transports.http.server import HttpServer
-
             console = ConsoleFiles(otherwise=RestApi(api).handle)
             handle = CompreFaceApi(api, otherwise=console.handle).handle
             stack.enter_context(closing(HttpServer(endpoint, http_listener, handle)))

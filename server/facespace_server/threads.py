@@ -7,6 +7,8 @@ gets one thread, unless the work is large and there are idle cores.
 
 from contextlib import AbstractContextManager
 
+lazy from threadpoolctl import ThreadpoolController
+
 from facespace_server.cores import idle_cores
 
 # Work on fewer numbers, which is about 400 faces, gains too little from more threads.
@@ -27,7 +29,6 @@ def blas_threads_for(values: int) -> AbstractContextManager[object]:
 def limited_blas(threads: int) -> AbstractContextManager[object]:
     """At most so many threads until the `with` block ends. A user's lower limit is kept."""
     import numpy  # noqa: F401  # Only a library that is loaded can be limited.
-    from threadpoolctl import ThreadpoolController
 
     libraries = ThreadpoolController().select(user_api="blas")
     above = [each["filepath"] for each in libraries.info() if each["num_threads"] > threads]

@@ -17,7 +17,7 @@ class Classes:
     sizes: Ints  # (classes,)
 
     @classmethod
-    def of(cls, labels: ArrayLike) -> "Classes":
+    def of(cls, labels: ArrayLike) -> Classes:
         array = np.asarray(labels)
         if array.ndim != 1:
             raise SubspaceError(f"The labels have shape {array.shape}. Give a flat list of them.")

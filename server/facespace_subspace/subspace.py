@@ -69,7 +69,7 @@ class Subspace:
         centred = multiply(array, [None if basis is None else basis.T for basis in self.bases])
         return centred.reshape(-1, *self.mean.shape) + self.mean
 
-    def truncate(self, rank: Rank) -> "Subspace":
+    def truncate(self, rank: Rank) -> Subspace:
         """The same subspace with only its leading `rank` components."""
         counts = iter(check_rank(rank, self.rank, "this model"))
         bases = [None if basis is None else basis[:, : next(counts)].copy() for basis in self.bases]

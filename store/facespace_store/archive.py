@@ -144,7 +144,7 @@ def _read_record(
 ) -> tuple[Table, list[dict[str, Any]]]:
     try:
         record = unpacker.unpack()
-    except (msgpack.UnpackException, ValueError):
+    except msgpack.UnpackException, ValueError:
         raise damaged("It is not MessagePack.") from None
     for table in tables:
         match record:

@@ -30,7 +30,7 @@ def decode(data: bytes) -> Array:
         shape = struct.unpack_from(f"<{dimensions}I", data, _HEADER.size)
         start = _HEADER.size + 4 * dimensions
         return np.frombuffer(data, f"<{kind.decode()}{size}", offset=start).reshape(shape)
-    except (struct.error, TypeError, ValueError):
+    except struct.error, TypeError, ValueError:
         raise CorruptDataError("A stored array is damaged. Restore a backup.") from None
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 from sqlalchemy import bindparam, select
 
@@ -12,7 +12,6 @@ from facespace_store.store import Transaction
 
 REPLY_SECONDS = 24 * 3600
 
-Reply = TypeVar("Reply")
 
 _REPLY = select(replies.c.reply).where(replies.c.ticket == bindparam("ticket"))
 
@@ -35,7 +34,7 @@ class AuditRow(NamedTuple):
     target_ids: list[int]
 
 
-def once(db: Transaction, author: Author, write: Callable[[], Reply]) -> Reply:
+def once[Reply](db: Transaction, author: Author, write: Callable[[], Reply]) -> Reply:
     """Make a write, or recall its reply if this request has been here before.
 
     The reply must come back from JSON as it went in.

@@ -36,7 +36,7 @@ def _postgresql(database: str) -> Store:
     example = "It should look like postgresql://USER:PASSWORD@HOST/NAME."
     try:
         url = make_url(database)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InvalidInputError(f"The database's URL cannot be read. {example}") from None
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise InvalidInputError(f"The database's URL is not PostgreSQL's. {example}")

@@ -39,7 +39,7 @@ class PostgresqlStore(Store):
         # A single query is over sooner than a new connection could be opened.
         self._autocommits = _engine(url, "AUTOCOMMIT", max_overflow=0)
 
-    def __reduce__(self) -> tuple[type["PostgresqlStore"], tuple[URL]]:
+    def __reduce__(self) -> tuple[type[PostgresqlStore], tuple[URL]]:
         return PostgresqlStore, (self._url,)
 
     def read(self) -> AbstractContextManager[Transaction]:

@@ -46,7 +46,7 @@ class SqliteReader(StoreReader):
             hide_parameters=True,  # Errors must not quote names or pixels.
         )
 
-    def __reduce__(self) -> tuple[type["SqliteReader"], tuple[Path]]:
+    def __reduce__(self) -> tuple[type[SqliteReader], tuple[Path]]:
         return SqliteReader, (self._path,)
 
     @contextmanager

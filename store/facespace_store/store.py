@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select
 
 from facespace.errors import UnavailableError
 
 Transaction = Connection
-T = TypeVar("T")
 
 
 class StoreReader(ABC):
@@ -68,7 +67,7 @@ def insert_with_id(db: Transaction, table: Table, values: dict[str, Any]) -> int
     return int(primary_key[0])
 
 
-def chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
+def chunks[T](values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
     """Pieces of `values`; by default, as many as one statement can safely bind."""
     return (values[start : start + size] for start in range(0, len(values), size))
 

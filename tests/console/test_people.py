@@ -79,7 +79,7 @@ def test_badge_photos_are_named_after_their_files(user, staff):
     user.press("Enrol people")
     names = ["Zoë_Quinn.jpg", "Zoë Quinn (2).jpg", "staff_12.jpg"]
     photos = [photo(30, view=0), photo(30, view=1), photo(31)]
-    user.choose("Choose photos", list(map(upload, names, photos)))
+    user.choose("Choose photos", list(map(upload, names, photos, strict=True)))
     user.press("Enrol 3 photos")
     user.sees("Give everyone a name first")
     user.press("Different people? Use the file names")

@@ -1,7 +1,5 @@
 """Generated from _client.py by `make stubs`. Do not edit."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 

@@ -8,13 +8,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 from facespace._messages.requests import build, file_problem
 from facespace.errors import InvalidInputError
 from facespace.v1.admin_pb2 import BackupRequest, RestoreRequest
 
-ArchiveFile: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
+type ArchiveFile = str | os.PathLike[str] | IO[bytes]
 
 _CHUNK_BYTES = 1 << 20
 

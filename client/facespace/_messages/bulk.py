@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 
@@ -20,9 +20,7 @@ from facespace.v1 import recognition_pb2 as pb
 from facespace.v1.media_pb2 import Image
 from facespace.v1.sightings_pb2 import EmbedFacesRequest
 
-T = TypeVar("T")
-
-EnrollItem: TypeAlias = "tuple[str, ImageInput] | tuple[str, ImageInput, Mapping[str, str]]"
+type EnrollItem = tuple[str, ImageInput] | tuple[str, ImageInput, Mapping[str, str]]
 
 # Batches start small, so that the first results come soon, and grow to spread a commit's cost.
 _FIRST_ITEMS = 32
@@ -32,7 +30,7 @@ _READ_AHEAD = 3
 
 
 @dataclass(frozen=True)
-class RequestBatch(Generic[T]):
+class RequestBatch[T]:
     """One request of a stream. It is None if no item of the batch could be read.
 
     `results` has an entry for each item: its error result if it could not be read, or else None.
@@ -42,7 +40,7 @@ class RequestBatch(Generic[T]):
     results: list[T | None]
 
 
-class BulkCall(Generic[T]):
+class BulkCall[T]:
     """The unanswered batches of a bulk call. They are sent again if its stream breaks."""
 
     def __init__(
@@ -105,7 +103,7 @@ def embed_faces(options: EmbedFacesRequest, photos: Images) -> BulkCall[Embedded
     return _each_image("EmbedFaces", options, photos, EmbeddedPhoto)
 
 
-def _each_image(method: str, options: Any, given: Images, kind: Callable[..., T]) -> BulkCall[T]:
+def _each_image[T](method: str, options: Any, given: Images, kind: Callable[..., T]) -> BulkCall[T]:
     """A call whose requests are `options` with some images, and whose results have their labels."""
 
     def request(batch: list[Image]) -> Message:
@@ -126,7 +124,7 @@ def _each_image(method: str, options: Any, given: Images, kind: Callable[..., T]
     return BulkCall(method, _batches(map(read, images.each(given, stacked=True)), request), results)
 
 
-def _batches(
+def _batches[T](
     items: Iterator[Message | T], request: Callable[[list[Any]], Message]
 ) -> Iterator[RequestBatch[T]]:
     """Each item is a message to send, or the error result of an item that could not be read."""

@@ -1,7 +1,5 @@
 """Paths, data URLs, bytes, open files, PIL images and arrays, turned into `Image` messages."""
 
-from __future__ import annotations
-
 import base64
 import io
 import os
@@ -11,21 +9,22 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, Any
 from urllib.parse import unquote_to_bytes
+
+lazy import PIL.Image
+lazy from numpy.typing import ArrayLike
+lazy from PIL import ImageOps
 
 from facespace import limits
 from facespace._messages.requests import build, file_problem
 from facespace.errors import InvalidInputError
 from facespace.v1.media_pb2 import Array, Box, Image
+lazy from facespace.arrays import to_message
 
-if TYPE_CHECKING:
-    import PIL.Image
-    from numpy.typing import ArrayLike
-
-ImageContent: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | ArrayLike"
-ImageInput: TypeAlias = "ImageContent | Picture"
-Images: TypeAlias = "ImageInput | Iterable[ImageInput]"
+type ImageContent = str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | ArrayLike
+type ImageInput = ImageContent | Picture
+type Images = ImageInput | Iterable[ImageInput]
 
 _BYTES = (bytes, bytearray, memoryview)
 _PATHS = (str, os.PathLike)
@@ -132,8 +131,6 @@ def _content(image: Any, name: str) -> bytes | Array:
             "This takes one image, not several. Use identify_many or identify_sequence."
         )
     if isinstance(image, list | tuple) or hasattr(image, "__array__"):
-        from facespace.arrays import to_message
-
         _check_bytes(name, getattr(image, "nbytes", 0))
         return to_message(image)
     raise InvalidInputError(
@@ -176,8 +173,6 @@ def _read_file(file: IO[bytes], name: str) -> bytes:
 
 
 def _from_pillow(image: PIL.Image.Image, name: str) -> bytes | Array:
-    from PIL import ImageOps
-
     pixels = image.width * image.height
     limits.check(name, pixels, limits.IMAGE_PIXELS, "pixels", "Scale it down.")
     _check_bytes(name, pixels * len(image.getbands()))

@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import cache
 from operator import attrgetter
 from types import NoneType
-from typing import Any, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
@@ -20,17 +20,15 @@ from facespace._types.models import RunState
 from facespace._types.results import AnyArray, Outcome
 from facespace.errors import error_for
 from facespace.v1 import media_pb2
+lazy from facespace.arrays import from_message
 
-E = TypeVar("E", bound=StrEnum)
-T = TypeVar("T")
-
-Converter: TypeAlias = Callable[[Any], Any]
+type Converter = Callable[[Any], Any]
 
 # What a value that only a newer server knows is read as. It must never be a match.
 _ENUM_FALLBACKS = {Outcome: Outcome.UNKNOWN, RunState: RunState.RUNNING}
 
 
-def decode(kind: Callable[..., T], message: Message, **given: object) -> T:
+def decode[T](kind: Callable[..., T], message: Message, **given: object) -> T:
     """Make a `kind` from `message`. `given` has fields that do not come from the message."""
     values = {name: read(message) for name, read in _field_readers(kind, message.DESCRIPTOR)}
     return kind(**values | given)
@@ -38,12 +36,10 @@ def decode(kind: Callable[..., T], message: Message, **given: object) -> T:
 
 def decode_array(message: media_pb2.Array) -> AnyArray:
     """Return a writable array."""
-    from facespace.arrays import from_message
-
     return from_message(message).copy()
 
 
-def enum_members(kind: type[E], proto_enum: EnumDescriptor) -> dict[int, E]:
+def enum_members[E: StrEnum](kind: type[E], proto_enum: EnumDescriptor) -> dict[int, E]:
     """Pair the proto's numbers with the SDK's members by name: OUTCOME_MATCH is Outcome.MATCH."""
     return {
         value.number: member

@@ -3,7 +3,7 @@
 import reprlib
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
@@ -14,9 +14,6 @@ from facespace._types.records import Scope
 from facespace._types.results import Framing
 from facespace.errors import InvalidInputError
 from facespace.v1 import access_pb2, gallery_pb2
-
-M = TypeVar("M", bound=Message)
-P = ParamSpec("P")
 
 FRAMINGS = enum_members(Framing, gallery_pb2.Framing.DESCRIPTOR)
 _SCOPES = enum_members(Scope, access_pb2.Scope.DESCRIPTOR)
@@ -33,7 +30,7 @@ _EXPECTED = {
 }
 
 
-def build(kind: Callable[P, M], *args: P.args, **fields: P.kwargs) -> M:
+def build[**P, M: Message](kind: Callable[P, M], *args: P.args, **fields: P.kwargs) -> M:
     """Make a message, or say which field's value is wrong, which protobuf does not.
 
     A write gets a new request id. Retries send the same message, so the server applies it once.

@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time
-from typing import TypeAlias
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -12,7 +11,7 @@ from facespace._types.sightings import EmbeddedPhoto, GroupedFace, Grouping
 from facespace.errors import InvalidInputError
 from facespace.v1 import sightings_pb2 as pb
 
-Moment: TypeAlias = datetime | date | None
+type Moment = datetime | date | None
 
 
 def timestamp(moment: Moment, name: str) -> Timestamp | None:

@@ -1,14 +1,15 @@
 """The caller's side of one watch: which frames to send, and which visits to yield. No I/O."""
 
-from __future__ import annotations
-
 import io
 import logging
 import math
 import reprlib
 from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
+
+lazy import numpy as np
+lazy import PIL.Image
 
 from facespace._messages.images import ImageInput, read_image
 from facespace._messages.replies import decode
@@ -20,10 +21,10 @@ from facespace.limits import check_frame_time
 from facespace.v1.media_pb2 import Image
 from facespace.v1.video_pb2 import WatchRequest, WatchResponse
 
-Frame: TypeAlias = "tuple[float, ImageInput | None]"
-Frames: TypeAlias = "Iterable[Frame]"
-AsyncFrames: TypeAlias = "Iterable[Frame] | AsyncIterable[Frame]"
-OnFaces: TypeAlias = Callable[[Sequence[Visit]], object] | None
+type Frame = tuple[float, ImageInput | None]
+type Frames = Iterable[Frame]
+type AsyncFrames = Iterable[Frame] | AsyncIterable[Frame]
+type OnFaces = Callable[[Sequence[Visit]], object] | None
 
 # A camera may spoil a frame now and then. So many in a row mean that the caller sends no images.
 _MOST_UNREADABLE = 10
@@ -139,8 +140,6 @@ class WatchCall:
             message.array.dtype, message.array.data = "uint8", pixels.tobytes()
             message.array.shape.extend(pixels.shape)
         else:
-            import PIL.Image
-
             PIL.Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
             message.encoded = file.getvalue()
 
@@ -149,11 +148,9 @@ def _as_pixels(image: Any) -> AnyArray | None:
     """The image, if it is an array of 8-bit grey or RGB."""
     if not hasattr(image, "__array__"):
         return None
-    import numpy as np
-
     try:
         pixels = np.asarray(image)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         return None  # `read_image` says what is wrong.
     is_picture = pixels.size and pixels.ndim > 1 and pixels.shape[2:] in ((), (3,))
     return pixels if is_picture and pixels.dtype == np.uint8 else None

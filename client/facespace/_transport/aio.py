@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import grpc
 from google.protobuf.message import Message
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
     from facespace.v1.admin_pb2_grpc import AdminAsyncStub
     from facespace.v1.recognition_pb2_grpc import RecognitionAsyncStub
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 class AsyncTransport:
     def __init__(self, settings: ChannelSettings) -> None:
@@ -43,18 +40,18 @@ class AsyncTransport:
         return grpc.aio.insecure_channel(settings.target, settings.options)
 
     @cached_property
-    def recognition(self) -> "RecognitionAsyncStub":
+    def recognition(self) -> RecognitionAsyncStub:
         return cast("RecognitionAsyncStub", RecognitionStub(self.channel))
 
     @cached_property
-    def admin(self) -> "AdminAsyncStub":
+    def admin(self) -> AdminAsyncStub:
         return cast("AdminAsyncStub", AdminStub(self.channel))
 
     async def close(self) -> None:
         self._state.closed = True
         await self.channel.close(None)
 
-    async def read(self, reader: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, reader: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.to_thread(reader, *args, **kwargs)
 
     async def call(self, method: str, request: Message, timeout: float = QUICK) -> Any:
@@ -68,7 +65,7 @@ class AsyncTransport:
                 self._state.reached = True
                 return reply
 
-    async def pages(
+    async def pages[T](
         self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
     ) -> AsyncIterator[T]:
         while True:
@@ -79,7 +76,7 @@ class AsyncTransport:
                 return
             request.page_token = reply.next_page_token
 
-    async def bulk(self, bulk: BulkCall[T]) -> AsyncIterator[T]:
+    async def bulk[T](self, bulk: BulkCall[T]) -> AsyncIterator[T]:
         while await asyncio.to_thread(bulk.read_ahead):
             attempts, answered = Attempts(self._state, SLOW), False
             while not answered:
@@ -122,7 +119,7 @@ class AsyncTransport:
                 upload.raise_read_error()
                 await asyncio.sleep(attempts.pause_after(failure, repeatable=upload.repeatable))
 
-    async def _stream(self, bulk: BulkCall[T], attempts: Attempts) -> AsyncGenerator[list[T], None]:
+    async def _stream[T](self, bulk: BulkCall[T], attempts: Attempts) -> AsyncGenerator[list[T]]:
         outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         bulk.start_again()
         stream = self._start(bulk.method, drain(outbox), attempts)

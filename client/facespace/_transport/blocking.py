@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
@@ -21,9 +21,6 @@ from facespace.v1.admin_pb2_grpc import AdminStub
 from facespace.v1.recognition_pb2_grpc import RecognitionStub
 from facespace.v1.sightings_pb2_grpc import SightingsStub
 from facespace.v1.video_pb2 import WatchRequest
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class BlockingTransport:
@@ -44,7 +41,7 @@ class BlockingTransport:
         self._state.closed = True
         self.channel.close()
 
-    def read(self, reader: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def read[**P, T](self, reader: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a function that reads the caller's images. The asyncio transport uses a thread."""
         return reader(*args, **kwargs)
 
@@ -60,7 +57,7 @@ class BlockingTransport:
                 self._state.reached = True
                 return reply
 
-    def pages(
+    def pages[T](
         self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
     ) -> Iterator[T]:
         """Go through the repeated `field` of a listing's replies, a page at a time."""
@@ -72,7 +69,7 @@ class BlockingTransport:
                 return
             request.page_token = reply.next_page_token
 
-    def bulk(self, bulk: BulkCall[T]) -> Iterator[T]:
+    def bulk[T](self, bulk: BulkCall[T]) -> Iterator[T]:
         # A stream that gave any reply is opened again at once when it fails or times out. So the
         # deadline limits the wait for one reply, not the whole job or the caller's own pauses.
         while bulk.read_ahead():
@@ -116,7 +113,7 @@ class BlockingTransport:
                 upload.raise_read_error()
                 time.sleep(attempts.pause_after(failure, repeatable=upload.repeatable))
 
-    def _stream(self, bulk: BulkCall[T], attempts: Attempts) -> Generator[list[T], None, None]:
+    def _stream[T](self, bulk: BulkCall[T], attempts: Attempts) -> Generator[list[T]]:
         # Read the items in the caller's thread, because gRPC's thread would hide their errors.
         outbox: SimpleQueue[Message | None] = SimpleQueue()
         bulk.start_again()

@@ -9,7 +9,6 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import grpc
 
@@ -19,7 +18,7 @@ from facespace.errors import InvalidInputError, UnavailableError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
-PemFile: TypeAlias = str | os.PathLike[str] | None
+type PemFile = str | os.PathLike[str] | None
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+))(?::(?P<port>\d{1,5}))?")
 _CHANNEL_OPTIONS = (
@@ -159,7 +158,7 @@ def _target(endpoints: list[tuple[str, int]]) -> str:
 def _resolve(host: str) -> list[str]:
     try:
         answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         # A replica that is down may have no DNS record. The others can still serve.
         return []
     return [str(answer[4][0]) for answer in answers]
@@ -199,7 +198,7 @@ def _timeout(timeout: float | None) -> float | None:
         return None
     try:
         seconds = float(given)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         seconds = math.nan
     if not 0 < seconds < 1e9:
         raise InvalidInputError(f"timeout cannot be {reprlib.repr(given)}. Pass seconds above 0.")

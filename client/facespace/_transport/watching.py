@@ -157,7 +157,7 @@ class AsyncWatch(_Watch):
         return drain(self._outbox)
 
 
-async def drain(outbox: "asyncio.Queue[Any]") -> AsyncIterator[Any]:
+async def drain(outbox: asyncio.Queue[Any]) -> AsyncIterator[Any]:
     while (request := await outbox.get()) is not None:
         yield request
 

@@ -1,23 +1,18 @@
 """Recipes, the models that they give, and the runs that train them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import TypeVar
 
 from facespace._types.results import FloatArray, PlainStrEnum
 from facespace.errors import FacespaceError
-
-T = TypeVar("T")
 
 Rank = int | Sequence[int]
 
 _MANY_TRIALS = 100
 
 
-def _option(default: T, text: str) -> T:
+def _option[T](default: T, text: str) -> T:
     return field(default=default, metadata={"help": text})
 
 

@@ -1,7 +1,5 @@
 """What the server keeps: galleries, subjects, samples and keys. The protos define each field."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import datetime
 

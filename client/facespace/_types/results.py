@@ -1,23 +1,18 @@
 """What enrolling and recognising faces give back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
+
+lazy import numpy as np
+lazy import PIL.Image
+lazy from numpy.typing import NDArray
 
 from facespace.errors import FacespaceError, InvalidInputError
 
-if TYPE_CHECKING:
-    import numpy as np
-    import PIL.Image
-    from numpy.typing import NDArray
-
-    AnyArray: TypeAlias = NDArray[Any]
-    FloatArray: TypeAlias = NDArray[np.float32]
-else:
-    # Replies are decoded by their annotations, and reading those must not import NumPy.
-    AnyArray = FloatArray = Any
+# An alias is evaluated only on demand, so decoding a reply by its annotations loads no NumPy.
+type AnyArray = NDArray[Any]
+type FloatArray = NDArray[np.float32]
 
 
 class PlainStrEnum(StrEnum):
@@ -282,8 +277,6 @@ class Reconstruction:
     @property
     def image(self) -> PIL.Image.Image:
         """`array` as an 8-bit picture. Needs Pillow."""
-        import PIL.Image
-
         if self.array.ndim < 2 or self.array.shape[2:] not in ((), (3,)):
             raise InvalidInputError(
                 f"A tensor of shape {self.array.shape} is not a picture. Use its array."

@@ -1,7 +1,5 @@
 """Who was seen, and groups of faces that have no name. The protos define each field."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import datetime
 

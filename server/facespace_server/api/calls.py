@@ -76,7 +76,7 @@ class OpenCall:
     """A call under way, and the places that it holds."""
 
     def __init__(
-        self, exchange: Exchange, key: KeyRow, method: "Method", admission: Admission
+        self, exchange: Exchange, key: KeyRow, method: Method, admission: Admission
     ) -> None:
         self.exchange = exchange
         self.key = key
@@ -234,7 +234,7 @@ class Api:
             for service, owner in handlers.items()
         }
 
-    def serve(self, method: Method, exchange: Exchange) -> Generator[bytes, None, None]:
+    def serve(self, method: Method, exchange: Exchange) -> Generator[bytes]:
         """The encoded replies to a call. Any error is a `FacespaceError` that a caller may see."""
         start = time.perf_counter()
         try:

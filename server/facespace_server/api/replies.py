@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
@@ -10,11 +10,10 @@ from google.protobuf.message import Message
 from facespace import arrays
 from facespace.errors import FacespaceError, wire_reasons
 
-M = TypeVar("M", bound=Message)
 Converter = Callable[[Any], Any]
 
 
-def reply(kind: type[M], source: object = None, /, **fields: object) -> M:
+def reply[M: Message](kind: type[M], source: object = None, /, **fields: object) -> M:
     """A message of these `fields`, and for the others, of the attributes or items of `source`.
 
     None, or a name that the source lacks, leaves a field unset. A word such as "photo" stands for

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from facespace import Scope, arrays, limits
 from facespace.errors import FacespaceError, InvalidInputError
@@ -14,9 +14,6 @@ from facespace_server.galleries.batches import attempt_each
 from facespace_server.galleries.catalogue import Page
 from facespace_server.imaging import Box, Framing, Source
 from facespace_server.recognition.recipe import CheckedRecipe
-
-Item = TypeVar("Item")
-T = TypeVar("T")
 
 SCOPES = {enum_values(access_pb2.Scope.DESCRIPTOR)[scope]: scope for scope in Scope}
 _FRAMINGS = {value: word for word, value in enum_values(gallery_pb2.Framing.DESCRIPTOR).items()}
@@ -56,7 +53,7 @@ def sources(images: Sequence[media_pb2.Image]) -> list[Source]:
     return [source(image) for image in _bounded(images)]
 
 
-def each(read: Callable[[Item], T], items: Sequence[Item]) -> list[T | FacespaceError]:
+def each[Item, T](read: Callable[[Item], T], items: Sequence[Item]) -> list[T | FacespaceError]:
     """Each item of a batch, or why it cannot be read."""
     return attempt_each(read, _bounded(items))
 
@@ -98,7 +95,7 @@ def sort_key(request: Paged) -> tuple[float, int] | None:
     return float(found[1]), int(found[2])
 
 
-def _bounded(items: Sequence[Item]) -> Sequence[Item]:
+def _bounded[Item](items: Sequence[Item]) -> Sequence[Item]:
     remedy = "Send them in smaller batches."
     limits.check("The request", len(items), limits.IMAGES_PER_MESSAGE, "images", remedy)
     return items

@@ -1,9 +1,10 @@
-"""The `facespace` command. Its modules import NumPy, gRPC and the server only inside commands."""
+"""The `facespace` command. It imports NumPy, gRPC and the server lazily, to start fast."""
 
 import io
 import os
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -57,8 +58,6 @@ for module in (galleries, subjects, samples, sightings, groups, models, runs, ke
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         output.say(f"facespace {version('facespace')}")
         raise typer.Exit
 

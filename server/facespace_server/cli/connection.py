@@ -42,7 +42,7 @@ class Connection:
         bool, _option("allow-plaintext", "Send the key to another machine without TLS.")
     ] = False
 
-    def client(self, *, keyless: bool = False) -> "facespace.Client":
+    def client(self, *, keyless: bool = False) -> facespace.Client:
         """Connect. What the options leave out comes from the files that a local server wrote."""
         address, tls = self.address, self.tls
         if not address and (written := self._read(ADDRESS_FILE)):
@@ -82,6 +82,6 @@ class GalleryConnection(Connection):
     gallery: GalleryName = DEFAULT_GALLERY
 
     @contextmanager
-    def open(self) -> "Iterator[facespace.Gallery]":
+    def open(self) -> Iterator[facespace.Gallery]:
         with self.client() as client:
             yield client.gallery(self.gallery)

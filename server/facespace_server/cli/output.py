@@ -13,6 +13,9 @@ from enum import IntEnum
 from typing import Any
 
 import typer
+lazy from rich import progress as bars
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
 
 from facespace import Quality
 
@@ -81,8 +84,6 @@ def result(value: object, as_json: bool, sentence: str) -> None:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
     """Print aligned columns, never cut or wrapped. With no rows, note `empty` instead."""
-    from rich.cells import cell_len
-
     values = list(rows)
     if not values and empty:
         note(empty)
@@ -154,9 +155,6 @@ def progress(
     if hidden or not sys.stderr.isatty():
         yield lambda stage, share: None
         return
-    from rich import progress as bars
-    from rich.console import Console
-
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

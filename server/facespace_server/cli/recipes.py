@@ -57,7 +57,7 @@ def read_recipe(text: str) -> dict[str, Any]:
         name = name.replace("-", "_")
         try:
             options[name] = True if name in switches and not equals else readers[name](value)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             choices = ", ".join([*(f"{name}=..." for name in readers), *switches])
             raise typer.BadParameter(
                 f"Cannot read {word!r}. A recipe is a method, then any of {choices}.",

@@ -99,7 +99,7 @@ class Score:
         return rate(self.answers, lambda answer: answer.within(k))
 
     @property
-    def groups(self) -> dict[str, "Score"]:
+    def groups(self) -> dict[str, Score]:
         """The score of each repeat, or probe set."""
         return {name: Score(answers) for name, answers in _by_group(self.answers).items()}
 

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from facespace.errors import CorruptDataError, NotFoundError, UnavailableError
@@ -16,8 +15,6 @@ from facespace_server.logs import log
 from facespace_store import Store, Transaction, galleries, journal
 from facespace_store.galleries import GalleryRow, RevisionId
 from facespace_store.journal import Author
-
-T = TypeVar("T")
 
 # A caller waits for a new model of a gallery up to this size; a larger one loads behind the scenes.
 _QUICK_TO_LOAD = 20_000
@@ -49,7 +46,7 @@ class SnapshotCache:
     def each(self) -> list[Snapshot]:
         return list(self._current.values())
 
-    def write(
+    def write[T](
         self, name: str, author: Author, change: Callable[[Transaction], T], *, erase: bool = False
     ) -> T:
         """Commit a change, unless the request is a repeat, and make it searchable."""
@@ -146,7 +143,7 @@ def _leaving_errors_to_readers(name: str) -> Iterator[None]:
         yield
     except UnavailableError:
         raise
-    except (NotFoundError, CorruptDataError):
+    except NotFoundError, CorruptDataError:
         pass
     except Exception:
         log("gallery not loaded", logging.ERROR, gallery=name)

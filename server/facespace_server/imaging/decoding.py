@@ -189,7 +189,7 @@ def _read_plain_jpeg(image: Image.Image, data: bytes, side: int | None) -> Decod
         if simplejpeg.decode_jpeg_header(data)[:2] != (image.height, image.width):
             return None  # The limits were checked for the size that Pillow read.
         pixels = simplejpeg.decode_jpeg(data, "RGB" if image.mode == "RGB" else "GRAY")
-    except (KeyError, ValueError):  # It refuses even slight damage, and rare kinds of subsampling.
+    except KeyError, ValueError:  # It refuses even slight damage, and rare kinds of subsampling.
         return None
     return DecodedImage(pixels if image.mode == "RGB" else pixels[..., 0], *image.size)
 

@@ -32,7 +32,7 @@ class Detection:
     confidence: float = 1.0
     landmarks: Floats | None = None
     turns: int = 0
-    closer: "Detection | None" = None
+    closer: Detection | None = None
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -43,13 +43,13 @@ class Detection:
         """The side of a square of the same area, on which the detectors' boxes roughly agree."""
         return math.sqrt(self.width * self.height)
 
-    def moved(self, scale: float, x: float = 0, y: float = 0) -> "Detection":
+    def moved(self, scale: float, x: float = 0, y: float = 0) -> Detection:
         """The face in a picture that was scaled, and then shifted by (x, y)."""
         if (scale, x, y) == (1, 0, 0):
             return self
         return self.mapped(np.array([[scale, 0, x], [0, scale, y]]))
 
-    def mapped(self, similarity: Array) -> "Detection":
+    def mapped(self, similarity: Array) -> Detection:
         """The face under a (2, 3) rotation, scaling and shift. Its box stays square to the axes."""
         turn, shift = similarity[:, :2], similarity[:, 2]
         x, y = (turn @ self.centre + shift).tolist()
@@ -61,7 +61,7 @@ class Detection:
         closer = self.closer.mapped(similarity) if self.closer else None
         return Detection(x, y, width, height, self.confidence, points, self.turns, closer)
 
-    def turned(self, turns: int, width: int, height: int) -> "Detection":
+    def turned(self, turns: int, width: int, height: int) -> Detection:
         """The face in a picture of this size, after `np.rot90(picture, turns)`."""
         face = self
         for _ in range(turns % 4):
@@ -71,7 +71,7 @@ class Detection:
             width, height = height, width
         return replace(face, turns=(self.turns - turns) % 4)
 
-    def surroundings(self, span: float) -> "Detection":
+    def surroundings(self, span: float) -> Detection:
         """The square around the face that is `span` times its size."""
         (x, y), side = self.centre, self.size * span
         return Detection(x - side / 2, y - side / 2, side, side)
@@ -191,7 +191,7 @@ def onto_template(landmarks: Floats) -> Array:
     # With points as complex numbers, a rotation and a scaling are one multiplication.
     source, target = landmarks @ [1, 1j], TEMPLATE @ [1, 1j]
     centred = source - source.mean()
-    turn = np.vdot(centred, target) / max(np.vdot(centred, centred).real, 1e-9)
+    turn = np.vdot(centred, target) / max(float(np.vdot(centred, centred).real), 1e-9)
     shift = target.mean() - turn * source.mean()
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 

@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from facespace_server.cores import usable_cores
-
-Item = TypeVar("Item")
-T = TypeVar("T")
 
 _CORES = usable_cores()
 _THREADS = ThreadPoolExecutor(_CORES, thread_name_prefix="faces")
 
 
-def on_every_core(function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+def on_every_core[Item, T](function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
     """`function` of each item.
 
     The calling thread works through the items, and idle threads join in. So a call with two faces

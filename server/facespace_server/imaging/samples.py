@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facespace import Box, Framing, Point
 
-T = TypeVar("T")
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 
@@ -61,13 +60,13 @@ class FaceSample:
         default_factory=dict, init=False, repr=False, compare=False
     )
 
-    def output(self, name: str, compute: Callable[["FaceSample"], Floats]) -> Floats:
+    def output(self, name: str, compute: Callable[[FaceSample], Floats]) -> Floats:
         """Like `derive`, but kept in `outputs`."""
         if name not in self.outputs:
             self.outputs[name] = compute(self)
         return self.outputs[name]
 
-    def derive(self, key: Hashable, compute: Callable[["FaceSample"], T]) -> T:
+    def derive[T](self, key: Hashable, compute: Callable[[FaceSample], T]) -> T:
         """`compute(self)`, cached in this sample under `key`."""
         if key not in self._derived:
             self._derived[key] = compute(self)
@@ -76,9 +75,9 @@ class FaceSample:
 
     @staticmethod
     def describe_each(
-        samples: Sequence["FaceSample"],
+        samples: Sequence[FaceSample],
         name: str,
-        compute: Callable[[Sequence["FaceSample"]], Iterable[Floats]],
+        compute: Callable[[Sequence[FaceSample]], Iterable[Floats]],
     ) -> list[Floats]:
         """What `compute` gives for each sample, cached in it under `name`.
 

@@ -12,20 +12,18 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import TypeVar
 
 from facespace.errors import FacespaceError, NotReadyError
 from facespace_server.cores import idle_cores, usable_cores
 from facespace_server.threads import thread_variables
 
-T = TypeVar("T")
-Task = Callable[[Callable[[T], None]], None]
+type Task[T] = Callable[[Callable[[T], None]], None]
 """A computation that passes its results to the function that it is given."""
 
 _NICENESS = 10  # Yields to calls, but never starves.
 
 
-def run_in_child(task: Task[T], handle: Callable[[T], None], check: Callable[[], None]) -> None:
+def run_in_child[T](task: Task[T], handle: Callable[[T], None], check: Callable[[], None]) -> None:
     """Like `task(handle)`. `check` is called while the child computes, and may raise to stop it."""
     ours, theirs = Pipe()
     # Not multiprocessing: a running gRPC server cannot fork, and spawn reruns the user's script.
@@ -47,7 +45,7 @@ def run_in_child(task: Task[T], handle: Callable[[T], None], check: Callable[[],
                 if isinstance(event, Exception):
                     raise event
                 handle(event)  # type: ignore[arg-type]
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise NotReadyError(
                 "The computing process was killed, most likely because memory ran out. "
                 "Free some, or ask for a lower rank."

@@ -21,6 +21,7 @@ from facespace_store import StoreReader, samples, subjects
 from facespace_store.galleries import GalleryRow
 from facespace_store.samples import StoredSample
 from facespace_subspace import Floats
+lazy from facespace_server.report import render  # Only a child process pays for matplotlib.
 
 Outputs = dict[str, Floats]
 
@@ -93,8 +94,6 @@ class Tasks:
         return pages[0]
 
     def _render(self, emit: Callable[[str], None], model: TrainedModel, title: str) -> None:
-        from facespace_server.report import render  # Only a child process pays for matplotlib.
-
         with self.store.read() as db:
             corpus = stored.corpus_of(self.gallery, lambda: nullcontext(db))
             emit(render(corpus, model, subjects.names(db, self.gallery), self.networks, title))

@@ -133,7 +133,7 @@ class _GrpcExchange:
         self._context.cancel()
 
 
-def _handler(api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(api: Api, method: Method) -> grpc.RpcMethodHandler[Any, Any]:
     """On the wire a single request is a stream of one.
 
     Taking it as a stream lets a call be refused before its message, of up to 128 MiB, is read.

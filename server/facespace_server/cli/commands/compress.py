@@ -4,11 +4,17 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy from PIL import Image
 
 from facespace import InvalidInputError, limits
 from facespace_server.cli import output
 from facespace_server.cli.files import saving
 from facespace_server.cli.options import AsJson
+lazy import facespace_subspace as subspace
+lazy from facespace_server.cli.files.factors import pack_factors, read_factors
+lazy from facespace_server.imaging import decode
+lazy from facespace_server.threads import blas_threads_for
 
 FACTORS = ".npz"
 PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
@@ -63,14 +69,6 @@ def _check_target(target: Path, source: Path, suffixes: tuple[str, ...]) -> None
 def _approximate(
     source: Path, target: Path, rank: int | None, ratio: float | None, as_json: bool
 ) -> None:
-    import numpy as np
-    from PIL import Image
-
-    import facespace_subspace as subspace
-    from facespace_server.cli.files.factors import pack_factors, read_factors
-    from facespace_server.imaging import decode
-    from facespace_server.threads import blas_threads_for
-
     size = source.stat().st_size
     limits.check(str(source), size, limits.IMAGE_BYTES, "bytes", "Use a smaller file.")
     if rank is None and ratio is None:
@@ -106,8 +104,6 @@ def _approximate(
 
 
 def _restore(source: Path, target: Path, as_json: bool) -> None:
-    from facespace_server.cli.files.factors import read_factors
-
     factors = read_factors(source)
     saving.save_array(target, factors.restore())
     size = target.stat().st_size

@@ -42,7 +42,7 @@ def console(
         open_console(client, url, browser=browser)
 
 
-def open_console(client: "facespace.Client", url: str | None = None, *, browser: bool) -> None:
+def open_console(client: facespace.Client, url: str | None = None, *, browser: bool) -> None:
     sign_in = client.create_sign_in_code()
     if not (url := url or sign_in.http_url):
         raise NotReadyError(

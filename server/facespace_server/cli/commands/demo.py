@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import numpy as np
 
 import facespace
 import facespace_server
@@ -28,6 +29,7 @@ from facespace_server.cli.options import (
 )
 from facespace_server.directory import NETWORKS_FOLDER
 from facespace_server.wording import count
+lazy from facespace_server.imaging.drawn import draw_face, draw_photo
 
 _DRAWN_VIEWS = 8
 _STRANGER_EVERY = 4
@@ -100,8 +102,6 @@ def demo(
 
 
 def _drawn() -> FoundSamples:
-    from facespace_server.imaging.drawn import draw_face
-
     samples = [
         LocalSample(f"person {who + 1}", f"drawing {who + 1}.{view + 1}", draw_face(who, view))
         for who in range(len(_NAMES))
@@ -111,8 +111,6 @@ def _drawn() -> FoundSamples:
 
 
 def _drawn_photos() -> FoundSamples:
-    from facespace_server.imaging.drawn import draw_photo
-
     def sample(name: str, who: int, view: int) -> LocalSample:
         return LocalSample(
             name, f"drawing {who + 1}.{view + 1}", draw_photo([who], view, (240, 300))
@@ -126,8 +124,6 @@ def _drawn_photos() -> FoundSamples:
 
 
 def _offer_group_photo(path: Path) -> None:
-    from facespace_server.imaging.drawn import draw_photo
-
     saving.save_array(path, draw_photo([1, 9, 3], _DRAWN_VIEWS, (1080, 600)))
     output.say(f"A photo to try under Identify: {path}")
     output.say("The console will say that the networks are missing. Drawn faces need none.")
@@ -153,7 +149,7 @@ def _split(
 
 
 def _identify(
-    gallery: "facespace.Gallery", known: list[LocalSample], strangers: list[LocalSample]
+    gallery: facespace.Gallery, known: list[LocalSample], strangers: list[LocalSample]
 ) -> LocalSample:
     """Print the results for the held-back images, and return one that has a face."""
     probes = known + strangers
@@ -186,9 +182,7 @@ def _identify(
     return next(with_face, known[0])
 
 
-def _reconstruct(gallery: "facespace.Gallery", sample: LocalSample, target: Path) -> None:
-    import numpy as np
-
+def _reconstruct(gallery: facespace.Gallery, sample: LocalSample, target: Path) -> None:
     result = gallery.reconstruct(sample.picture())
     if gallery.info().framing == "tensor":
         target = target.with_suffix(".npy")

@@ -123,7 +123,7 @@ def enroll(
 
 
 def enroll_all(
-    gallery: "facespace.Gallery",
+    gallery: facespace.Gallery,
     found: FoundSamples,
     framing: str | None,
     metadata: Mapping[str, str],
@@ -149,7 +149,7 @@ def enroll_all(
                     sample = found.samples[done - 1]
                     label = sample.row if isinstance(sample, RowSample) else item.label
                     summary.skipped.append(Skipped(label, str(item.error)))
-    except (KeyboardInterrupt, facespace.FacespaceError):
+    except KeyboardInterrupt, facespace.FacespaceError:
         if summary.enrolled:
             output.note(
                 f"Enrolled {summary.enrolled:,} or more, then stopped. Run it again to go on."

@@ -128,7 +128,7 @@ def dismiss(
     output.result({"sightings": size}, as_json, f"{'Erased' if erase else 'Dismissed'} {what}.")
 
 
-def _write_crops(gallery: "facespace.Gallery", groups: Sequence[Group], folder: CropFolder) -> None:
+def _write_crops(gallery: facespace.Gallery, groups: Sequence[Group], folder: CropFolder) -> None:
     """Each file is named for its sighting, which is what `groups remove` takes."""
     group_ids = {each.id: group.id for group in groups for each in group.sightings}
     since = min((group.first_time for group in groups), default=None)

@@ -33,6 +33,7 @@ from facespace_server.cli.options import (
 )
 from facespace_server.cli.output import Exit
 from facespace_server.wording import count
+lazy from facespace_server.cli.files.annotation import annotated
 
 _COLUMNS = ("file", "outcome", "subject", "distance", "threshold")
 _NO_FACE = Identification(Outcome.NO_FACE, (), 0, 0, None)
@@ -52,7 +53,7 @@ class ResultRow(NamedTuple):
     between: tuple[str, ...] = ()  # The two subjects of an ambiguous face, if the key may see them.
 
     @classmethod
-    def of(cls, file: str, face: Identification, top_k: int) -> "ResultRow":
+    def of(cls, file: str, face: Identification, top_k: int) -> ResultRow:
         rivals = face.candidates[:2] if face.outcome is Outcome.AMBIGUOUS else ()
         shown = replace(face, candidates=face.candidates[:top_k])
         return cls(file, shown, between=tuple(rival.subject for rival in rivals))
@@ -136,8 +137,6 @@ def identify(
                 all_faces=all_faces,
             )
         if annotate:
-            from facespace_server.cli.files.annotation import annotated
-
             items = annotated(found.samples, items, target)
         # Lines that scroll by on the terminal show progress well enough, and would break a bar.
         scrolling = (as_csv or as_json) and sys.stdout.isatty()

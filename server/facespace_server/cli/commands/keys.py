@@ -11,6 +11,7 @@ from facespace_server.cli import output
 from facespace_server.cli.commands.serve import Database
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import DEFAULT_DATA, AsJson, Data, OnlyGallery, Yes, grouped
+lazy from facespace_server.service import Settings, replace_owner_key
 
 app = typer.Typer(help="Make and revoke access keys, and see what they did.")
 
@@ -134,6 +135,4 @@ def _target(event: AuditEvent) -> str:
 @app.command()
 def recover(data: Data = DEFAULT_DATA, database: Database = None) -> None:
     """Replace a lost admin key, and revoke the old one. On SQLite, stop the server first."""
-    from facespace_server.service import Settings, replace_owner_key
-
     print(f"The new admin key is in {replace_owner_key(Settings(data, database=database))}.")

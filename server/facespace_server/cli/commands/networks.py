@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from facespace.errors import NotReadyError
 from facespace_server.cli import output
@@ -18,6 +19,12 @@ from facespace_server.cli.options import (
     NetworksFolder,
     networks_folder,
 )
+lazy from facespace_server.cli.evaluate.inputs import items_of
+lazy from facespace_server.evaluation.reference import reference_of
+lazy from facespace_server.imaging import Networks
+lazy from facespace_server.imaging.networks import hub
+lazy from facespace_server.imaging.networks.folder import is_detector, network_files
+lazy from facespace_server.imaging.networks.record import record_path, write_record
 
 app = typer.Typer(help="Fetch, list and calibrate the networks that photos need.")
 
@@ -27,10 +34,6 @@ def pull(
     data: Data = DEFAULT_DATA, networks: NetworksFolder = None, as_json: AsJson = False
 ) -> None:
     """Fetch the YuNet detector and the SFace embedder, and check their hashes."""
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    from facespace_server.imaging.networks import hub
-
     disable_progress_bars()
     with output.progress("Fetching the networks", measured=False):
         files = hub.pull(networks_folder(data, networks))
@@ -43,8 +46,6 @@ def list_networks(
     data: Data = DEFAULT_DATA, networks: NetworksFolder = None, as_json: AsJson = False
 ) -> None:
     """List the network files on this machine. `facespace status` says what a server uses."""
-    from facespace_server.imaging.networks.folder import network_files
-
     _print(network_files(networks_folder(data, networks)), as_json)
 
 
@@ -60,11 +61,6 @@ def calibrate(
 
     Small galleries take their threshold from it. Nothing of the photos is kept.
     """
-    from facespace_server.cli.evaluate.inputs import items_of
-    from facespace_server.evaluation.reference import reference_of
-    from facespace_server.imaging import Networks
-    from facespace_server.imaging.networks.record import record_path, write_record
-
     place = networks_folder(data, networks)
     loaded = Networks(place)
     if (embedder := loaded.embedder) is None:
@@ -89,8 +85,6 @@ def calibrate(
 
 
 def _print(files: list[Path], as_json: bool) -> None:
-    from facespace_server.imaging.networks.folder import is_detector
-
     columns = ("role", "file", "sha256")
     rows = []
     for file in files:

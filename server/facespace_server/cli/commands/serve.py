@@ -17,6 +17,7 @@ import typer
 from facespace_server.cli.options import DEFAULT_DATA, Data, NetworksFolder, networks_folder
 from facespace_server.directory import KEY_FILE
 from facespace_server.threads import thread_variables
+lazy from facespace_server import logs, service
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
@@ -75,8 +76,6 @@ def serve(
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
     _configure_process()
-
-    from facespace_server import logs, service
 
     settings = service.Settings(
         data,

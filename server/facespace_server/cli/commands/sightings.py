@@ -155,7 +155,7 @@ def retention(gallery: GalleryInfo) -> str:
     return f"{days}, and at most {gallery.sighting_limit:,}"
 
 
-def note_if_off(gallery: "facespace.Gallery") -> None:
+def note_if_off(gallery: facespace.Gallery) -> None:
     if not gallery.info().sighting_days:
         output.note(f"{gallery.name!r} keeps no sightings. `facespace sightings keep DAYS` starts.")
 
@@ -180,7 +180,7 @@ def _problems(sighting: Sighting) -> str:
     return ", ".join(sighting.quality.problems) if sighting.quality else ""
 
 
-def _at_risk(gallery: "facespace.Gallery", days: float, limit: int | None) -> int:
+def _at_risk(gallery: facespace.Gallery, days: float, limit: int | None) -> int:
     """How many sightings the gallery holds, if these settings are tighter than its own."""
     try:
         now = gallery.info()

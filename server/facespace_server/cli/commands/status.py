@@ -24,6 +24,7 @@ from facespace_server.cli.commands.sightings import retention
 from facespace_server.cli.connection import Connection
 from facespace_server.cli.options import AsJson, OnlyGallery, grouped
 from facespace_server.wording import count
+lazy from facespace_server.transports.grpc_probe import is_serving
 
 _PULL = "`facespace networks pull`"
 _NAMES_SHOWN = 20
@@ -70,7 +71,7 @@ def status(server: Connection, gallery: OnlyGallery = None, as_json: AsJson = Fa
         output.say("Nobody is enrolled. Next: `facespace enroll FOLDER`.")
 
 
-def _fetch_status(gallery: "facespace.Gallery", info: GalleryInfo) -> GalleryStatus:
+def _fetch_status(gallery: facespace.Gallery, info: GalleryInfo) -> GalleryStatus:
     model = findings = None
     # An audit can have to wait for a training, which status should report instead.
     if info.model_version and not info.run_id:
@@ -167,8 +168,6 @@ def _audit_advice(findings: list[Finding]) -> Iterator[str]:
 @grouped
 def health(server: Connection) -> None:
     """Succeed only if the server is serving. It needs no key, so a supervisor can run it."""
-    from facespace_server.transports.grpc_probe import is_serving
-
     with server.client(keyless=True) as client:
         serving = is_serving(client.channel, server.timeout or _HEALTH_TIMEOUT)
     if serving is None:

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -17,10 +17,8 @@ from facespace_server.cli import output
 from facespace_server.cli.connection import GalleryConnection
 from facespace_server.cli.options import FalseMatchRate, check_one_format, grouped
 from facespace_server.cli.output import Exit
-
-if TYPE_CHECKING:
-    from facespace_server.cli.files.video import Camera, Frame, VideoFile
-    from facespace_server.cli.files.video_annotation import AnnotatedCopy
+lazy from facespace_server.cli.files.video import Camera, Frame, VideoFile, open_source
+lazy from facespace_server.cli.files.video_annotation import AnnotatedCopy
 
 _LIVE_LINE = "{:<19}  {:>7}  {:<9}  {}"
 
@@ -58,16 +56,12 @@ def watch(
     if len(sources) > 1:
         raise typer.BadParameter("Give one source. To name the annotated copy, use --output.")
     check_one_format(as_csv, as_json)
-    from facespace_server.cli.files.video import VideoFile, open_source
-
     with ExitStack() as stack:
         gallery = stack.enter_context(server.open())
         source = stack.enter_context(open_source(sources[0]))
         stack.enter_context(_stopping_on_signals(source.stopped))
         copy = None
         if annotate:
-            from facespace_server.cli.files.video_annotation import AnnotatedCopy
-
             copy = stack.enter_context(closing(AnnotatedCopy(target, sources[0], source.fps)))
         is_live = not isinstance(source, VideoFile)
         # Lines that scroll by on the terminal would break a bar.
@@ -101,15 +95,13 @@ def watch(
 
 
 def _visits(
-    gallery: "facespace.Gallery",
-    source: "VideoFile | Camera",
-    copy: "AnnotatedCopy | None",
+    gallery: facespace.Gallery,
+    source: VideoFile | Camera,
+    copy: AnnotatedCopy | None,
     hide_progress: bool,
     **options: Any,
 ) -> Iterator[Visit]:
     """Once the server has answered, a camera waits for it, however long it is away."""
-    from facespace_server.cli.files.video import VideoFile
-
     has_answered = False
 
     def on_faces(faces: Sequence[Visit]) -> None:
@@ -133,9 +125,7 @@ def _visits(
             output.note(f"{error} Trying again.")
 
 
-def _with_progress(
-    frames: Iterable["Frame"], file: "VideoFile", hidden: bool
-) -> Generator["Frame", None, None]:
+def _with_progress(frames: Iterable[Frame], file: VideoFile, hidden: bool) -> Generator[Frame]:
     stage = f"Watching {file.name}"
     with output.progress(stage, measured=bool(file.duration), hidden=hidden) as advance:
         for seconds, image in frames:

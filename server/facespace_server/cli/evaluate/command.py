@@ -18,6 +18,12 @@ from facespace_server.cli.options import (
     grouped,
     networks_folder,
 )
+lazy from facespace_server.cli.evaluate import inputs, results
+lazy from facespace_server.evaluation.dataset import load_dataset
+lazy from facespace_server.evaluation.study import run_study
+lazy from facespace_server.imaging import Framing, Networks
+lazy from facespace_server.report import render_study
+lazy from facespace_server.threads import blas_threads_for, limited_blas
 
 
 @grouped
@@ -50,12 +56,6 @@ def evaluate(
         if target.suffix.lower() in (".npy", ".npz") and target.exists():
             raise typer.BadParameter(f"That would overwrite the arrays in {target}. Name another.")
 
-    from facespace_server.cli.evaluate import inputs, results
-    from facespace_server.evaluation.dataset import load_dataset
-    from facespace_server.evaluation.study import run_study
-    from facespace_server.imaging import Framing, Networks
-    from facespace_server.threads import blas_threads_for, limited_blas
-
     given_framing = Framing(framing) if framing else None
     loaded = Networks(networks_folder(data, networks))
     gallery, probe_sets, skipped = inputs.list_items(folder, split_flags, name_pattern)
@@ -73,8 +73,6 @@ def evaluate(
         saving.save_bytes(csv, results.as_csv(study))
         output.note(f"Wrote {csv}.")
     if report:
-        from facespace_server.report import render_study
-
         with output.progress("Drawing the report", measured=False), blas_threads_for(faces.values):
             page = render_study(study, loaded, folder.resolve().name)
         saving.save_bytes(report, page.encode(errors="replace"))

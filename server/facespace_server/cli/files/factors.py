@@ -17,7 +17,7 @@ def pack_factors(factors: LowRank) -> bytes:
     for vectors in (factors.left, factors.right):
         steps = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9) / 127
         sides.append(np.rint(vectors / steps).astype(np.int8))
-        weights = weights * steps[:, 0]
+        weights = (weights * steps[:, 0]).astype(np.float32)
     file = io.BytesIO()
     np.savez_compressed(file, left=sides[0], weights=weights, right=sides[1])
     return file.getvalue()

@@ -1,21 +1,20 @@
 """Finds the samples in files and folders, and the name of the person in each."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import numpy as np
+lazy from numpy.typing import ArrayLike, NDArray
 
 import facespace
 from facespace.errors import InvalidInputError
 from facespace_server.wording import count
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+lazy from facespace_server.cli.files.arrays import ArrayFile, unpack
 
 _SUFFIX = re.compile(
     r"\.(jpe?g|jfif|mpo|png|p[bgpn]m|bmp|gif|tiff?|webp|avif|hei[cf]|np[yz])$", re.IGNORECASE
@@ -36,6 +35,8 @@ _MOST_PHOTOS_OF_ONE = 20
 _OPTIONAL_NUMBER = r"^(.+?)(?:[ _-]+\(?\d+\)?)?$"
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
+type _Content = Path | ArrayLike  # A dataclass would evaluate this, and so load NumPy.
+
 
 @dataclass(frozen=True)
 class LocalSample:
@@ -43,7 +44,7 @@ class LocalSample:
 
     subject: str
     label: str
-    content: Path | ArrayLike
+    content: _Content
 
     def picture(self, box: tuple[int, ...] | None = None) -> facespace.Picture:
         """The sample, for the SDK."""
@@ -52,8 +53,6 @@ class LocalSample:
     def read(self) -> bytes | NDArray[Any]:
         """The sample, for the imaging package."""
         if not isinstance(self.content, Path):
-            import numpy as np
-
             return np.asarray(self.content)
         try:
             return self.content.read_bytes()
@@ -163,8 +162,6 @@ def _samples_in(file: Path, found: FoundSamples) -> list[tuple[str, str | None, 
     suffix = file.suffix.lower()
     if suffix not in (".npy", ".npz"):
         return [(str(file), None, file)]
-    from facespace_server.cli.files.arrays import ArrayFile, unpack
-
     try:
         return [(str(file), None, ArrayFile(file))] if suffix == ".npy" else unpack(file)
     except InvalidInputError as error:

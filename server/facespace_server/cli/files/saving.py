@@ -1,17 +1,16 @@
 """Writes faces and bases to files that only their owner can read."""
 
-from __future__ import annotations
-
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy as np
+lazy import PIL.Image
+lazy from numpy.typing import NDArray
+lazy from PIL import Image
 
 from facespace import InvalidInputError
-
-if TYPE_CHECKING:
-    import PIL.Image
-    from numpy.typing import NDArray
 
 
 def save_bytes(path: Path, data: bytes) -> None:
@@ -21,9 +20,6 @@ def save_bytes(path: Path, data: bytes) -> None:
 
 def save_array(path: Path, array: NDArray[Any] | PIL.Image.Image, *, zero: int = 0) -> None:
     """Write a .npy file exactly, or else a picture in which 0 has the grey level `zero`."""
-    import numpy as np
-    from PIL import Image
-
     values, file, suffix = np.asarray(array), io.BytesIO(), path.suffix.lower()
     kind = Image.registered_extensions().get(suffix)
     if suffix == ".npy":
@@ -41,8 +37,6 @@ def save_array(path: Path, array: NDArray[Any] | PIL.Image.Image, *, zero: int =
 
 def save_arrays(path: Path, arrays: dict[str, NDArray[Any]]) -> None:
     """Write a .npz file."""
-    import numpy as np
-
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     save_bytes(path, file.getvalue())

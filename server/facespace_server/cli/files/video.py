@@ -41,7 +41,7 @@ def shown(source: str) -> str:
 
 
 @contextmanager
-def open_source(source: str) -> Iterator["VideoFile | Camera"]:
+def open_source(source: str) -> Iterator[VideoFile | Camera]:
     # Their messages would repeat the address, with its password.
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -80,7 +80,7 @@ class VideoFile:
         """Once all is read. The duration is an estimate, so a small shortfall means nothing."""
         return self.seconds < 0.9 * self.duration - 1
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame]:
         """Each picture can be read only until the next is taken."""
         while not self.stopped.is_set() and self._grab():
             stated = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
@@ -123,7 +123,7 @@ class Camera:
         self._thread = threading.Thread(target=self._read, args=(capture,), daemon=True)
         self._thread.start()
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame]:
         while not self.stopped.is_set():
             with self._changed:
                 self._changed.wait_for(lambda: self._newest, _SILENCE_SECONDS)

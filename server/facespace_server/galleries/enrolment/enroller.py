@@ -153,7 +153,7 @@ class Enroller:
 
         of_faces = self.checker.warnings(name, before, batch, receipts, trusted=trusted)
         return BatchEnrolment(
-            batches.among_errors(map(_result, faces, receipts, of_faces), captured),
+            batches.among_errors(map(_result, faces, receipts, of_faces, strict=True), captured),
             layout.framing,
             warnings.on_first_enrolment(layout, self.networks) if first else [],
         )

@@ -72,7 +72,7 @@ class EnrolmentChecker:
                 return [EnrollmentWarning("poor_quality", message, None, receipt.sample_id)]
             return [_warning(face, *found, trusted) for found in suspects[receipt.sample_id]]
 
-        return list(map(about, batch.faces, receipts))
+        return list(map(about, batch.faces, receipts, strict=True))
 
     def forget_erased(self, snapshot: Snapshot) -> None:
         if index := self._untrained.get(snapshot.lineage):

@@ -78,7 +78,7 @@ class Namer:
 
         try:
             subject_id, sample_ids, count = self.cache.write(name, author, change)
-        except (_ChangedError, transaction.LayoutChangedError):
+        except _ChangedError, transaction.LayoutChangedError:
             self.cache.refresh(name)
             return self.name_group(author, name, group_id, subject, new=new)
         warnings = []

@@ -77,7 +77,7 @@ def _person(number: int) -> _Person:
 
 def _bust(head: Array, rng: np.random.Generator, skin: Array, hair: Array, cheek: float) -> None:
     """What lies behind the face: hair, neck, shoulders and ears."""
-    reach, fall = cheek + rng.uniform(6, 18), rng.choice([-10, 0, 60, 100])
+    reach, fall = cheek + rng.uniform(6, 18), rng.choice(np.array([-10, 0, 60, 100]))
     half = [(reach * 0.7, -92), (reach, -48), (reach - 2, fall), (reach * 0.6, fall + 12)]
     _fill(head, _closed([(0, -106), *half, *(half[::-1] * MIRROR)]), hair * 0.8)
     _fill(head, _oval((0, 160), (108, 68)), rng.uniform(50, 170, 3))

@@ -50,7 +50,7 @@ def is_installed() -> bool:
     return hasattr(cv2, "CascadeClassifier") and _WEIGHTS.is_file()
 
 
-def _load() -> "cv2.CascadeClassifier":
+def _load() -> cv2.CascadeClassifier:
     if not is_installed():
         raise NotReadyError(NOT_INSTALLED)
     return cv2.CascadeClassifier(str(_WEIGHTS))

@@ -90,5 +90,5 @@ def _check_input(declared: tuple[int | None, ...], size: int) -> None:
 
 def unit(rows: Floats) -> Floats:
     """The rows at length 1."""
-    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
-    return scaled
+    lengths = np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+    return np.asarray(rows / lengths, np.float32)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from facespace import Framing
 from facespace.errors import NotReadyError
@@ -24,8 +24,6 @@ from facespace_server.imaging.networks.record import (
 from facespace_server.imaging.networks.yunet import YuNet
 from facespace_server.imaging.samples import Layout
 from facespace_server.logs import log
-
-Network = TypeVar("Network", YuNet, Embedder)
 
 PULL = "`facespace networks pull`"
 CALIBRATE = "`facespace networks calibrate FOLDER`"
@@ -189,7 +187,9 @@ def _load(files: tuple[_FileVersion, ...], before: _Loaded, *, strict: bool) -> 
     return _Loaded(files, yunet, embedder, by_hash, tuple(problems))
 
 
-def _choose(found: Sequence[Network], in_use: Network | None) -> Network | None:
+def _choose[Network: (YuNet, Embedder)](
+    found: Sequence[Network], in_use: Network | None
+) -> Network | None:
     """The network in use, unless it has left the folder and another is there: then the oldest."""
     for network in found:
         if in_use and network.sha256 == in_use.sha256:

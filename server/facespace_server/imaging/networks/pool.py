@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
 
 from facespace_server.cores import usable_cores
 
-T = TypeVar("T")
 
-
-class Pool(Generic[T]):
+class Pool[T]:
     """Makes instances as they are needed, and no more than the cores can keep busy."""
 
     def __init__(self, make: Callable[[], T]) -> None:

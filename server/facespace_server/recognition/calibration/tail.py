@@ -79,7 +79,7 @@ class Tail:
         gaps = np.array(self.log_gaps)[below_half].tolist()
         return replace(self, log_shares=tuple(np.log(shares).tolist()), log_gaps=tuple(gaps))
 
-    def tightened(self, other: "Tail") -> Self:
+    def tightened(self, other: Tail) -> Self:
         """The smaller distance of the two tails at each share, as far as `other` has data."""
         farthest = min(self.log_shares[0], other.log_shares[0])
         shares = np.unique([farthest - 1, *self.log_shares, *other.log_shares]).tolist()

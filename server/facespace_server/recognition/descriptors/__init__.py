@@ -5,10 +5,8 @@ The command line reads it at every start, so it names each class and imports it 
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from facespace_server.recognition.descriptors.base import Descriptor
+lazy from facespace_server.recognition.descriptors.base import Descriptor
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class DescriptorSpec:
     # It runs the embedder, so a model records which one, and the default metric is the cosine.
     needs_embedder: bool = False
 
-    def load(self) -> type["Descriptor"]:
+    def load(self) -> type[Descriptor]:
         loaded: type[Descriptor] = resolve_name(self.class_path)
         return loaded
 

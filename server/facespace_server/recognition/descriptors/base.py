@@ -80,7 +80,7 @@ class Descriptor(ABC):
         It may be called again with the same samples, so slow work belongs in their caches.
         """
 
-    def parts(self) -> tuple["Descriptor", ...]:
+    def parts(self) -> tuple[Descriptor, ...]:
         """The descriptors that this one is made of, which may be worked out side by side."""
         return (self,)
 

@@ -122,7 +122,8 @@ class Embedding(Descriptor):
 
         def fit(positions: Ints, labels: Ints) -> Subspace:
             subjects = len(np.unique(labels))
-            mean = rows[positions].mean(axis=0) * np.float32(subjects / (subjects + _MEAN_SAMPLES))
+            mean = rows[positions].mean(axis=0)
+            mean *= subjects / (subjects + _MEAN_SAMPLES)
             return _plain_subspace(mean, basis)
 
         return fit

@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+lazy import faiss  # It costs 40 MB, which a server that groups nothing can do without.
 
 from facespace_server.imaging.networks.embedder import unit
 from facespace_server.recognition import pairs
@@ -160,8 +161,6 @@ class _Groups:
 
     def _neighbours(self, changed: Ints, heartbeat: Heartbeat) -> Iterator[list[int]]:
         """Pairs that may be near enough. A changed group searches only those ordered before it."""
-        import faiss  # It costs 40 MB, which a server that groups nothing can do without.
-
         faiss.omp_set_num_threads(1)
         roots = np.flatnonzero(np.equal(self._parents, np.arange(len(self._parents))))
         order = np.concatenate([np.setdiff1d(roots, changed, assume_unique=True), changed])

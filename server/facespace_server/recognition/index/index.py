@@ -27,7 +27,7 @@ class Index:
     segments: tuple[Segment, ...]  # All are sealed except the last, the tail, which takes new rows.
 
     @classmethod
-    def build(cls, metric: Metric, width: int, batches: Iterable[Rows]) -> "Index":
+    def build(cls, metric: Metric, width: int, batches: Iterable[Rows]) -> Index:
         """Index batches of rows with distinct sample ids, holding one batch at a time."""
         index = cls(metric, width, (Segment.empty(width),))
         for batch in batches:
@@ -35,7 +35,7 @@ class Index:
             index = index._appended(batch, 2 * index._capacity)
         return index._sealed() if index.segments[-1].size * 4 >= index._capacity else index
 
-    def updated(self, remove: Ints, add: Rows) -> "Index":
+    def updated(self, remove: Ints, add: Rows) -> Index:
         """Without the sample ids in `remove`, then with `add`, which replaces rows of its ids."""
         gone = sorted([*np.asarray(remove).tolist(), *add.sample_ids.tolist()])
         index = Index(self.metric, self.width, tuple([s.without(gone) for s in self.segments]))
@@ -88,7 +88,7 @@ class Index:
         rows = Rows.join([Rows.empty(self.width), *(s.take(at) for s, at in picks if len(at))])
         return rows.take(rows.sample_ids.argsort())
 
-    def _appended(self, rows: Rows, capacity: int) -> "Index":
+    def _appended(self, rows: Rows, capacity: int) -> Index:
         index, start = self, 0
         while start < len(rows.sample_ids):
             *sealed, tail = index.segments
@@ -99,7 +99,7 @@ class Index:
                 index = index._sealed()
         return index
 
-    def _sealed(self) -> "Index":
+    def _sealed(self) -> Index:
         """With the tail sealed, and an empty one after it."""
         *sealed, tail = self.segments
         # amd has no lower bounds. mad's weights stress the features that vary least, which a
@@ -108,7 +108,7 @@ class Index:
             tail = replace(tail, sketch=Sketch.of(self.metric, tail.rows.features))
         return Index(self.metric, self.width, (*sealed, tail, Segment.empty(self.width)))
 
-    def _compacted(self) -> "Index":
+    def _compacted(self) -> Index:
         """With the live rows of the most wasteful segment, if any, moved to the tail."""
         worst = max(self.segments, key=lambda segment: segment.dead * WASTE - segment.size)
         if worst.dead * WASTE <= worst.size:

@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     features: Floats
 
     @classmethod
-    def empty(cls, width: int, count: int = 0) -> "Rows":
+    def empty(cls, width: int, count: int = 0) -> Rows:
         """Memory for `count` rows, not yet written."""
         return cls(
             np.empty(count, np.int64),
@@ -31,10 +31,10 @@ class Rows(NamedTuple):
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence[Rows]) -> Rows:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, which: slice | Ints | Mask) -> "Rows":
+    def take(self, which: slice | Ints | Mask) -> Rows:
         return Rows(self.sample_ids[which], self.subject_ids[which], self.features[which])
 
 
@@ -55,7 +55,7 @@ class IdRange(NamedTuple):
     low: int
     high: int
 
-    def widened(self, ids: Ints) -> "IdRange":
+    def widened(self, ids: Ints) -> IdRange:
         return IdRange(min(self.low, int(ids.min())), max(self.high, int(ids.max())))
 
 
@@ -71,7 +71,7 @@ class RowBuffer:
     used: int = 0
 
     @classmethod
-    def empty(cls, width: int, count: int) -> "RowBuffer":
+    def empty(cls, width: int, count: int) -> RowBuffer:
         return cls(Rows.empty(width, count), np.empty(count, np.float32))
 
     def append(self, rows: Rows) -> None:
@@ -95,7 +95,7 @@ class Segment:
     sketch: Sketch | None = None
 
     @classmethod
-    def empty(cls, width: int) -> "Segment":
+    def empty(cls, width: int) -> Segment:
         buffer = RowBuffer.empty(width, 0)
         return cls(buffer, buffer.rows, buffer.squares, np.ones(0, bool))
 
@@ -103,7 +103,7 @@ class Segment:
     def size(self) -> int:
         return len(self.live)
 
-    def extended(self, rows: Rows, capacity: int) -> "Segment":
+    def extended(self, rows: Rows, capacity: int) -> Segment:
         """With one or more `rows` at the end, which must not take it past `capacity`."""
         buffer, size = self.buffer, self.size + len(rows.sample_ids)
         # If another version has already appended to the shared buffer, this one needs a copy.
@@ -123,7 +123,7 @@ class Segment:
             self.ascending and bool((recent[1:] > recent[:-1]).all()),
         )
 
-    def without(self, sample_ids: list[int]) -> "Segment":
+    def without(self, sample_ids: list[int]) -> Segment:
         """With tombstones on those of the ascending `sample_ids` that it holds."""
         low, high = self.samples
         ours = sample_ids[bisect_left(sample_ids, low) : bisect_right(sample_ids, high)]

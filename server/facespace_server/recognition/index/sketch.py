@@ -5,9 +5,9 @@ turns the scan's approximate distances into lower bounds.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import faiss  # It costs 40 MB and a fifth of a second, and only a large gallery needs it.
 
 from facespace_server.recognition.index.bounds import (
     EPSILON,
@@ -19,25 +19,23 @@ from facespace_server.recognition.index.bounds import (
 from facespace_subspace import Floats, Metric
 from facespace_subspace.arrays import Doubles
 
-if TYPE_CHECKING:
-    import faiss
-
 BLOCK_ROWS = 512  # coded at a time, so that they stay in cache
 VECTOR_WIDTH = 16  # FAISS uses vector instructions only if the width is a multiple of this.
 
 
+type _Codes = faiss.IndexScalarQuantizer  # A dataclass would evaluate this, and so load FAISS.
+
+
 @dataclass(frozen=True)
 class Sketch:
-    codes: "faiss.IndexScalarQuantizer"
+    codes: _Codes
     error: float  # the largest distance from a row's point to its decoded code
     # For cosine, the least squared length of a point: 1, unless a row is all zeros.
     least_square: float | None
 
     @classmethod
-    def of(cls, metric: Metric, features: Floats) -> "Sketch":
+    def of(cls, metric: Metric, features: Floats) -> Sketch:
         """Sketch (n, d) features, for the metric euclidean or cosine."""
-        import faiss  # It costs 40 MB and a fifth of a second, and only a large gallery needs it.
-
         faiss.omp_set_num_threads(1)
         points = _padded(row_points(metric, features))
         # Inner products are quicker to scan, and they rank unit vectors as distances do.
@@ -59,13 +57,13 @@ class Sketch:
 
     def shortlists(self, points: Floats, length: int) -> list[Shortlist]:
         """For each of (q, d) probes' points. The sketch must have at least `length` rows."""
-        import faiss
-
         # The setting belongs to the calling thread, and each request has a thread of its own.
         faiss.omp_set_num_threads(1)
         scores, positions = self.codes.search(_padded(points), length)
         lower_bounds = self._lower_bounds(points, scores.astype(float))
-        return list(map(Shortlist, positions, lower_bounds, lower_bounds[:, -1].tolist()))
+        return list(
+            map(Shortlist, positions, lower_bounds, lower_bounds[:, -1].tolist(), strict=True)
+        )
 
     def _lower_bounds(self, points: Floats, scores: Doubles) -> Doubles:
         slack = rounding(self.codes.d)

@@ -47,7 +47,7 @@ class _SearchMade(NamedTuple):
 class OpenVisit:
     """Times are the frames' own, in seconds."""
 
-    def __init__(self, view: View, seconds: float, follows: "OpenVisit | None") -> None:
+    def __init__(self, view: View, seconds: float, follows: OpenVisit | None) -> None:
         self.id = uuid.uuid4().hex
         self.start = self.end = seconds
         self.confidence = 0.0  # the detector's highest, that this is a face
@@ -117,7 +117,7 @@ class OpenVisit:
         if self._merit > _BETTER * self._improved_merit:
             self._improved_merit, self._improved = self._merit, seconds
 
-    def absorb(self, other: "OpenVisit") -> None:
+    def absorb(self, other: OpenVisit) -> None:
         """Take in another visit by the same person."""
         if self.subject_id is None:
             self._allowance = max(self._allowance, other._allowance)

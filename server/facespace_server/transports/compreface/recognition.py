@@ -149,7 +149,7 @@ def _search(request: CompreFaceRequest, call: str, box: Box | None) -> Any:
         return request.call_with_body(
             call, lambda: {"image": _boxed(request, "file", box), "top_k": 1}
         )
-    except (NotFoundError, NobodyEnrolledError):
+    except NotFoundError, NobodyEnrolledError:
         return None
 
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent import futures
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from python_multipart import create_form_parser
@@ -15,8 +15,6 @@ from starlette.types import Receive, Scope, Send
 
 from facespace import limits
 from facespace.errors import CancelledError, InvalidInputError
-
-T = TypeVar("T")
 
 JSON = "application/json"
 MULTIPART = "multipart/form-data"
@@ -156,7 +154,7 @@ class HttpConnection:
         for message in messages:
             await self._send(message)
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def _wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         try:
             self._pending = pending = asyncio.run_coroutine_threadsafe(work, self._loop)
             return pending.result()

@@ -48,7 +48,7 @@ def document(routes: Sequence[Route]) -> Json:
     }
 
 
-def _operation(route: Route, schemas: "_Schemas") -> Json:
+def _operation(route: Route, schemas: _Schemas) -> Json:
     method, request = route.method, route.method.descriptor.input_type
     is_global_twin = method.has_gallery and "gallery" not in route.fields
     replies = {BYTES: {"schema": _FILE}}
@@ -75,7 +75,7 @@ def _operation(route: Route, schemas: "_Schemas") -> Json:
     return operation | ({"requestBody": {"content": bodies}} if bodies else {})
 
 
-def _parameters(route: Route, schemas: "_Schemas") -> Iterator[Json]:
+def _parameters(route: Route, schemas: _Schemas) -> Iterator[Json]:
     """The request's plain fields."""
     for field in route.method.descriptor.input_type.fields:
         in_path = field.name in route.fields

@@ -51,7 +51,7 @@ class RestApi:
         error = InvalidInputError(f"This route takes {' or '.join(verbs)}.")
         return connection.respond_json(405, failure_fields(error), {"allow": ", ".join(verbs)})
 
-    def _call(self, route: Route, exchange: "_HttpExchange", connection: HttpConnection) -> None:
+    def _call(self, route: Route, exchange: _HttpExchange, connection: HttpConnection) -> None:
         with closing(self._api.serve(route.method, exchange)) as replies:
             if route.method.is_download:
                 return connection.respond_stream(BYTES, replies)

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import io
+from annotationlib import Format
 
 import pytest
 
@@ -14,11 +15,15 @@ def methods(kind):
     return {name: member for name, member in members if not name.startswith("_")}
 
 
+def signature(method):
+    return inspect.signature(method, annotation_format=Format.STRING)
+
+
 @pytest.mark.parametrize(("blocking", "awaiting"), [(Client, AsyncClient), (Gallery, AsyncGallery)])
 def test_both_clients_have_the_same_signatures(blocking, awaiting):
     assert methods(blocking).keys() == methods(awaiting).keys()
     for name, method in methods(blocking).items():
-        ours, theirs = inspect.signature(method), inspect.signature(methods(awaiting)[name])
+        ours, theirs = signature(method), signature(methods(awaiting)[name])
         assert methods(awaiting)[name].__doc__ == method.__doc__
         expected = dict(ours.parameters)
         if name == "watch":  # It also takes an async iterable.

@@ -122,7 +122,7 @@ class Embedding(Descriptor):
 
         def fit(positions: Ints, labels: Ints) -> Subspace:
             subjects = len(np.unique(labels))
-            mean = rows[positions].mean(axis=0)
+            mean = rows[positions].mean(axis=0, dtype=np.float32)
             mean *= subjects / (subjects + _MEAN_SAMPLES)
             return _plain_subspace(mean, basis)
 

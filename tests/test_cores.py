@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from facespace_server.cores import usable_cores
+from facespace_server.cores import is_any_thread_waiting, usable_cores
 
 V1 = "5:memory:/other\n2:cpu,cpuacct:/docker/abc\n0::/\n"
 V2 = "0::/pods/abc\n"
@@ -43,3 +43,13 @@ def test_the_least_quota_limits_the_cores(tmp_path, eight_cores, membership, fil
 
 def test_a_system_without_control_groups_uses_every_allowed_core(tmp_path, eight_cores):
     assert usable_cores(tmp_path) == 8
+
+
+@pytest.mark.parametrize(("runnable", "waiting"), [(1, False), (8, False), (9, True), (None, True)])
+def test_a_thread_waits_if_more_are_runnable_than_there_are_cores(
+    tmp_path, eight_cores, monkeypatch, runnable, waiting
+):
+    monkeypatch.setattr("facespace_server.cores._LOAD", tmp_path / "loadavg")
+    if runnable:
+        (tmp_path / "loadavg").write_text(f"0.20 0.18 0.12 {runnable}/80 11206\n")
+    assert is_any_thread_waiting() is waiting

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _STATISTICS = Path("/proc/stat")
+_LOAD = Path("/proc/loadavg")
 _WATCH_SECONDS = 0.05  # The statistics count in hundredths of a second.
 
 
@@ -55,6 +56,15 @@ def idle_cores() -> int:
     time.sleep(_WATCH_SECONDS)
     busy = (_work_of_others(allowed) - before) / (time.monotonic() - start)
     return max(1, min(usable, round(len(allowed) - busy)))
+
+
+def is_any_thread_waiting() -> bool:
+    """Whether more threads want to run at this instant than there are cores. True if unknown."""
+    try:
+        runnable = int(_LOAD.read_bytes().split()[3].partition(b"/")[0])
+    except OSError:  # Not Linux.
+        return True
+    return runnable > len(os.sched_getaffinity(0))
 
 
 def _work_of_others(cores: set[int]) -> float:

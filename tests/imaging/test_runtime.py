@@ -1,13 +1,16 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import pytest
 
 from facespace.errors import NotReadyError
-from facespace_server.imaging import Networks, decode
+from facespace_server.imaging import Networks, Source, capture, decode
+from facespace_server.imaging.framing import PHOTO
+from facespace_server.imaging.networks import runtime
 from facespace_server.imaging.networks.runtime import CompiledNetwork, Feed, fastest_precision
 from facespace_server.imaging.networks.yunet_scan import decode_faces
 from facespace_server.imaging.pixels import resize
@@ -17,6 +20,12 @@ from tests import datasets, onnx_files
 def network_file(pattern):
     [path] = datasets.folder("networks").glob(pattern)
     return path
+
+
+def traffic_on(monkeypatch, cores, busy):
+    monkeypatch.setattr(runtime, "usable_cores", lambda: cores)
+    monkeypatch.setattr(runtime, "is_any_thread_waiting", lambda: busy)
+    return runtime._Traffic()
 
 
 def real_faces():
@@ -40,6 +49,31 @@ def test_embeddings_agree_with_opencvs_on_which_older_models_were_trained(monkey
         opencv.setInput(cv2.dnn.blobFromImage(face if face.ndim == 3 else np.dstack([face] * 3)))
         [expected] = opencv.forward()
         assert embedding @ expected / np.linalg.norm(expected) >= 0.999
+
+
+@pytest.mark.parametrize("precision", ["auto", "f32"])
+def test_one_thread_and_two_give_the_same_face_and_embedding(monkeypatch, precision):
+    monkeypatch.setenv("FACESPACE_PRECISION", precision)
+    networks, results = Networks(datasets.folder("networks")), []
+    photo = Source(next(iter(datasets.people("lfw").values()))[0].read_bytes())
+    for busy in True, False:
+        monkeypatch.setattr(runtime, "_traffic", traffic_on(monkeypatch, 2, busy))
+        sample = capture(photo, PHOTO, networks, enrolling=False).sample
+        results.append(np.append(sample.landmarks, networks.embedder.embed([sample.pixels])))
+    np.testing.assert_allclose(*results, atol=1e-5)
+
+
+@pytest.mark.parametrize(("cores", "busy"), [(1, False), (2, True), (2, False)])
+def test_a_run_takes_two_cores_only_if_they_are_free_and_no_runs_overlap(monkeypatch, cores, busy):
+    traffic = traffic_on(monkeypatch, cores, busy)
+
+    def is_quiet():
+        with traffic.joined() as answer:
+            return answer
+
+    assert is_quiet() == is_quiet() == (cores == 2 and not busy)
+    with traffic.joined(), ThreadPoolExecutor(1) as other:
+        assert not other.submit(is_quiet).result()
 
 
 def test_an_embedder_that_bf16_would_spoil_runs_in_f32(tmp_path):

@@ -1,9 +1,13 @@
 """Running an ONNX network on the processor, with OpenVINO. No other module uses that library."""
 
 import importlib
+import math
 import os
 import sys
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +15,7 @@ import cv2
 import numpy as np
 
 from facespace.errors import NotReadyError
+from facespace_server.cores import is_any_thread_waiting, usable_cores
 from facespace_server.imaging.networks.pool import Pool
 from facespace_server.imaging.samples import Array, Floats
 
@@ -19,6 +24,7 @@ Precision = Literal["bf16", "f32"]
 PRECISION_VARIABLE = "FACESPACE_PRECISION"
 _CONVERTER = "openvino.tools.ovc"
 _importing = threading.Lock()
+_QUIET_SECONDS = 0.5
 
 
 class Feed(NamedTuple):
@@ -31,11 +37,38 @@ class Feed(NamedTuple):
     white: float = 255
 
 
+class _Traffic:
+    """Decides whether a run may take two cores, which answers sooner but gets less done.
+
+    Its threads wait for each other at every layer, so on busy cores they take three times as long.
+    """
+
+    def __init__(self) -> None:
+        self._has_two_cores = usable_cores() >= 2
+        self._running: set[int] = set()
+        self._last_overlap = -math.inf
+
+    @contextmanager
+    def joined(self) -> Iterator[bool]:
+        """Gives whether no runs have lately overlapped, and other processes leave room too."""
+        thread, now = threading.get_ident(), time.monotonic()
+        if self._running:
+            self._last_overlap = now
+        self._running.add(thread)
+        try:
+            is_alone = now - self._last_overlap > _QUIET_SECONDS
+            yield is_alone and self._has_two_cores and not is_any_thread_waiting()
+        finally:
+            self._running.remove(thread)
+
+
+_traffic = _Traffic()
+
+
 class CompiledNetwork:
     """A network for one size of picture. Runs may overlap.
 
-    A run uses one thread. More threads wait for each other at every layer: between a call's other
-    steps they gain nothing, and on a busy machine they take three times as long.
+    A run takes two threads on a quiet machine, and otherwise one. The outputs are the same.
 
     It is compiled at its first run, which raises ValueError if it cannot take that size. So a
     process that gets a pickled copy, and does not run it, never loads OpenVINO.
@@ -43,7 +76,8 @@ class CompiledNetwork:
 
     def __init__(self, weights: bytes, feed: Feed, precision: Precision) -> None:
         self._arguments = weights, feed, precision
-        self._pool = Pool(lambda: _Session(weights, feed, precision))
+        self._on_one_core = Pool(lambda: _Session(weights, feed, precision, 1))
+        self._on_two_cores = Pool(lambda: _Session(weights, feed, precision, 2))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledNetwork, self._arguments
@@ -53,18 +87,20 @@ class CompiledNetwork:
 
         A picture that is smaller than the input gets black to its right and below it.
         """
-        with self._pool.borrow() as session:
-            return session.run(pixels)
+        with _traffic.joined() as is_quiet:
+            pool = self._on_two_cores if is_quiet else self._on_one_core
+            with pool.borrow() as session:
+                return session.run(pixels)
 
 
 class _Session:
-    """A compiled copy of a network, with its buffers, for one thread at a time."""
+    """A compiled copy of a network, with its buffers, for one run at a time."""
 
-    def __init__(self, weights: bytes, feed: Feed, precision: Precision) -> None:
+    def __init__(self, weights: bytes, feed: Feed, precision: Precision, threads: int) -> None:
         model, shape = _read(weights), [1, 3, feed.height, feed.width]
         options = {
             "INFERENCE_PRECISION_HINT": precision,
-            "INFERENCE_NUM_THREADS": 1,
+            "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": 1,
             "ENABLE_CPU_PINNING": False,
         }

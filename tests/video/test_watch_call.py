@@ -318,3 +318,11 @@ def test_each_visit_is_one_sighting_unless_its_person_was_erased_meanwhile(staff
         ("Grace", "Front door"),
         (None, "Front door"),
     ]
+
+
+def test_an_unnamed_visit_that_an_erasure_overtakes_is_dropped_and_counted(staff):
+    staff.keep_sightings(days=1)
+    frames = with_change(lambda: staff.delete_subject("Ada"), STRANGER, STRANGER)
+    assert names(staff.watch(frames)) == [None]
+    assert list(staff.sightings()) == []
+    assert staff.info().dropped_sightings == 1

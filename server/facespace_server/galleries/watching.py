@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from facespace import Framing, Outcome, Visit, limits
 from facespace.errors import InvalidInputError
@@ -40,6 +41,7 @@ class Watch:
         self._began = time.monotonic()
         self._scene = new_scene()
         self._seconds, self._seen_at = -math.inf, 0.0  # The last frame's time, and the server's.
+        self._first_revisions: WeakKeyDictionary[OpenVisit, int] = WeakKeyDictionary()
         self._gallery_state: tuple[object, ...] = ()
         self._gallery_id: tuple[int, float] | None = None
 
@@ -68,6 +70,8 @@ class Watch:
     def take_update(self, snapshot: Snapshot) -> Update:
         """After `see` or `end`, with the same snapshot."""
         arrivals, ended = self._watcher.take_events()
+        for visit in self._watcher.in_view:
+            self._first_revisions.setdefault(visit, snapshot.gallery.revision)
         for visit in ended:
             self._searcher.metrics.decisions[visit.decision.outcome].inc()
         # One that lost its name to an erasure is not kept as a stranger's.
@@ -106,7 +110,8 @@ class Watch:
         face = Capture(visit.views[0].sample, visit.views[0].box)
         decision = replace(visit.decision, quality=visit.quality)
         when = self._seen_at - age
-        return Seen(face, decision, self._label, self._scene, when, visit.start, visit.end)
+        seen = Seen(face, decision, self._label, self._scene, when, visit.start, visit.end)
+        return seen._replace(revision=self._first_revisions.get(visit))
 
     def _describe(self, snapshot: Snapshot, visit: OpenVisit, *, ended: bool) -> Visit:
         pending = not ended and visit.is_pending(self._seconds)

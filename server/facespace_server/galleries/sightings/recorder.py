@@ -44,6 +44,7 @@ class Seen(NamedTuple):
     time: float | None = None  # By default, now.
     start: float | None = None  # Of a visit, in the video's seconds.
     end: float | None = None
+    revision: int | None = None  # The gallery's when the visit began. By default, the decision's.
 
 
 def new_scene() -> int:
@@ -170,7 +171,7 @@ class Recorder:
                     new.append((sighting._replace(subject_id=owners[each.match]), crop))
                 elif each.match:
                     continue  # The person has been erased.
-                elif each.revision_id.revision >= kept.erasure_revision:
+                elif (each.seen.revision or each.revision_id.revision) >= kept.erasure_revision:
                     new.append((sighting, crop))
                 else:
                     dropped += 1  # It may show an erased person, and nothing is left to tell by.

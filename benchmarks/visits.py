@@ -14,8 +14,8 @@ from tests.videos import Walk
 KINDS = {
     "2 s": ((2, 2, 0), 150, 600),
     "60 s": ((60, 30, 0), 150, 300),
-    "20 s, hidden for 1 s after every 2": ((20, 2, 1), 50, 200),
-    "20 s, hidden for 4 s after every 2": ((20, 2, 4), 50, 200),
+    "20 s, hidden for 1 s after every 2": ((20, 2, 1), 30, 100),
+    "20 s, hidden for 4 s after every 2": ((20, 2, 4), 30, 100),
 }
 
 

@@ -346,6 +346,19 @@ class Gallery:
         )
         return decode(Erasure, self._transport.call("DeleteSighting", request))
 
+    def move_sightings(self, sighting_ids: int | Iterable[int], subject: str | None) -> list[int]:
+        """Give sightings to an enrolled subject or, with None, make them unknown. Enrol nothing.
+
+        Return the id that each has now: one that became unknown has a new id.
+        """
+        request = build(
+            sightings_pb2.MoveSightingsRequest,
+            gallery=self.name,
+            sighting_ids=ids(sighting_ids),
+            subject=subject,
+        )
+        return list(self._transport.call("MoveSightings", request, SLOW).sighting_ids)
+
     def attendance(
         self, *, since: Moment = None, until: Moment = None, label: str = "", crops: bool = False
     ) -> Iterator[Attendance]:

@@ -199,10 +199,32 @@ def exclude_from_groups(db: Transaction, kept: Retention, ids: Sequence[int]) ->
 
 
 def assign(db: Transaction, kept: Retention, ids: Sequence[int], subject_id: int) -> None:
-    """Give unknown sightings to a subject."""
+    """Give sightings to a subject, which takes them out of their groups."""
     known = {"subject_id": subject_id, "groupable": False, "group_id": None, "embedding": None}
     for some in _among(kept, ids):
         db.execute(sightings.update().where(some).values(known))
+
+
+def make_unknown(db: Transaction, kept: Retention, ids: Sequence[int]) -> dict[int, int]:
+    """Store sightings again with no subject, under the ids that follow `kept.last_id`.
+
+    Gives the new id for each of `ids`, which must exist. Only a face with a new id is grouped,
+    because a group that gains a face takes that face's id.
+    """
+    query = select(*sightings.c["id", *NewSighting._fields])
+    stored = {
+        id_: NewSighting(*row)
+        for some in _among(kept, ids)
+        for id_, *row in db.execute(query.where(some))
+    }
+    pictures = load_crops(db, kept, ids)
+    unknown = [
+        (stored[id_]._replace(subject_id=None, groupable=not stored[id_].problems), pictures[id_])
+        for id_ in ids
+    ]
+    delete(db, kept, ids)
+    add(db, kept, unknown)
+    return {old: new for new, old in enumerate(ids, kept.last_id + 1)}
 
 
 def move(db: Transaction, gallery: GalleryRow, subject_id: int, new_subject_id: int) -> None:

@@ -24,7 +24,7 @@ OPEN_TO = {
     "manage": {"ListSubjects", "GetSubject", "UpdateSubject", "MergeSubjects", "DeleteSubject"}
     | {"ListSamples", "GetSample", "MoveSample", "DeleteSample", "DeleteAllSubjects"}
     | {"ListGalleries", "GetGallery", "AuditGallery", "ListThumbnails"}
-    | {"ListSightings", "GetSighting", "DeleteSighting", "ListAttendance"}
+    | {"ListSightings", "GetSighting", "DeleteSighting", "MoveSightings", "ListAttendance"}
     | {"ListGroups", "GetGroup", "RemoveFromGroup", "DismissGroup"},
     "enroll": {"Enroll", "BulkEnroll"},
     "reconstruct": {"Reconstruct", "Project"},

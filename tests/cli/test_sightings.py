@@ -65,6 +65,15 @@ def test_what_erases_sightings_asks_first(run, seen):
     assert run("sightings", "keep", 0, "--yes", "--json").json["sightings"] == 0
 
 
+def test_a_wrong_name_is_corrected(run, seen):
+    run("sightings", "list")
+    assert "Gave 2 sightings to 'Ada'" in run("sightings", "move", 1, 3, 1, "--to", "Ada").out
+    assert "now numbered 9." in run("sightings", "move", 2, "--unknown").out
+    assert [each["id"] for each in run("sightings", "list", "Ada", "--json").json] == [3, 1]
+    for options in (), ("--to", "Ada", "--unknown"):
+        assert "either --to NAME or --unknown" in run("sightings", "move", 1, *options).err
+
+
 def test_groups_are_looked_at_pruned_named_and_dismissed(run, seen):
     first, second = run("groups", "list", "--crops", "faces", "--json").json
     assert sorted(map(str, Path("faces").glob("*/*"))) == sorted(

@@ -58,6 +58,31 @@ def test_sightings_are_shown_and_exported_by_day_and_by_person(user, staff, day)
     assert len(list(staff.sightings(subject="Ada"))) == 1
 
 
+def test_a_sighting_is_given_to_someone_else_or_made_unknown(user, staff, day):
+    user.open("review?person=Ada")
+    names = user.page.locator(".tile strong")
+    names.first.click()
+    user.press("Not this person")
+    user.field("Who is it?").fill("Alan")
+    user.check_page()
+    user.confirm("Correct it")
+    expect(names).to_have_count(1)
+    assert len(list(staff.sightings("Alan"))) == 1
+
+    user.open("review?list=all")
+    names.get_by_text("Grace").click()
+    user.press("Not this person")
+    user.front.get_by_label("Nobody who is enrolled").check()
+    user.confirm("Correct it")
+    expect(names).to_have_text(["Unknown"] * 10 + ["Alan", "Ada"])
+    names.nth(9).click()
+    user.press("Say who it is")
+    user.field("Who is it?").fill("Grace")
+    user.confirm("Correct it")
+    expect(names.nth(9)).to_have_text("Grace")
+    assert staff.info().samples == 24
+
+
 def test_a_group_is_pruned_and_named_and_others_are_dismissed_together(user, staff, day):
     user.open("review/unknown")
     groups = user.page.locator(".group")

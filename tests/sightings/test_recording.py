@@ -225,6 +225,7 @@ def test_bad_input_is_refused_with_its_cause(local, client):
         "NUL": lambda: list(local.sightings(label="\0")),
         "datetime or a date": lambda: local.sightings(since=time.time()),
         "names no sighting": lambda: local.remove_from_group([]),
+        "limit is 1,000": lambda: local.move_sightings(range(1001), None),
         "Nobody called": lambda: list(local.sightings("Nobody")),
         "no sighting 5": lambda: local.delete_sighting(5),
         "no gallery": lambda: client.gallery("absent").keep_sightings(0),

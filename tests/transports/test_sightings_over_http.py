@@ -37,3 +37,17 @@ def test_groups_come_with_a_bounded_number_of_crops_and_can_be_named(client, htt
     named = http.post(f"{STAFF}/name-group", json={"group_id": group["id"], "subject": "Tony"})
     assert named.json()["sightings"] == 3
     assert http.get(f"{STAFF}/groups/{group['id']}").status_code == 404
+
+
+def test_a_sighting_is_moved_and_a_repeat_gets_the_first_reply(client, http):
+    staff = enroll_staff(client)
+    staff.keep_sightings(days=1)
+    staff.identify(face("Ada"))
+    [sighting] = staff.sightings()
+    move = {"sighting_ids": [sighting.id]}
+    assert http.post(f"{STAFF}/move-sightings", json=move | {"subject": "Grace"}).json() == move
+    assert staff.sighting(sighting.id).subject == "Grace"
+    for _ in range(2):
+        reply = http.post(f"{STAFF}/move-sightings", json=move | {"request_id": "once"})
+        assert reply.json() == {"sighting_ids": [2]}
+    assert [(each.id, each.subject) for each in staff.sightings()] == [(2, None)]

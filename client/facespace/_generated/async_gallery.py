@@ -346,6 +346,21 @@ class AsyncGallery:
         )
         return decode(Erasure, await self._transport.call("DeleteSighting", request))
 
+    async def move_sightings(
+        self, sighting_ids: int | Iterable[int], subject: str | None
+    ) -> list[int]:
+        """Give sightings to an enrolled subject or, with None, make them unknown. Enrol nothing.
+
+        Return the id that each has now: one that became unknown has a new id.
+        """
+        request = build(
+            sightings_pb2.MoveSightingsRequest,
+            gallery=self.name,
+            sighting_ids=ids(sighting_ids),
+            subject=subject,
+        )
+        return list((await self._transport.call("MoveSightings", request, SLOW)).sighting_ids)
+
     def attendance(
         self, *, since: Moment = None, until: Moment = None, label: str = "", crops: bool = False
     ) -> AsyncIterator[Attendance]:

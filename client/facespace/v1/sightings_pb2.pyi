@@ -318,6 +318,58 @@ class DeleteSightingRequest(google.protobuf.message.Message):
 global___DeleteSightingRequest = DeleteSightingRequest
 
 @typing.final
+class MoveSightingsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: builtins.int
+    SIGHTING_IDS_FIELD_NUMBER: builtins.int
+    SUBJECT_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    gallery: builtins.str
+    """The gallery's name."""
+    subject: builtins.str
+    """Who they really show; unset for someone unknown."""
+    request_id: builtins.str
+    """Unique to this write. For a day, the same request again gets the first reply."""
+    @property
+    def sighting_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """1 to 1,000 sightings, with or without a subject."""
+
+    def __init__(
+        self,
+        *,
+        gallery: builtins.str = ...,
+        sighting_ids: collections.abc.Iterable[builtins.int] | None = ...,
+        subject: builtins.str | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_subject", b"_subject", "subject", b"subject"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_subject", b"_subject", "gallery", b"gallery", "request_id", b"request_id", "sighting_ids", b"sighting_ids", "subject", b"subject"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
+
+global___MoveSightingsRequest = MoveSightingsRequest
+
+@typing.final
+class MoveSightingsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SIGHTING_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def sighting_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The id that each has now, in the request's order. One that became unknown has a new id: it is
+        grouped as a new face is, and does not return to a group that was listed before.
+        """
+
+    def __init__(
+        self,
+        *,
+        sighting_ids: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["sighting_ids", b"sighting_ids"]) -> None: ...
+
+global___MoveSightingsResponse = MoveSightingsResponse
+
+@typing.final
 class ListAttendanceRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -59,6 +59,11 @@ class SightingsStub(object):
                 request_serializer=facespace_dot_v1_dot_sightings__pb2.DeleteSightingRequest.SerializeToString,
                 response_deserializer=facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
                 _registered_method=True)
+        self.MoveSightings = channel.unary_unary(
+                '/facespace.v1.Sightings/MoveSightings',
+                request_serializer=facespace_dot_v1_dot_sightings__pb2.MoveSightingsRequest.SerializeToString,
+                response_deserializer=facespace_dot_v1_dot_sightings__pb2.MoveSightingsResponse.FromString,
+                _registered_method=True)
         self.ListAttendance = channel.unary_unary(
                 '/facespace.v1.Sightings/ListAttendance',
                 request_serializer=facespace_dot_v1_dot_sightings__pb2.ListAttendanceRequest.SerializeToString,
@@ -131,6 +136,14 @@ class SightingsServicer(object):
 
     def DeleteSighting(self, request, context):
         """Erases one sighting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveSightings(self, request, context):
+        """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
+        nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -221,6 +234,11 @@ def add_SightingsServicer_to_server(servicer, server):
                     servicer.DeleteSighting,
                     request_deserializer=facespace_dot_v1_dot_sightings__pb2.DeleteSightingRequest.FromString,
                     response_serializer=facespace_dot_v1_dot_recognition__pb2.Erasure.SerializeToString,
+            ),
+            'MoveSightings': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveSightings,
+                    request_deserializer=facespace_dot_v1_dot_sightings__pb2.MoveSightingsRequest.FromString,
+                    response_serializer=facespace_dot_v1_dot_sightings__pb2.MoveSightingsResponse.SerializeToString,
             ),
             'ListAttendance': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAttendance,
@@ -374,6 +392,33 @@ class Sightings(object):
             '/facespace.v1.Sightings/DeleteSighting',
             facespace_dot_v1_dot_sightings__pb2.DeleteSightingRequest.SerializeToString,
             facespace_dot_v1_dot_recognition__pb2.Erasure.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveSightings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facespace.v1.Sightings/MoveSightings',
+            facespace_dot_v1_dot_sightings__pb2.MoveSightingsRequest.SerializeToString,
+            facespace_dot_v1_dot_sightings__pb2.MoveSightingsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -52,6 +52,14 @@ class SightingsStub:
     ]
     """Erases one sighting."""
 
+    MoveSightings: grpc.UnaryUnaryMultiCallable[
+        facespace.v1.sightings_pb2.MoveSightingsRequest,
+        facespace.v1.sightings_pb2.MoveSightingsResponse,
+    ]
+    """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
+    nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
+    """
+
     ListAttendance: grpc.UnaryUnaryMultiCallable[
         facespace.v1.sightings_pb2.ListAttendanceRequest,
         facespace.v1.sightings_pb2.ListAttendanceResponse,
@@ -144,6 +152,14 @@ class SightingsAsyncStub:
         facespace.v1.recognition_pb2.Erasure,
     ]
     """Erases one sighting."""
+
+    MoveSightings: grpc.aio.UnaryUnaryMultiCallable[
+        facespace.v1.sightings_pb2.MoveSightingsRequest,
+        facespace.v1.sightings_pb2.MoveSightingsResponse,
+    ]
+    """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
+    nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
+    """
 
     ListAttendance: grpc.aio.UnaryUnaryMultiCallable[
         facespace.v1.sightings_pb2.ListAttendanceRequest,
@@ -245,6 +261,16 @@ class SightingsServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
         """Erases one sighting."""
+
+    @abc.abstractmethod
+    def MoveSightings(
+        self,
+        request: facespace.v1.sightings_pb2.MoveSightingsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[facespace.v1.sightings_pb2.MoveSightingsResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.MoveSightingsResponse]]:
+        """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
+        nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
+        """
 
     @abc.abstractmethod
     def ListAttendance(

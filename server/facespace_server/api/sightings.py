@@ -62,6 +62,13 @@ class SightingHandlers:
         done = self.history.delete(call.author, call.gallery, request.sighting_id)
         return reply(recognition_pb2.Erasure, done)
 
+    def move_sightings(
+        self, call: Call, request: pb.MoveSightingsRequest
+    ) -> pb.MoveSightingsResponse:
+        subject = request.subject if request.HasField("subject") else None
+        ids = self.history.move(call.author, call.gallery, _sighting_ids(request), subject)
+        return pb.MoveSightingsResponse(sighting_ids=ids)
+
     def list_attendance(
         self, call: Call, request: pb.ListAttendanceRequest
     ) -> pb.ListAttendanceResponse:
@@ -89,7 +96,7 @@ class SightingHandlers:
     def remove_from_group(
         self, call: Call, request: pb.RemoveFromGroupRequest
     ) -> pb.RemoveFromGroupResponse:
-        self.grouper.remove(call.author, call.gallery, request.sighting_ids)
+        self.grouper.remove(call.author, call.gallery, _sighting_ids(request))
         return pb.RemoveFromGroupResponse()
 
     def dismiss_group(self, call: Call, request: pb.DismissGroupRequest) -> pb.DismissGroupResponse:
@@ -117,6 +124,13 @@ class SightingHandlers:
         codec = EmbeddingCodec.choose(PHOTO, self.networks)
         numbers = photos.group(embeddings, codec, call.check_active)
         return pb.GroupFacesResponse(groups=numbers, warning=codec.warning)
+
+
+def _sighting_ids(request: pb.MoveSightingsRequest | pb.RemoveFromGroupRequest) -> list[int]:
+    if not (ids := list(request.sighting_ids)):
+        raise InvalidInputError("The request names no sighting. Give the ids of some.")
+    limits.check("The request", len(ids), limits.PAGE_SIZE, "sightings", "Send fewer at a time.")
+    return ids
 
 
 def _filter(request: pb.ListSightingsRequest | pb.ListAttendanceRequest) -> Filter:

@@ -98,9 +98,7 @@ def name(
 @app.command()
 @grouped
 def remove(
-    sighting_ids: Annotated[
-        list[int], typer.Argument(metavar="SIGHTING...", help="Their numbers.")
-    ],
+    sighting_ids: sightings.SightingIds,
     server: GalleryConnection,
     as_json: AsJson = False,
 ) -> None:

@@ -27,6 +27,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 _WHEN = "today, yesterday, 2030-01-31, '2030-01-31 09:00', or so long ago as 30m, 8h or 7d"
 
 SightingId = Annotated[int, typer.Argument(help="The sighting's number.")]
+SightingIds = Annotated[list[int], typer.Argument(metavar="SIGHTING...", help="Their numbers.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help=f"From {_WHEN}.")]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to the start of this time.")]
 Label = Annotated[str, typer.Option(help="Only from this camera or file.", show_default=False)]
@@ -134,6 +135,32 @@ def show(
         output.print_json(facts(found))
     else:
         print_sightings([found])
+
+
+@app.command()
+@grouped
+def move(
+    sighting_ids: SightingIds,
+    server: GalleryConnection,
+    subject: Annotated[
+        str | None, typer.Option("--to", metavar="NAME", help="The enrolled person they show.")
+    ] = None,
+    unknown: Annotated[
+        bool, typer.Option("--unknown", help="They show nobody who is enrolled.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Correct who some sightings show. Nothing is enrolled."""
+    if unknown == (subject is not None):
+        raise typer.BadParameter("Give either --to NAME or --unknown.")
+    with server.open() as gallery:
+        ids = gallery.move_sightings(dict.fromkeys(sighting_ids), subject)
+    moved = count(len(ids), "sighting")
+    if unknown:
+        sentence = f"Made {moved} unknown, now numbered {', '.join(map(str, ids))}."
+    else:
+        sentence = f"Gave {moved} to {subject!r}."
+    output.result({"sighting_ids": ids}, as_json, sentence)
 
 
 @app.command()

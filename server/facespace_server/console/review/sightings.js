@@ -1,17 +1,16 @@
 /** Who was seen: on one day, or one person on every day. */
 
 import { href, personHref, remember } from "../core/address.js";
-import { call } from "../core/api.js";
 import { fill, h, named } from "../core/dom.js";
 import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { date, dateAndTime, fullDate, isoDay, seen, time } from "../core/words.js";
+import { date, fullDate, isoDay, seen, time } from "../core/words.js";
 import { button, input, linkButton, select } from "../ui/controls.js";
-import { ask } from "../ui/dialog.js";
 import { face, jpeg } from "../ui/faces.js";
 import { paged } from "../ui/paging.js";
 import { empty, show } from "../ui/states.js";
 import { exportAttendance, exportSightings } from "./export.js";
+import { openSighting } from "./sighting.js";
 
 /** @import { View } from "../shell/screens.js" */
 /** @typedef {Api.Request<Api.ListSightingsRequest>} Filter */
@@ -45,8 +44,8 @@ export function sightingsAreOff() {
  * @param {View} view
  * @param {string} subject
  */
-async function ofPerson({ gallery }, subject) {
-  const filter = { gallery, subject };
+async function ofPerson(view, subject) {
+  const filter = { gallery: view.gallery, subject };
   const title = h(
     "h2.grow",
     "Every sighting of ",
@@ -55,13 +54,14 @@ async function ofPerson({ gallery }, subject) {
   const exporting = button("Export", () => exportSightings(filter, subject), { icon: "download" });
   return [
     h("div.toolbar", title, h("div.row", linkButton("See everyone", href("review")), exporting)),
-    (await sightingTiles(filter)) ??
+    (await sightingTiles(view, filter)) ??
       empty("review", "Not seen", "There is no sighting of this person."),
   ];
 }
 
 /** @param {View} view */
-function ofDay({ gallery, parameters }) {
+function ofDay(view) {
+  const { gallery, parameters } = view;
   const today = isoDay(new Date());
   const day = input({
     type: "date",
@@ -88,7 +88,7 @@ function ofDay({ gallery, parameters }) {
   function draw() {
     remember({ day: day.value === today ? "" : day.value, list: list.value });
     show(results, async () => {
-      const tiles = await (list.value ? sightingTiles(filter()) : attendanceTiles(period()));
+      const tiles = await (list.value ? sightingTiles(view, filter()) : attendanceTiles(period()));
       const title = list.value ? "No sightings on this day" : "Nobody was recognised on this day";
       const text = "Faces appear here when a camera or an app asks who they are.";
       return [h("h2", fullDate(midnight())), tiles ?? empty("review", title, text)];
@@ -134,45 +134,36 @@ function attendanceTiles(period) {
   });
 }
 
-/** @param {Filter} filter */
-function sightingTiles(filter) {
+/**
+ * @param {View} view
+ * @param {Filter} filter
+ */
+function sightingTiles(view, filter) {
   const request = { ...filter, crops: true, page_size: PAGE };
   const pages = listing("ListSightings", request, (reply) => reply.sightings);
-  return paged(h("ul.tiles"), pages, (sighting) => {
+
+  /** @param {Api.Sighting} sighting */
+  function isListed({ subject }) {
+    return filter.subject ? subject === filter.subject : filter.known !== false || !subject;
+  }
+
+  /**
+   * @param {HTMLLIElement} item
+   * @param {Api.Sighting} sighting
+   */
+  function drawTile(item, sighting) {
     const { subject, label, crop } = sighting;
-    const item = h("li");
+    /** @param {Api.Sighting | null} now */
+    const changed = (now) => (now && isListed(now) ? drawTile(item, now) : item.remove());
     const tile = h(
       "button.tile",
-      { onclick: () => openSighting(filter.gallery, sighting, () => item.remove()) },
+      { onclick: () => openSighting(view, sighting, changed) },
       face(jpeg(crop)),
       h("strong", filter.subject ? date(sighting.time) : named(subject ?? "Unknown")),
       h("small", time(sighting.time), label && [" · ", named(label)]),
     );
     return fill(item, tile);
-  });
-}
+  }
 
-/**
- * @param {string | undefined} gallery
- * @param {Api.Sighting} sighting
- * @param {() => void} erased
- */
-function openSighting(gallery, { id, subject, label, crop, time: moment }, erased) {
-  const about = h(
-    "div.stack.tight",
-    h("p", dateAndTime(moment), label && [" · ", named(label)]),
-    subject &&
-      h("a", { href: href("review", { person: subject }) }, "Every sighting of ", named(subject)),
-    h("p.faint", "If it is wrong, or should not be kept, you can erase it for good."),
-  );
-  ask({
-    title: named(subject ?? "An unknown face"),
-    body: h("div.beside", face(jpeg(crop)), about),
-    confirm: "Erase this sighting",
-    danger: true,
-    async action() {
-      await call("DeleteSighting", { gallery, sighting_id: id });
-      erased();
-    },
-  });
+  return paged(h("ul.tiles"), pages, (sighting) => drawTile(h("li"), sighting));
 }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facespace import limits
-from facespace.errors import InvalidInputError, NotFoundError
+from facespace.errors import NotFoundError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.sightings import faces
 from facespace_server.galleries.sightings.recorder import Recorder
@@ -87,11 +87,6 @@ class Grouper:
 
     def remove(self, author: Author, name: str, sighting_ids: Sequence[int]) -> None:
         ids = sorted(set(sighting_ids))
-        if not ids:
-            raise InvalidInputError("The request names no sighting. Give the ids of some.")
-        limits.check(
-            "The request", len(ids), limits.PAGE_SIZE, "sightings", "Send fewer at a time."
-        )
 
         def change(db: Transaction) -> None:
             kept = retention.get(db, galleries.get(db, name))

@@ -1,9 +1,10 @@
-"""How long sightings are kept, and who was seen when."""
+"""How long sightings are kept, who was seen when, and correcting that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from facespace import Erasure, Framing, limits
-from facespace.errors import InvalidInputError
+from facespace.errors import InvalidInputError, NotFoundError
 from facespace_server.galleries.cache import SnapshotCache
 from facespace_server.galleries.names import NameLookup
 from facespace_server.galleries.sightings import faces
@@ -98,6 +99,32 @@ class History:
 
         self.cache.write(name, author, change, erase=True)
         return Erasure(0, pending=not self.store.scrubbed, sightings=1)
+
+    def move(
+        self, author: Author, name: str, sighting_ids: Sequence[int], subject: str | None
+    ) -> list[int]:
+        """Give sightings to a subject or, with None, make them unknown. Gives their ids now."""
+        ids = sorted(set(sighting_ids))
+
+        def change(db: Transaction) -> list[int]:
+            gallery = galleries.get(db, name)
+            kept = retention.get(db, gallery)
+            found = sightings.listings(db, kept, ids, with_crops=False)
+            if missing := set(ids) - {each.id for each in found}:
+                raise NotFoundError(
+                    f"There is no sighting {min(missing)}, so nothing was changed. "
+                    "It may have expired or been erased."
+                )
+            journal.record(db, author, "move_sightings", gallery.id, "sighting", ids)
+            if subject is not None:
+                sightings.assign(db, kept, ids, self.names.get(db, gallery, subject).id)
+                return list(sighting_ids)
+            named = [each.id for each in found if each.subject is not None]
+            new_ids = sightings.make_unknown(db, kept, named)
+            retention.put(db, kept._replace(last_id=kept.last_id + len(new_ids)))
+            return [new_ids.get(id_, id_) for id_ in sighting_ids]
+
+        return self.cache.write(name, author, change)
 
     def erase_expired(self) -> None:
         """To be called often."""

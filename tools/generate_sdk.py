@@ -49,7 +49,7 @@ class AddAwaits(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if ast.unparse(node).startswith("list(self._transport.pages("):
+        if re.match(r"list\(self\._transport\.(pages|replies)\(", ast.unparse(node)):
             pages = ast.unparse(node.args[0])
             return ast.parse(f"[item async for item in {pages}]", mode="eval").body
         return ast.Await(node) if ast.unparse(node.func) in self.coroutines else node

@@ -56,6 +56,7 @@ from facespace._types.sightings import (
     Group,
     GroupedFace,
     Grouping,
+    Groups,
     NamedGroup,
     Sighting,
 )
@@ -120,6 +121,7 @@ __all__ = [
     "Group",
     "GroupedFace",
     "Grouping",
+    "Groups",
     "Identification",
     "IdentifiedItem",
     "ImageInput",

@@ -12,7 +12,7 @@ from facespace._messages import bulk
 from facespace._messages.images import ImageInput, Images, read_image, read_images
 from facespace._messages.replies import decode, decode_array
 from facespace._messages.requests import build, framing_number, sizes
-from facespace._messages.sightings import Moment, ids, timestamp
+from facespace._messages.sightings import Moment, groups, ids, timestamp
 from facespace._messages.watching import Frames, OnFaces
 from facespace._transport.blocking import BlockingTransport
 from facespace._transport.retries import SLOW
@@ -27,7 +27,7 @@ from facespace._types.results import (
     Reconstruction,
     Verification,
 )
-from facespace._types.sightings import Attendance, Group, NamedGroup, Sighting
+from facespace._types.sightings import Attendance, Group, Groups, NamedGroup, Sighting
 from facespace._types.visits import Visit
 from facespace.errors import FacespaceError
 from facespace.v1 import admin_pb2 as admin
@@ -375,7 +375,7 @@ class Gallery:
 
     def unknown_groups(
         self, *, min_size: int = 2, sightings_per_group: int | None = None, crops: bool = False
-    ) -> list[Group]:
+    ) -> Groups:
         """Group the unknown sightings by person, and list the groups, largest first."""
         request = build(
             sightings_pb2.ListGroupsRequest,
@@ -384,7 +384,7 @@ class Gallery:
             sightings_per_group=sightings_per_group or 0,
             crops=crops,
         )
-        return list(self._transport.pages("ListGroups", request, "groups", Group, SLOW))
+        return groups(list(self._transport.replies("ListGroups", request, SLOW)))
 
     def unknown_group(self, group_id: int, *, crops: bool = False) -> Group:
         """Return one group, with the faces that it was listed with."""

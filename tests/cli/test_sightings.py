@@ -92,6 +92,11 @@ def test_groups_are_looked_at_pruned_named_and_dismissed(run, seen):
     assert "There is no group" in run("groups", "list").err
 
 
+def test_a_listing_of_groups_says_that_the_server_has_no_embedder(run, seen):
+    for fewest in 2, 99:
+        assert "facespace networks pull" in run("groups", "list", "--min-size", fewest).err
+
+
 @pytest.fixture
 def archive(save):
     """One photo thrice, one twice, one once, and a blurred one: with no embedder, copies group."""

@@ -1,13 +1,14 @@
 """The messages of the calls on sightings and groups that take more than copying fields."""
 
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from facespace import limits
-from facespace._types.sightings import EmbeddedPhoto, GroupedFace, Grouping
+from facespace._messages.replies import decode
+from facespace._types.sightings import EmbeddedPhoto, Group, GroupedFace, Grouping, Groups
 from facespace.errors import InvalidInputError
 from facespace.v1 import sightings_pb2 as pb
 
@@ -33,6 +34,11 @@ def timestamp(moment: Moment, name: str) -> Timestamp | None:
 def ids(value: int | Iterable[int]) -> Iterable[int]:
     """Wrap a single id in a list."""
     return value if isinstance(value, Iterable) else [value]
+
+
+def groups(pages: Sequence[pb.ListGroupsResponse]) -> Groups:
+    found = (decode(Group, group) for page in pages for group in page.groups)
+    return Groups(found, pages[0].warning or None)
 
 
 def listed(photos: Iterable[EmbeddedPhoto]) -> list[EmbeddedPhoto]:

@@ -68,10 +68,16 @@ class AsyncTransport:
     async def pages[T](
         self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
     ) -> AsyncIterator[T]:
-        while True:
-            reply = await self.call(method, request, timeout)
+        async for reply in self.replies(method, request, timeout):
             for item in getattr(reply, field):
                 yield decode(kind, item)
+
+    async def replies(
+        self, method: str, request: Any, timeout: float = QUICK
+    ) -> AsyncIterator[Any]:
+        while True:
+            reply = await self.call(method, request, timeout)
+            yield reply
             if not reply.next_page_token:
                 return
             request.page_token = reply.next_page_token

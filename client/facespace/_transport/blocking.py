@@ -61,10 +61,15 @@ class BlockingTransport:
         self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
     ) -> Iterator[T]:
         """Go through the repeated `field` of a listing's replies, a page at a time."""
-        while True:
-            reply = self.call(method, request, timeout)
+        for reply in self.replies(method, request, timeout):
             for item in getattr(reply, field):
                 yield decode(kind, item)
+
+    def replies(self, method: str, request: Any, timeout: float = QUICK) -> Iterator[Any]:
+        """Go through the replies of a listing, one for each page."""
+        while True:
+            reply = self.call(method, request, timeout)
+            yield reply
             if not reply.next_page_token:
                 return
             request.page_token = reply.next_page_token

@@ -1,5 +1,6 @@
 """Who was seen, and groups of faces that have no name. The protos define each field."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -46,6 +47,14 @@ class Group:
     sightings: tuple[Sighting, ...] = field(repr=False)
     first_time: datetime
     last_time: datetime
+
+
+class Groups(list[Group]):
+    """A list of groups. `warning` says what the server lacks for better ones, if anything."""
+
+    def __init__(self, groups: Iterable[Group] = (), warning: str | None = None) -> None:
+        super().__init__(groups)
+        self.warning = warning
 
 
 @dataclass(frozen=True, slots=True)

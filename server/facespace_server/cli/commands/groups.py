@@ -45,6 +45,8 @@ def list_groups(
         if folder:
             _write_crops(gallery, groups, folder)
         sightings.note_if_off(gallery)
+    if groups.warning:
+        output.note(f"Warning: {groups.warning}")
     if as_json:
         output.print_json(map(_facts, groups))
     elif as_csv:

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from facespace_server.imaging.drawn import draw_photo
-from tests.office import jpeg, photo, upload
+from tests.office import STRANGERS, jpeg, photo, upload
 from tests.people import NAMES, blurred, enroll_vectors
 
 AWKWARD_NAMES = ["<img src=x onerror=alert(1)>", "a/b?c=d&e#f %20+", "..", "سلمى `x`", "Z" * 256]
@@ -201,3 +201,15 @@ def test_the_keyboard_alone_finds_and_renames_someone(user, staff):
     keys.type(" Hopper\n")
     expect(user.page.get_by_role("heading", name="Grace Hopper")).to_be_focused()
     assert staff.subject("Grace Hopper")
+
+
+def test_a_warning_shows_the_photo_that_matched_even_if_that_has_the_wrong_name(user, staff):
+    [misfiled] = staff.enroll("Grace", photo(STRANGERS[0])).samples
+    user.press("Enrol people")
+    user.choose("Choose photos", [upload("new.jpg", photo(STRANGERS[0], view=6))])
+    user.field("Name").fill("Zoë")
+    user.press("Enrol 1 photo")
+    user.sees("Looks like Grace")
+    user.wait()
+    thumbnails = [url for url in user.requests if "/thumbnails?" in url]
+    assert thumbnails[-1].endswith(f"?sample_ids={misfiled.sample_id}")

@@ -230,13 +230,15 @@ class EnrollmentWarning:
     """A possible problem with an enrolment that was made.
 
     `kind` is "matches_other", "far_from_own", "poor_quality" or "no_network".
-    `sample_id` is the sample that it is about, and `subject` the other person that it matches.
+    `sample_id` is the sample that it is about, and `subject` the other person that it matches,
+    by their sample `other_sample_id`.
     """
 
     kind: str
     message: str
     subject: str | None
     sample_id: int | None = None
+    other_sample_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -189,6 +189,7 @@ class Warning(google.protobuf.message.Message):
     MESSAGE_FIELD_NUMBER: builtins.int
     SUBJECT_FIELD_NUMBER: builtins.int
     SAMPLE_ID_FIELD_NUMBER: builtins.int
+    OTHER_SAMPLE_ID_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"matches_other" (the face matches a different subject), "far_from_own" (it is unlike the
     subject's other faces), "poor_quality" (a cropped gallery stored a poor face) or "no_network"
@@ -200,6 +201,8 @@ class Warning(google.protobuf.message.Message):
     """For "matches_other", and a key with SCOPE_MANAGE or SCOPE_ADMIN: the other subject."""
     sample_id: builtins.int
     """The sample that it is about; 0 for "no_network"."""
+    other_sample_id: builtins.int
+    """With `subject`: the sample of theirs that it matches, which may be the wrongly named one."""
     def __init__(
         self,
         *,
@@ -207,8 +210,9 @@ class Warning(google.protobuf.message.Message):
         message: builtins.str = ...,
         subject: builtins.str = ...,
         sample_id: builtins.int = ...,
+        other_sample_id: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "message", b"message", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "message", b"message", "other_sample_id", b"other_sample_id", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
 
 global___Warning = Warning
 

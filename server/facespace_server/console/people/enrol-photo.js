@@ -7,7 +7,7 @@ import { asImage } from "../core/files.js";
 import { may } from "../core/session.js";
 import { badge, button, fileRow } from "../ui/controls.js";
 import { openDialog } from "../ui/dialog.js";
-import { face, personFace, qualityBadge } from "../ui/faces.js";
+import { face, qualityBadge, sampleFace } from "../ui/faces.js";
 import { cutOut, loadImage, markedPhoto } from "../ui/picture.js";
 import { later, notice } from "../ui/states.js";
 import { erasePhoto, movePhoto } from "./corrections.js";
@@ -78,7 +78,7 @@ function refusal({ subreason, message = "" }, fileName) {
  * @param {View} view
  * @param {Api.Warning} warning
  */
-export function doubt({ gallery }, { kind, subject, message }) {
+export function doubt({ gallery }, { kind, subject, message, other_sample_id }) {
   if (kind === "far_from_own")
     return h("p", "Unlike this person's other photos. Is it someone else?");
   if (kind === "poor_quality") return h("p", "Stored, but too poor to tell people apart.");
@@ -87,8 +87,8 @@ export function doubt({ gallery }, { kind, subject, message }) {
   const other = h("a", { href: personHref(subject) }, named(subject));
   return h(
     "p.look-alike",
-    personFace(gallery, subject),
-    h("span", "Looks like ", other, ". Is the name right?"),
+    sampleFace(gallery, other_sample_id),
+    h("span", "Looks like ", other, " in this photo. Are both names right?"),
   );
 }
 

@@ -144,7 +144,8 @@ def _warning(face: NewFace, suspect: SuspectFace, nearest: str, trusted: bool) -
             f"{image} matches {who} who is already enrolled. "
             "If they are one person, merge them; if the name is wrong, delete the sample."
         )
-    return EnrollmentWarning(suspect.kind, message, other, suspect.sample_id)
+    other_id = suspect.nearest_id if other else None
+    return EnrollmentWarning(suspect.kind, message, other, suspect.sample_id, other_id)
 
 
 def _image_name(face: NewFace, sample_id: int) -> str:

@@ -66,9 +66,9 @@ class AsyncTransport:
                 return reply
 
     async def pages[T](
-        self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
+        self, method: str, request: Any, field: str, kind: type[T]
     ) -> AsyncIterator[T]:
-        async for reply in self.replies(method, request, timeout):
+        async for reply in self.replies(method, request):
             for item in getattr(reply, field):
                 yield decode(kind, item)
 

@@ -57,11 +57,9 @@ class BlockingTransport:
                 self._state.reached = True
                 return reply
 
-    def pages[T](
-        self, method: str, request: Any, field: str, kind: type[T], timeout: float = QUICK
-    ) -> Iterator[T]:
+    def pages[T](self, method: str, request: Any, field: str, kind: type[T]) -> Iterator[T]:
         """Go through the repeated `field` of a listing's replies, a page at a time."""
-        for reply in self.replies(method, request, timeout):
+        for reply in self.replies(method, request):
             for item in getattr(reply, field):
                 yield decode(kind, item)
 

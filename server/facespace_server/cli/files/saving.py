@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 lazy import numpy as np
-lazy import PIL.Image
 lazy from numpy.typing import NDArray
 lazy from PIL import Image
 
@@ -18,7 +17,7 @@ def save_bytes(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def save_array(path: Path, array: NDArray[Any] | PIL.Image.Image, *, zero: int = 0) -> None:
+def save_array(path: Path, array: NDArray[Any] | Image.Image, *, zero: int = 0) -> None:
     """Write a .npy file exactly, or else a picture in which 0 has the grey level `zero`."""
     values, file, suffix = np.asarray(array), io.BytesIO(), path.suffix.lower()
     kind = Image.registered_extensions().get(suffix)

@@ -45,6 +45,17 @@ def test_a_file_gives_a_table_csv_or_json_lines(run, staff, door):
     assert visit["start"] < visit["end"] < 1 <= stranger["start"] < stranger["end"] < 2
 
 
+def test_the_source_in_the_variable_may_have_spaces(run, door, monkeypatch):
+    assert "Give a source" in run("watch").err
+    monkeypatch.setenv("FACESPACE_SOURCE", str(Path(door).rename("front door.mp4")))
+    assert "Ada" in run("watch").out
+
+
+def test_naming_the_copy_asks_for_it(run, door):
+    assert run("watch", door, "-o", "copy.avi").code == 0
+    assert len(list(videos.read("copy.avi"))) == 30
+
+
 def test_a_terminal_shows_a_files_progress(door):
     code, seen = on_terminal("watch", door)
     assert (code, "Watching door.mp4" in seen, "Ada" in seen) == (0, True, True)

@@ -1,5 +1,6 @@
 """`facespace watch`."""
 
+import os
 import signal
 import sys
 import threading
@@ -21,20 +22,21 @@ lazy from facespace_server.cli.files.video import Camera, Frame, VideoFile, open
 lazy from facespace_server.cli.files.video_annotation import AnnotatedCopy
 
 _LIVE_LINE = "{:<19}  {:>7}  {:<9}  {}"
+_USUAL_COPY = Path("annotated.mp4")
 
 
 @grouped
 def watch(
+    server: GalleryConnection,
     # A list, or the parser would print a second argument back, with any password in it.
-    sources: Annotated[
-        list[str],
+    arguments: Annotated[
+        list[str] | None,
         typer.Argument(
             metavar="SOURCE",
-            envvar="FACESPACE_SOURCE",
             help="A video file, a webcam's number such as 0, or an rtsp:// or http:// address.",
+            show_default="$FACESPACE_SOURCE",
         ),
-    ],
-    server: GalleryConnection,
+    ] = None,
     arrivals: Annotated[
         bool, typer.Option("--arrivals", help="Also print each name as soon as it is sure.")
     ] = False,
@@ -46,23 +48,24 @@ def watch(
     annotate: Annotated[
         bool, typer.Option("--annotate", help="Write a copy with boxes and names drawn on.")
     ] = False,
-    target: Annotated[Path, typer.Option("--output", "-o", help="The file for the copy.")] = Path(
-        "annotated.mp4"
-    ),
+    target: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write that copy here.", show_default=str(_USUAL_COPY)),
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV: a row a visit.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON: a line a visit.")] = False,
 ) -> None:
     """List who comes before a camera, or in a video: a line for each visit. Ctrl-C stops it."""
-    if len(sources) > 1:
-        raise typer.BadParameter("Give one source. To name the annotated copy, use --output.")
+    given = _one_source(arguments)
     check_one_format(as_csv, as_json)
     with ExitStack() as stack:
         gallery = stack.enter_context(server.open())
-        source = stack.enter_context(open_source(sources[0]))
+        source = stack.enter_context(open_source(given))
         stack.enter_context(_stopping_on_signals(source.stopped))
         copy = None
-        if annotate:
-            copy = stack.enter_context(closing(AnnotatedCopy(target, sources[0], source.fps)))
+        if annotate or target:
+            copy = AnnotatedCopy(target or _USUAL_COPY, given, source.fps)
+            stack.callback(copy.close)
         is_live = not isinstance(source, VideoFile)
         # Lines that scroll by on the terminal would break a bar.
         hide_progress = (as_csv or as_json) and sys.stdout.isatty()
@@ -92,6 +95,16 @@ def watch(
             read, whole = _position(source.seconds), _position(source.duration)
             output.note(f"Only {read} of {whole} could be read. {source.name} may be truncated.")
             raise typer.Exit(Exit.PARTLY_DONE)
+
+
+def _one_source(arguments: list[str] | None) -> str:
+    """The variable is read here, because the parser would split it at each space."""
+    first, *others = arguments or [os.environ.get("FACESPACE_SOURCE", "")]
+    if others:
+        raise typer.BadParameter("Give one source. To name the annotated copy, use --output.")
+    if not first:
+        raise typer.BadParameter("Give a source, or set FACESPACE_SOURCE.")
+    return first
 
 
 def _visits(

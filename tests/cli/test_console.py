@@ -43,6 +43,7 @@ def test_another_machine_needs_a_url_and_that_must_be_private(run, client, opene
     assert "--url" in run("console").err
     assert "Use https" in run("console", "--url", client.server_info().http_url).err
     assert "should look like" in run("console", "--url", client.address).err
+    assert "should look like" in run("console", "--url", client.address, "--allow-plaintext").err
     assert opened == []
 
 

@@ -1,6 +1,7 @@
 """The commands that open the console, and the wheel that holds it."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,9 @@ def test_the_demo_opens_a_filled_gallery_and_leaves_nothing(new_tab, tmp_path):
     ) as demo:
         try:
             link = next(line for line in demo.stdout if "#code=" in line).strip()
+            _, *again = shlex.split(next(demo.stdout).partition(": ")[2])
+            second = subprocess.check_output([*FACESPACE, *again, "--no-browser"], text=True)
+            assert second.partition("#code=")[0] == link.partition("#code=")[0]
             user = new_tab(link.partition("/#")[0])
             user.page.goto(link)
             expect(user.page.locator(".tile img")).to_have_count(18)

@@ -31,8 +31,8 @@ def console(
     browser: OpenBrowser = True,
 ) -> None:
     """Open the console in a browser, signed in."""
-    if url and not server.allow_plaintext:
-        _check_private(url)
+    if url:
+        _check_url(url, allow_plaintext=server.allow_plaintext)
     with server.client() as client:
         if not (url or facespace.is_loopback(client.address)):
             raise InvalidInputError(
@@ -57,11 +57,11 @@ def open_console(client: facespace.Client, url: str | None = None, *, browser: b
         print(link, flush=True)
 
 
-def _check_private(url: str) -> None:
+def _check_url(url: str, *, allow_plaintext: bool) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.netloc:
         raise InvalidInputError("--url should look like https://faces.example.org:8000.")
-    if parts.scheme == "http" and not facespace.is_loopback(parts.netloc):
+    if parts.scheme == "http" and not (allow_plaintext or facespace.is_loopback(parts.netloc)):
         raise InvalidInputError(
             f"With {url}, keys and faces would cross the network in clear. "
             "Use https, or pass --allow-plaintext."

@@ -1,5 +1,6 @@
 """`facespace demo`."""
 
+import shlex
 import tempfile
 from collections import Counter
 from dataclasses import replace
@@ -97,6 +98,7 @@ def demo(
                 _offer_group_photo(Path(store, "group.jpg"))
             with until_signalled():
                 open_console(client, browser=browser)
+                output.say(f"To sign in again: facespace console --data {shlex.quote(store)}")
                 output.note("Ctrl-C stops the demo, and erases its gallery.")
     output.say("Next: `facespace serve`, and in another terminal `facespace console`.")
 

@@ -100,6 +100,7 @@ def test_an_enrolling_key_learns_no_name_from_a_bulk_warning(client):
     [warning] = item.warnings
     assert (warning.kind, warning.subject) == ("matches_other", None)
     assert "Ada" not in warning.message
+    assert warning.other_sample_id is None
 
 
 def test_a_batch_that_is_sent_again_gets_the_same_warnings(client):

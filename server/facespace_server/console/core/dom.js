@@ -68,10 +68,12 @@ export function newId() {
 
 /**
  * Someone's name. It is isolated, so that one written right to left cannot reorder a sentence.
+ * One such as "Ada_Lovelace" may wrap after the underscore.
  * @param {string} name
  */
 export function named(name) {
-  return h("bdi", name);
+  const parts = name.split(/(?<=_)/).map((part, index) => [index > 0 && h("wbr"), part]);
+  return h("bdi", parts);
 }
 
 /** @param {string} text With commands between backticks, as the server writes them. */

@@ -39,6 +39,11 @@ export function capitalised(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** @param {string} label If it is a path, this gives the file's own name. */
+export function shortLabel(label) {
+  return label.split(/[/\\]/).at(-1) ?? "";
+}
+
 /** @typedef {Date | string | null} Moment The API gives times as text. */
 
 /** @param {Moment} moment */

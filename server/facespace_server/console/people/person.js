@@ -5,7 +5,7 @@ import { call, hasReason } from "../core/api.js";
 import { h, named } from "../core/dom.js";
 import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { count, date } from "../core/words.js";
+import { count, date, shortLabel } from "../core/words.js";
 import { button, card, fileRow, linkButton } from "../ui/controls.js";
 import { acceptDrops } from "../ui/dropzone.js";
 import { face, jpeg, qualityBadge } from "../ui/faces.js";
@@ -111,7 +111,7 @@ function photosOf(gallery, person) {
  * @param {() => unknown} afterLosing
  */
 function photoTile(view, sample, thumbnail, afterLosing) {
-  const label = sample.label.split(/[/\\]/).at(-1) || `Photo ${sample.id}`;
+  const label = shortLabel(sample.label) || `Photo ${sample.id}`;
   const move = () => movePhoto(view, sample.id, afterLosing);
   const erase = () => erasePhoto(view, sample.id, afterLosing);
   return h(

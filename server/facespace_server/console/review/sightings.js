@@ -4,7 +4,7 @@ import { href, personHref, remember } from "../core/address.js";
 import { fill, h, named } from "../core/dom.js";
 import { listing } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { date, fullDate, isoDay, seen, time } from "../core/words.js";
+import { date, fullDate, isoDay, seen, shortLabel, time } from "../core/words.js";
 import { button, input, linkButton, select } from "../ui/controls.js";
 import { face, jpeg } from "../ui/faces.js";
 import { paged } from "../ui/paging.js";
@@ -160,7 +160,8 @@ function sightingTiles(view, filter) {
       { onclick: () => openSighting(view, sighting, changed) },
       face(jpeg(crop)),
       h("strong", filter.subject ? date(sighting.time) : named(subject ?? "Unknown")),
-      h("small", time(sighting.time), label && [" · ", named(label)]),
+      h("small", time(sighting.time)),
+      h("small", { title: label }, named(shortLabel(label))),
     );
     return fill(item, tile);
   }

@@ -20,6 +20,7 @@ from facespace_server import embedded
 from facespace_server.api import calls
 from facespace_server.imaging.drawn import draw_photo
 from facespace_server.transports.endpoint import Endpoint
+from facespace_server.transports.http.messages import decode_base64
 from tests.people import enroll_staff, enroll_vectors, face
 from tests.servers import FACESPACE, Server, certificate, refusal, until
 
@@ -320,3 +321,9 @@ def test_sigterm_lets_a_call_finish_and_the_log_holds_no_name(server):
     assert server.process.wait() == 0
     assert "Grace" not in server.log.read_text()
     assert all(json.loads(line)["event"] for line in server.log.read_text().splitlines())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["+/8=", "-_8"])
+def test_both_alphabets_of_base64_are_read_without_a_deprecation(text):
+    assert decode_base64(text) == b"\xfb\xff"

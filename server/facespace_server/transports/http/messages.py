@@ -57,8 +57,8 @@ def decode_base64(text: str) -> bytes:
     """Also from a data URL, with line breaks, or in the URL-safe alphabet. Raises ValueError."""
     if prefix := _DATA_URL.match(text):
         text = text[prefix.end() :]
-    text = "".join(text.split()).rstrip("=")
-    return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    text = "".join(text.split()).rstrip("=").replace("-", "+").replace("_", "/")
+    return base64.b64decode(text, padded=False, validate=True)
 
 
 @cache

@@ -54,4 +54,6 @@ def test_the_report_is_shown_with_its_style_and_can_be_saved(user):
     expect(report.locator("h1")).to_have_text("staff, model 1")
     expect(report.locator(".kicker")).to_have_css("text-transform", "uppercase")
     user.check_page()
+    user.page.emulate_media(color_scheme="dark")
+    expect(report.locator("html")).to_have_css("color-scheme", "dark")
     assert "staff, model 1" in user.download("Save a copy").read_text()

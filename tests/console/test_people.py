@@ -1,3 +1,5 @@
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
@@ -211,5 +213,5 @@ def test_a_warning_shows_the_photo_that_matched_even_if_that_has_the_wrong_name(
     user.press("Enrol 1 photo")
     user.sees("Looks like Grace")
     user.wait()
-    thumbnails = [url for url in user.requests if "/thumbnails?" in url]
-    assert thumbnails[-1].endswith(f"?sample_ids={misfiled.sample_id}")
+    *_, last = (url for url in user.requests if "/thumbnails?" in url)
+    assert set(parse_qs(urlsplit(last).query)["sample_ids"]) == {str(misfiled.sample_id)}

@@ -104,6 +104,13 @@ def test_the_only_face_of_a_panorama_is_its_main_face(either, encode):
         assert holds(capture(panorama, PHOTO, either, enrolling=enrolling).box, 3130, 540)
 
 
+def test_the_middle_of_a_team_photo_is_not_enrolled_but_can_be_identified(either):
+    team = Source(collage((1200, 400), [(60, 60, 260), (470, 60, 250), (880, 60, 260)]))
+    with pytest.raises(InvalidInputError, match="3 faces of similar size"):
+        capture(team, PHOTO, either, enrolling=True)
+    assert holds(capture(team, PHOTO, either, enrolling=False).box, 595, 195)
+
+
 def test_two_equal_faces_cannot_be_enrolled_without_a_box(either):
     pair = draw_photo([0, 1], 0)
     with pytest.raises(InvalidInputError, match=r"pair.jpg shows 2 faces.*give a box"):

@@ -13,6 +13,9 @@ from facespace_server.imaging.samples import Array, Floats
 
 # A rival has this share of the main face's prominence, which leaves it unclear who is meant.
 RIVAL = 0.7
+# So is one of this share of its size whose whole head shows, as in a team photo. A head is so many
+# times its face.
+EQUAL, HEAD = 0.9, 1.5
 # A face under this share of the largest one's size is a bystander, or an ID card's second portrait.
 MINOR = 0.55
 
@@ -157,8 +160,14 @@ def rivals(faces: list[Detection], width: int, height: int) -> list[Detection]:
     main, *others = faces
     least_weight = least_major(faces)
     least_prominence = RIVAL * prominence(main, width, height)
-    major = [face for face in others if _weight(face) >= least_weight]
-    return [face for face in major if prominence(face, width, height) >= least_prominence]
+
+    def is_rival(face: Detection) -> bool:
+        head = face.surroundings(HEAD)
+        is_whole = 0 <= head.x <= width - head.width and 0 <= head.y <= height - head.height
+        is_equal = is_whole and _weight(face) >= EQUAL * _weight(main)
+        return is_equal or prominence(face, width, height) >= least_prominence
+
+    return [face for face in others if _weight(face) >= least_weight and is_rival(face)]
 
 
 def least_major(faces: list[Detection]) -> float:

@@ -36,7 +36,11 @@ class AnnotatedCopy:
     def recording(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """Yield each frame, and write it when the next is asked for: by then it has its faces."""
         for seconds, image in frames:
-            pixels = None if image is None else np.asarray(image)
+            try:
+                pixels = None if image is None else np.asarray(image)
+            except ValueError:  # A damaged frame, which the watch reports and skips.
+                yield seconds, image
+                continue
             yield seconds, pixels
             if pixels is not None:
                 self._write(Image.fromarray(pixels), seconds)

@@ -84,7 +84,7 @@ def _summary(fitted: FitResult) -> str:
         reason = "it is the safest guess when no subject has a second sample to try"
     else:
         reason = (
-            f"of {len(fitted.candidates)} candidates none did better in cross-validation: it "
+            f"none of the {len(fitted.candidates)} candidates did better in cross-validation: it "
             f"recognised {result.recognised:,} of {len(result.own):,} held-out samples within the "
             "threshold"
         )
@@ -115,9 +115,8 @@ def _notes(fitted: FitResult, whole: Subset, networks: Networks) -> Iterator[str
     if result is None:
         kind = "cautious" if chosen.method != "auto" or fitted.title else "fixed"
         yield (
-            f"The data is too thin to calibrate on: {tried.subjects} subject"
-            f"{'s' * (tried.subjects != 1)}. Until there are more, the threshold is a {kind} one, "
-            "and the false match and recognition rates are unmeasured."
+            "The data is too thin to calibrate on. Until more people have usable samples, the "
+            f"threshold is a {kind} one, and the false match and recognition rates are unmeasured."
         )
         if chosen.method != "auto":
             yield "It may refuse most known faces. The default recipe suits a tiny gallery better."

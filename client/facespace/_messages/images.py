@@ -145,8 +145,8 @@ def _read_data_url(header: re.Match[str], name: str) -> bytes:
         if not (header["parameters"] or "").lower().endswith(";base64"):
             return data
         # Line breaks, missing padding and the URL-safe alphabet are all common.
-        digits = b"".join(data.split()).rstrip(b"=")
-        return base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+        digits = b"".join(data.split()).rstrip(b"=").replace(b"-", b"+").replace(b"_", b"/")
+        return base64.b64decode(digits, padded=False, validate=True)
     except ValueError as error:
         raise InvalidInputError(
             f"{name} is a data URL that is damaged or cut short. Pass all of it, unchanged."

@@ -295,9 +295,10 @@ class Watcher:
             return False
         # It is more likely the same person if they were back at once, or it was over at once.
         distance = least_distance(visit.features, earlier.features)
+        has_enough_views = len(visit.views) >= FEWEST_VIEWS  # A misaligned one is like nobody.
         if earlier.end > visit.end:
-            return distance > self._viewer.possibly
-        return distance > self._viewer.probably or len(visit.views) >= FEWEST_VIEWS
+            return distance > self._viewer.possibly and has_enough_views
+        return distance > self._viewer.probably or has_enough_views
 
     def _close(self, visit: OpenVisit) -> None:
         self._open.remove(visit)

@@ -66,8 +66,11 @@ def test_each_clip_gives_its_person_one_visit_and_the_stranger_no_name(equipped,
 
 
 @pytest.mark.parametrize(("scene", "people"), [("walking", 3), ("two-turning", 2)])
-def test_a_scene_gives_a_visit_for_each_person(office, scene, people):
-    assert names(office.watch(videos.read(videos.scene(scene)))) == [None] * people
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_scene_gives_a_visit_for_each_person(office, scene, people, mirrored):
+    frames = videos.read(videos.scene(scene))
+    frames = ((seconds, each[:, ::-1] if mirrored else each) for seconds, each in frames)
+    assert names(office.watch(frames)) == [None] * people
 
 
 @pytest.mark.long

@@ -60,6 +60,9 @@ CHECK, QUICK, CAREFUL = CloseUp(64, 32, 0), CloseUp(128, 72, 0.17), CloseUp(256,
 # A tilt is corrected from the first angle on, until it is under the second. The quick estimate is
 # noisy, and an embedder tolerates a slight tilt.
 TILTED, LEVEL, ATTEMPTS = math.radians(13), math.radians(8), 3
+# From about this tilt on, YuNet may put level landmarks on a head, with a low confidence. So a face
+# that is large enough to deserve more is also tried at this tilt, to each side.
+STEEP, DOUBTFUL, STEEP_MARGIN, LARGE_FACE = math.radians(35), 0.9, 0.03, 48
 # Edges are measured in a view a little smaller than the face, weighted towards its middle.
 EDGE_SIDE, EDGE_FACE = 48, 56
 _RADII = np.hypot(*(np.indices((EDGE_SIDE, EDGE_SIDE)) - (EDGE_SIDE - 1) / 2))
@@ -124,9 +127,15 @@ class YuNet:
         face, tilt = self._quick_close_up(pixels, near, 0), 0.0
         if face:
             tilt = (_landmark_tilt(face) / QUICK.tilt_shown + _edge_tilt(pixels, face)) / 2
-            if abs(tilt) < TILTED:
-                return face
-        # The head may be tilted. Rotate a larger close-up until it is level.
+        if face is None or abs(tilt) >= TILTED:
+            face = self._levelled(pixels, face or near, tilt) or face
+        if face and face.confidence < DOUBTFUL and face.size >= LARGE_FACE:
+            return self._steeply_tilted(pixels, face) or face
+        return face
+
+    def _levelled(self, pixels: Array, near: Detection, tilt: float) -> Detection | None:
+        """The face in a larger close-up, which is rotated from `tilt` on until it is level."""
+        face = None
         for _ in range(ATTEMPTS):
             if (closer := self._detect_close_up(pixels, face or near, CAREFUL, tilt)) is None:
                 break
@@ -135,6 +144,15 @@ class YuNet:
                 break
             tilt += remaining
         return face
+
+    def _steeply_tilted(self, pixels: Array, face: Detection) -> Detection | None:
+        """The `face` at a steep tilt, if it is clearly more of a face so."""
+        least = max(face.confidence + STEEP_MARGIN, DOUBTFUL)
+        for tilt in STEEP, -STEEP:
+            closer = self._detect_close_up(pixels, face, QUICK, tilt)
+            if closer and closer.confidence >= least:
+                return self._levelled(pixels, closer, tilt)
+        return None
 
     def refine(self, pixels: Array, face: Detection) -> Detection | None:
         return self._detect_close_up(pixels, face, CAREFUL, _landmark_tilt(face))

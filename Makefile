@@ -50,17 +50,14 @@ peers: .venv/.synced
 constants: .venv/.synced
 	$(BIN)/python -m benchmarks.constants $(ARGS)
 
-# An old generator, in an environment of its own: stubs refuse a runtime older than their generator.
-stubs: $(UV)
-	$(UV) run --quiet --isolated --no-project \
-		--with grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
-		python -m grpc_tools.protoc -Iprotos protos/facespace/v1/*.proto \
+# Stubs refuse a runtime older than their generator, so upgrade grpcio and protobuf along with it.
+stubs: .venv/.synced
+	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos protos/facespace/v1/*.proto \
 		--include_source_info --descriptor_set_out=$(STUBS)/facespace/v1/descriptors.binpb \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
 		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 	cd $(STUBS)/facespace/v1 && grep -L Stub *_grpc.py* | xargs rm
-	$(UV) run --quiet --isolated --no-project --with ruff==0.17.8 \
-		python tools/generate_sdk.py $(STUBS)/facespace/_generated
+	PATH="$(abspath $(BIN)):$$PATH" python tools/generate_sdk.py $(STUBS)/facespace/_generated
 
 check-stubs:
 	fresh=$$(mktemp -d) && mkdir -p $$fresh/facespace/v1 && $(MAKE) --silent stubs STUBS=$$fresh && \

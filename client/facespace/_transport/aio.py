@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from google.protobuf.message import Message
@@ -41,11 +41,11 @@ class AsyncTransport:
 
     @cached_property
     def recognition(self) -> RecognitionAsyncStub:
-        return cast("RecognitionAsyncStub", RecognitionStub(self.channel))
+        return RecognitionStub(self.channel)
 
     @cached_property
     def admin(self) -> AdminAsyncStub:
-        return cast("AdminAsyncStub", AdminStub(self.channel))
+        return AdminStub(self.channel)
 
     async def close(self) -> None:
         self._state.closed = True

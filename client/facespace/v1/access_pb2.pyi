@@ -9,31 +9,31 @@ Any call that names a resource can fail with NOT_FOUND, and any write with RESOU
 (the disk is full). A failed call changes nothing.
 """
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.descriptor_pb2
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.internal.extension_dict
-import google.protobuf.message
-import google.protobuf.timestamp_pb2
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import descriptor_pb2 as _descriptor_pb2
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf.internal import extension_dict as _extension_dict
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _Scope:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _ScopeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Scope.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _ScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Scope.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     SCOPE_UNSPECIFIED: _Scope.ValueType  # 0
     SCOPE_IDENTIFY: _Scope.ValueType  # 1
     """Identify, verify, detect and compare. Without SCOPE_MANAGE or SCOPE_ADMIN the key sees no
@@ -82,107 +82,113 @@ identifies.
 """
 SCOPE_ANY: Scope.ValueType  # 6
 """Marks a call that every working key may make. No key is given this scope."""
-global___Scope = Scope
+Global___Scope: _TypeAlias = Scope  # noqa: Y015
 
-@typing.final
-class Key(google.protobuf.message.Message):
+@_typing.final
+class Key(_message.Message):
     """An access key. Only its hash is stored."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
-    SCOPES_FIELD_NUMBER: builtins.int
-    GALLERIES_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    REVOKE_TIME_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SCOPES_FIELD_NUMBER: _builtins.int
+    GALLERIES_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    REVOKE_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Never reused; the audit log refers to it."""
-    name: builtins.str
+    name: _builtins.str
     """What the key is for."""
-    @property
-    def scopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___Scope.ValueType]:
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedScalarFieldContainer[Global___Scope.ValueType]:
         """What it may do."""
 
-    @property
-    def galleries(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def galleries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The galleries that it may touch; empty means all."""
 
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
 
-    @property
-    def revoke_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def revoke_time(self) -> _timestamp_pb2.Timestamp:
         """When it was revoked; unset while it works."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        name: builtins.str = ...,
-        scopes: collections.abc.Iterable[global___Scope.ValueType] | None = ...,
-        galleries: collections.abc.Iterable[builtins.str] | None = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        revoke_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        id: _builtins.int = ...,
+        name: _builtins.str = ...,
+        scopes: _abc.Iterable[Global___Scope.ValueType] | None = ...,
+        galleries: _abc.Iterable[_builtins.str] | None = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        revoke_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "revoke_time", b"revoke_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "galleries", b"galleries", "id", b"id", "name", b"name", "revoke_time", b"revoke_time", "scopes", b"scopes"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "revoke_time", b"revoke_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "galleries", b"galleries", "id", b"id", "name", b"name", "revoke_time", b"revoke_time", "scopes", b"scopes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Key = Key
+Global___Key: _TypeAlias = Key  # noqa: Y015
 
-@typing.final
-class AuditEvent(google.protobuf.message.Message):
+@_typing.final
+class AuditEvent(_message.Message):
     """One line of the audit log. It holds ids and no names, so it outlives an erasure."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    TIME_FIELD_NUMBER: builtins.int
-    KEY_ID_FIELD_NUMBER: builtins.int
-    ACTION_FIELD_NUMBER: builtins.int
-    GALLERY_ID_FIELD_NUMBER: builtins.int
-    TARGET_FIELD_NUMBER: builtins.int
-    TARGET_IDS_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    GALLERY_ID_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    TARGET_IDS_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Rises with time."""
-    key_id: builtins.int
+    key_id: _builtins.int
     """The key that asked; 0 when the server acted by itself."""
-    action: builtins.str
+    action: _builtins.str
     """What was done, such as "enroll", "delete_subject", "reconstruct" or "train"."""
-    gallery_id: builtins.int
+    gallery_id: _builtins.int
     """The gallery that it was done to; 0 for none."""
-    target: builtins.str
+    target: _builtins.str
     """What it was done to: "subject", "sample", "sighting", "group", "model", "run" or "key"; empty
     for the gallery.
     """
-    @property
-    def time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened."""
 
-    @property
-    def target_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def target_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The ids of those."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        key_id: builtins.int = ...,
-        action: builtins.str = ...,
-        gallery_id: builtins.int = ...,
-        target: builtins.str = ...,
-        target_ids: collections.abc.Iterable[builtins.int] | None = ...,
+        id: _builtins.int = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        key_id: _builtins.int = ...,
+        action: _builtins.str = ...,
+        gallery_id: _builtins.int = ...,
+        target: _builtins.str = ...,
+        target_ids: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["time", b"time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["action", b"action", "gallery_id", b"gallery_id", "id", b"id", "key_id", b"key_id", "target", b"target", "target_ids", b"target_ids", "time", b"time"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "gallery_id", b"gallery_id", "id", b"id", "key_id", b"key_id", "target", b"target", "target_ids", b"target_ids", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___AuditEvent = AuditEvent
+Global___AuditEvent: _TypeAlias = AuditEvent  # noqa: Y015
 
-SCOPE_FIELD_NUMBER: builtins.int
-SECOND_SCOPE_FIELD_NUMBER: builtins.int
-scope: google.protobuf.internal.extension_dict._ExtensionFieldDescriptor[google.protobuf.descriptor_pb2.MethodOptions, global___Scope.ValueType]
+SCOPE_FIELD_NUMBER: _builtins.int
+SECOND_SCOPE_FIELD_NUMBER: _builtins.int
+scope: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Scope.ValueType]
 """The scope that a call needs. A call that declares none is denied to every key."""
-second_scope: google.protobuf.internal.extension_dict._ExtensionFieldDescriptor[google.protobuf.descriptor_pb2.MethodOptions, global___Scope.ValueType]
+second_scope: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___Scope.ValueType]
 """A scope that it needs as well."""

@@ -3,84 +3,99 @@
 isort:skip_file
 Running the service. access.proto lists the errors that all calls share."""
 
-import builtins
-import collections.abc
-import facespace.v1.access_pb2
-import facespace.v1.gallery_pb2
-import facespace.v1.media_pb2
-import facespace.v1.model_pb2
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.message
-import google.protobuf.timestamp_pb2
-import typing
+from collections import abc as _abc
+from facespace.v1 import access_pb2 as _access_pb2
+from facespace.v1 import gallery_pb2 as _gallery_pb2
+from facespace.v1 import media_pb2 as _media_pb2
+from facespace.v1 import model_pb2 as _model_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class GetServerRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class GetServerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetServerRequest = GetServerRequest
+Global___GetServerRequest: _TypeAlias = GetServerRequest  # noqa: Y015
 
-@typing.final
-class Server(google.protobuf.message.Message):
+@_typing.final
+class Server(_message.Message):
     """A running server."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    VERSION_FIELD_NUMBER: builtins.int
-    DATABASE_FIELD_NUMBER: builtins.int
-    DETECTOR_FIELD_NUMBER: builtins.int
-    EMBEDDER_FIELD_NUMBER: builtins.int
-    AUTO_RETRAIN_FIELD_NUMBER: builtins.int
-    HTTP_URL_FIELD_NUMBER: builtins.int
-    version: builtins.str
+    VERSION_FIELD_NUMBER: _builtins.int
+    DATABASE_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    EMBEDDER_FIELD_NUMBER: _builtins.int
+    AUTO_RETRAIN_FIELD_NUMBER: _builtins.int
+    HTTP_URL_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
     """Its release."""
-    database: builtins.str
+    database: _builtins.str
     """"sqlite" or "postgresql"."""
-    detector: builtins.str
+    detector: _builtins.str
     """What finds faces in photos: "yunet" or "cascade"."""
-    embedder: builtins.str
+    embedder: _builtins.str
     """The file name of its embedding network; empty for none."""
-    auto_retrain: builtins.bool
+    auto_retrain: _builtins.bool
     """Whether it retrains galleries that have outgrown their models."""
-    http_url: builtins.str
+    http_url: _builtins.str
     """Where it serves HTTP, as seen from its own machine; empty if it does not."""
     def __init__(
         self,
         *,
-        version: builtins.str = ...,
-        database: builtins.str = ...,
-        detector: builtins.str = ...,
-        embedder: builtins.str = ...,
-        auto_retrain: builtins.bool = ...,
-        http_url: builtins.str = ...,
+        version: _builtins.str = ...,
+        database: _builtins.str = ...,
+        detector: _builtins.str = ...,
+        embedder: _builtins.str = ...,
+        auto_retrain: _builtins.bool = ...,
+        http_url: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["auto_retrain", b"auto_retrain", "database", b"database", "detector", b"detector", "embedder", b"embedder", "http_url", b"http_url", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["auto_retrain", b"auto_retrain", "database", b"database", "detector", b"detector", "embedder", b"embedder", "http_url", b"http_url", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Server = Server
+Global___Server: _TypeAlias = Server  # noqa: Y015
 
-@typing.final
-class CreateGalleryRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CreateGalleryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    SHAPE_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    SHAPE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    framing: facespace.v1.gallery_pb2.Framing.ValueType
+    framing: _gallery_pb2.Framing.ValueType
     """Unset, the first images settle it."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Height and width (at most 1,024) of a cropped gallery, or a tensor's shape. Empty, the first
         images settle it.
         """
@@ -88,835 +103,1001 @@ class CreateGalleryRequest(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        framing: facespace.v1.gallery_pb2.Framing.ValueType = ...,
-        shape: collections.abc.Iterable[builtins.int] | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        framing: _gallery_pb2.Framing.ValueType = ...,
+        shape: _abc.Iterable[_builtins.int] | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["framing", b"framing", "gallery", b"gallery", "request_id", b"request_id", "shape", b"shape"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["framing", b"framing", "gallery", b"gallery", "request_id", b"request_id", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CreateGalleryRequest = CreateGalleryRequest
+Global___CreateGalleryRequest: _TypeAlias = CreateGalleryRequest  # noqa: Y015
 
-@typing.final
-class GetGalleryRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetGalleryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
+        gallery: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetGalleryRequest = GetGalleryRequest
+Global___GetGalleryRequest: _TypeAlias = GetGalleryRequest  # noqa: Y015
 
-@typing.final
-class ListGalleriesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListGalleriesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    page_size: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
     def __init__(
         self,
         *,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListGalleriesRequest = ListGalleriesRequest
+Global___ListGalleriesRequest: _TypeAlias = ListGalleriesRequest  # noqa: Y015
 
-@typing.final
-class ListGalleriesResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListGalleriesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERIES_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    GALLERIES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def galleries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.gallery_pb2.Gallery]:
+    @_builtins.property
+    def galleries(self) -> _containers.RepeatedCompositeFieldContainer[_gallery_pb2.Gallery]:
         """One page."""
 
     def __init__(
         self,
         *,
-        galleries: collections.abc.Iterable[facespace.v1.gallery_pb2.Gallery] | None = ...,
-        next_page_token: builtins.str = ...,
+        galleries: _abc.Iterable[_gallery_pb2.Gallery] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["galleries", b"galleries", "next_page_token", b"next_page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["galleries", b"galleries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListGalleriesResponse = ListGalleriesResponse
+Global___ListGalleriesResponse: _TypeAlias = ListGalleriesResponse  # noqa: Y015
 
-@typing.final
-class DeleteGalleryRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteGalleryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteGalleryRequest = DeleteGalleryRequest
+Global___DeleteGalleryRequest: _TypeAlias = DeleteGalleryRequest  # noqa: Y015
 
-@typing.final
-class ConvertGalleryRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ConvertGalleryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ConvertGalleryRequest = ConvertGalleryRequest
+Global___ConvertGalleryRequest: _TypeAlias = ConvertGalleryRequest  # noqa: Y015
 
-@typing.final
-class AuditGalleryRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class AuditGalleryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
+        gallery: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___AuditGalleryRequest = AuditGalleryRequest
+Global___AuditGalleryRequest: _TypeAlias = AuditGalleryRequest  # noqa: Y015
 
-@typing.final
-class AuditGalleryResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class AuditGalleryResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FINDINGS_FIELD_NUMBER: builtins.int
-    @property
-    def findings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Finding]:
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
         """The likeliest mistakes first, and then the poor samples."""
 
     def __init__(
         self,
         *,
-        findings: collections.abc.Iterable[global___Finding] | None = ...,
+        findings: _abc.Iterable[Global___Finding] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["findings", b"findings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___AuditGalleryResponse = AuditGalleryResponse
+Global___AuditGalleryResponse: _TypeAlias = AuditGalleryResponse  # noqa: Y015
 
-@typing.final
-class Finding(google.protobuf.message.Message):
+@_typing.final
+class Finding(_message.Message):
     """A likely mistake in a gallery."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    KIND_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    OTHER_SUBJECT_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    DISTANCE_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    USABLE_SAMPLES_FIELD_NUMBER: builtins.int
-    kind: builtins.str
+    KIND_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    OTHER_SUBJECT_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    USABLE_SAMPLES_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
     """"mislabel" (the sample looks like the other subject), "same_person" or "poor_sample"."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject that holds the sample."""
-    other_subject: builtins.str
+    other_subject: _builtins.str
     """The subject that it resembles; empty for "poor_sample"."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The sample to look at."""
-    label: builtins.str
+    label: _builtins.str
     """That sample's label."""
-    distance: builtins.float
+    distance: _builtins.float
     """From the sample to the other subject, if there is one."""
-    usable_samples: builtins.int
+    usable_samples: _builtins.int
     """For "poor_sample": how many usable samples its subject has."""
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """For "poor_sample": what is wrong with it."""
 
     def __init__(
         self,
         *,
-        kind: builtins.str = ...,
-        subject: builtins.str = ...,
-        other_subject: builtins.str = ...,
-        sample_id: builtins.int = ...,
-        label: builtins.str = ...,
-        distance: builtins.float = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
-        usable_samples: builtins.int | None = ...,
+        kind: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        other_subject: _builtins.str = ...,
+        sample_id: _builtins.int = ...,
+        label: _builtins.str = ...,
+        distance: _builtins.float = ...,
+        quality: _media_pb2.Quality | None = ...,
+        usable_samples: _builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_usable_samples", b"_usable_samples", "quality", b"quality", "usable_samples", b"usable_samples"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_usable_samples", b"_usable_samples", "distance", b"distance", "kind", b"kind", "label", b"label", "other_subject", b"other_subject", "quality", b"quality", "sample_id", b"sample_id", "subject", b"subject", "usable_samples", b"usable_samples"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_usable_samples", b"_usable_samples"]) -> typing.Literal["usable_samples"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_usable_samples", b"_usable_samples", "quality", b"quality", "usable_samples", b"usable_samples"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_usable_samples", b"_usable_samples", "distance", b"distance", "kind", b"kind", "label", b"label", "other_subject", b"other_subject", "quality", b"quality", "sample_id", b"sample_id", "subject", b"subject", "usable_samples", b"usable_samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__usable_samples: _TypeAlias = _typing.Literal["usable_samples"]  # noqa: Y015
+    _WhichOneofArgType__usable_samples: _TypeAlias = _typing.Literal["_usable_samples", b"_usable_samples"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usable_samples) -> _WhichOneofReturnType__usable_samples | None: ...
 
-global___Finding = Finding
+Global___Finding: _TypeAlias = Finding  # noqa: Y015
 
-@typing.final
-class TrainRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class TrainRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    RECIPE_FIELD_NUMBER: builtins.int
-    ACTIVATE_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    RECIPE_FIELD_NUMBER: _builtins.int
+    ACTIVATE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    activate: builtins.bool
+    activate: _builtins.bool
     """Put the model in service. Default true."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def recipe(self) -> facespace.v1.model_pb2.Recipe:
+    @_builtins.property
+    def recipe(self) -> _model_pb2.Recipe:
         """Unset means auto."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        recipe: facespace.v1.model_pb2.Recipe | None = ...,
-        activate: builtins.bool | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        recipe: _model_pb2.Recipe | None = ...,
+        activate: _builtins.bool | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_activate", b"_activate", "activate", b"activate", "recipe", b"recipe"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_activate", b"_activate", "activate", b"activate", "gallery", b"gallery", "recipe", b"recipe", "request_id", b"request_id"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_activate", b"_activate"]) -> typing.Literal["activate"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_activate", b"_activate", "activate", b"activate", "recipe", b"recipe"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_activate", b"_activate", "activate", b"activate", "gallery", b"gallery", "recipe", b"recipe", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__activate: _TypeAlias = _typing.Literal["activate"]  # noqa: Y015
+    _WhichOneofArgType__activate: _TypeAlias = _typing.Literal["_activate", b"_activate"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__activate) -> _WhichOneofReturnType__activate | None: ...
 
-global___TrainRequest = TrainRequest
+Global___TrainRequest: _TypeAlias = TrainRequest  # noqa: Y015
 
-@typing.final
-class ActivateModelRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ActivateModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    version: builtins.int
+    version: _builtins.int
     """The model's version; 0 for the newest one that is older than the active one."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        version: builtins.int = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        version: _builtins.int = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ActivateModelRequest = ActivateModelRequest
+Global___ActivateModelRequest: _TypeAlias = ActivateModelRequest  # noqa: Y015
 
-@typing.final
-class GetRunRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetRunRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    RUN_ID_FIELD_NUMBER: builtins.int
-    WAIT_SECONDS_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    run_id: builtins.int
+    run_id: _builtins.int
     """The run."""
-    wait_seconds: builtins.float
+    wait_seconds: _builtins.float
     """How long to wait for it to end: at most 5."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        run_id: builtins.int = ...,
-        wait_seconds: builtins.float = ...,
+        gallery: _builtins.str = ...,
+        run_id: _builtins.int = ...,
+        wait_seconds: _builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "run_id", b"run_id", "wait_seconds", b"wait_seconds"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "run_id", b"run_id", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetRunRequest = GetRunRequest
+Global___GetRunRequest: _TypeAlias = GetRunRequest  # noqa: Y015
 
-@typing.final
-class ListRunsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListRunsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
+        gallery: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListRunsRequest = ListRunsRequest
+Global___ListRunsRequest: _TypeAlias = ListRunsRequest  # noqa: Y015
 
-@typing.final
-class ListRunsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListRunsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RUNS_FIELD_NUMBER: builtins.int
-    @property
-    def runs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.model_pb2.Run]:
+    RUNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.Run]:
         """Newest first."""
 
     def __init__(
         self,
         *,
-        runs: collections.abc.Iterable[facespace.v1.model_pb2.Run] | None = ...,
+        runs: _abc.Iterable[_model_pb2.Run] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["runs", b"runs"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListRunsResponse = ListRunsResponse
+Global___ListRunsResponse: _TypeAlias = ListRunsResponse  # noqa: Y015
 
-@typing.final
-class CancelRunRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CancelRunRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    RUN_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    run_id: builtins.int
+    run_id: _builtins.int
     """The run; 0 for the one under way."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        run_id: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        run_id: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "run_id", b"run_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CancelRunRequest = CancelRunRequest
+Global___CancelRunRequest: _TypeAlias = CancelRunRequest  # noqa: Y015
 
-@typing.final
-class ListModelsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListModelsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
+        gallery: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListModelsRequest = ListModelsRequest
+Global___ListModelsRequest: _TypeAlias = ListModelsRequest  # noqa: Y015
 
-@typing.final
-class ListModelsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListModelsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    MODELS_FIELD_NUMBER: builtins.int
-    @property
-    def models(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.model_pb2.Model]:
+    MODELS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def models(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.Model]:
         """Newest first."""
 
     def __init__(
         self,
         *,
-        models: collections.abc.Iterable[facespace.v1.model_pb2.Model] | None = ...,
+        models: _abc.Iterable[_model_pb2.Model] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["models", b"models"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListModelsResponse = ListModelsResponse
+Global___ListModelsResponse: _TypeAlias = ListModelsResponse  # noqa: Y015
 
-@typing.final
-class GetModelRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetModelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    version: builtins.int
+    version: _builtins.int
     """The model's version; 0 for the active one."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        version: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetModelRequest = GetModelRequest
+Global___GetModelRequest: _TypeAlias = GetModelRequest  # noqa: Y015
 
-@typing.final
-class GetBasisRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetBasisRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
-    RANK_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    version: builtins.int
+    version: _builtins.int
     """The model's version; 0 for the active one."""
-    @property
-    def rank(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def rank(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """A lower rank than the model's, per mode, for a basis too large for one message."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        version: builtins.int = ...,
-        rank: collections.abc.Iterable[builtins.int] | None = ...,
+        gallery: _builtins.str = ...,
+        version: _builtins.int = ...,
+        rank: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "rank", b"rank", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "rank", b"rank", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetBasisRequest = GetBasisRequest
+Global___GetBasisRequest: _TypeAlias = GetBasisRequest  # noqa: Y015
 
-@typing.final
-class Basis(google.protobuf.message.Message):
+@_typing.final
+class Basis(_message.Message):
     """A subspace, as float32 arrays."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    MEAN_FIELD_NUMBER: builtins.int
-    BASES_FIELD_NUMBER: builtins.int
-    SPECTRA_FIELD_NUMBER: builtins.int
-    @property
-    def mean(self) -> facespace.v1.media_pb2.Array:
+    MEAN_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
+    SPECTRA_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def mean(self) -> _media_pb2.Array:
         """The mean sample."""
 
-    @property
-    def bases(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Array]:
+    @_builtins.property
+    def bases(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Array]:
         """Size x rank, for each mode that is projected. PCA has one, over the flattened sample."""
 
-    @property
-    def spectra(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Array]:
+    @_builtins.property
+    def spectra(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Array]:
         """The variances along each of those modes, falling."""
 
     def __init__(
         self,
         *,
-        mean: facespace.v1.media_pb2.Array | None = ...,
-        bases: collections.abc.Iterable[facespace.v1.media_pb2.Array] | None = ...,
-        spectra: collections.abc.Iterable[facespace.v1.media_pb2.Array] | None = ...,
+        mean: _media_pb2.Array | None = ...,
+        bases: _abc.Iterable[_media_pb2.Array] | None = ...,
+        spectra: _abc.Iterable[_media_pb2.Array] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["mean", b"mean"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["bases", b"bases", "mean", b"mean", "spectra", b"spectra"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["mean", b"mean"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "mean", b"mean", "spectra", b"spectra"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Basis = Basis
+Global___Basis: _TypeAlias = Basis  # noqa: Y015
 
-@typing.final
-class DrawEigenfacesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DrawEigenfacesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
-    COUNT_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    version: builtins.int
+    version: _builtins.int
     """The model's version; 0 for the active one."""
-    count: builtins.int
+    count: _builtins.int
     """How many eigenfaces: 1 to 256. Default 15."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        version: builtins.int = ...,
-        count: builtins.int | None = ...,
+        gallery: _builtins.str = ...,
+        version: _builtins.int = ...,
+        count: _builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_count", b"_count", "count", b"count"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_count", b"_count", "count", b"count", "gallery", b"gallery", "version", b"version"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count", "gallery", b"gallery", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
 
-global___DrawEigenfacesRequest = DrawEigenfacesRequest
+Global___DrawEigenfacesRequest: _TypeAlias = DrawEigenfacesRequest  # noqa: Y015
 
-@typing.final
-class RenderReportRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RenderReportRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    version: builtins.int
+    version: _builtins.int
     """The model's version; 0 for the active one."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        version: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RenderReportRequest = RenderReportRequest
+Global___RenderReportRequest: _TypeAlias = RenderReportRequest  # noqa: Y015
 
-@typing.final
-class RenderReportResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RenderReportResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    HTML_FIELD_NUMBER: builtins.int
-    html: builtins.str
+    HTML_FIELD_NUMBER: _builtins.int
+    html: _builtins.str
     """A self-contained page. It shows enrolled faces and names."""
     def __init__(
         self,
         *,
-        html: builtins.str = ...,
+        html: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["html", b"html"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["html", b"html"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RenderReportResponse = RenderReportResponse
+Global___RenderReportResponse: _TypeAlias = RenderReportResponse  # noqa: Y015
 
-@typing.final
-class CreateKeyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CreateKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    SCOPES_FIELD_NUMBER: builtins.int
-    GALLERIES_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    SCOPES_FIELD_NUMBER: _builtins.int
+    GALLERIES_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
     """What the key is for; the rules are those of Gallery.name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def scopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[facespace.v1.access_pb2.Scope.ValueType]:
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedScalarFieldContainer[_access_pb2.Scope.ValueType]:
         """At least one."""
 
-    @property
-    def galleries(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def galleries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The galleries that it may touch, which need not exist yet; empty for all."""
 
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        scopes: collections.abc.Iterable[facespace.v1.access_pb2.Scope.ValueType] | None = ...,
-        galleries: collections.abc.Iterable[builtins.str] | None = ...,
-        request_id: builtins.str = ...,
+        name: _builtins.str = ...,
+        scopes: _abc.Iterable[_access_pb2.Scope.ValueType] | None = ...,
+        galleries: _abc.Iterable[_builtins.str] | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["galleries", b"galleries", "name", b"name", "request_id", b"request_id", "scopes", b"scopes"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["galleries", b"galleries", "name", b"name", "request_id", b"request_id", "scopes", b"scopes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CreateKeyRequest = CreateKeyRequest
+Global___CreateKeyRequest: _TypeAlias = CreateKeyRequest  # noqa: Y015
 
-@typing.final
-class CreateKeyResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CreateKeyResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    KEY_FIELD_NUMBER: builtins.int
-    SECRET_FIELD_NUMBER: builtins.int
-    secret: builtins.str
+    KEY_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    secret: _builtins.str
     """What its holder sends as `authorization: Bearer SECRET`."""
-    @property
-    def key(self) -> facespace.v1.access_pb2.Key:
+    @_builtins.property
+    def key(self) -> _access_pb2.Key:
         """The new key."""
 
     def __init__(
         self,
         *,
-        key: facespace.v1.access_pb2.Key | None = ...,
-        secret: builtins.str = ...,
+        key: _access_pb2.Key | None = ...,
+        secret: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["key", b"key"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["key", b"key", "secret", b"secret"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["key", b"key"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CreateKeyResponse = CreateKeyResponse
+Global___CreateKeyResponse: _TypeAlias = CreateKeyResponse  # noqa: Y015
 
-@typing.final
-class GetOwnKeyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetOwnKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetOwnKeyRequest = GetOwnKeyRequest
+Global___GetOwnKeyRequest: _TypeAlias = GetOwnKeyRequest  # noqa: Y015
 
-@typing.final
-class CreateSignInCodeRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CreateSignInCodeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CreateSignInCodeRequest = CreateSignInCodeRequest
+Global___CreateSignInCodeRequest: _TypeAlias = CreateSignInCodeRequest  # noqa: Y015
 
-@typing.final
-class SignInCode(google.protobuf.message.Message):
+@_typing.final
+class SignInCode(_message.Message):
     """A single-use code. A key has at most 100 at a time, and a new one ends the oldest."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    CODE_FIELD_NUMBER: builtins.int
-    EXPIRE_TIME_FIELD_NUMBER: builtins.int
-    HTTP_URL_FIELD_NUMBER: builtins.int
-    code: builtins.str
+    CODE_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    HTTP_URL_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
     """What SignIn takes as `authorization: Bearer CODE`. The console takes it as `/#code=CODE`."""
-    http_url: builtins.str
+    http_url: _builtins.str
     """As in Server."""
-    @property
-    def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
         """When it stops working."""
 
     def __init__(
         self,
         *,
-        code: builtins.str = ...,
-        expire_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        http_url: builtins.str = ...,
+        code: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+        http_url: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["expire_time", b"expire_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["code", b"code", "expire_time", b"expire_time", "http_url", b"http_url"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "expire_time", b"expire_time", "http_url", b"http_url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SignInCode = SignInCode
+Global___SignInCode: _TypeAlias = SignInCode  # noqa: Y015
 
-@typing.final
-class SignInRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SignInRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SignInRequest = SignInRequest
+Global___SignInRequest: _TypeAlias = SignInRequest  # noqa: Y015
 
-@typing.final
-class SessionKey(google.protobuf.message.Message):
+@_typing.final
+class SessionKey(_message.Message):
     """A key for 12 hours. A key has at most 100 at a time, and a new one ends the oldest."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SECRET_FIELD_NUMBER: builtins.int
-    EXPIRE_TIME_FIELD_NUMBER: builtins.int
-    secret: builtins.str
+    SECRET_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    secret: _builtins.str
     """What its holder sends as `authorization: Bearer SECRET`."""
-    @property
-    def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
         """When it stops working."""
 
     def __init__(
         self,
         *,
-        secret: builtins.str = ...,
-        expire_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        secret: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["expire_time", b"expire_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["expire_time", b"expire_time", "secret", b"secret"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SessionKey = SessionKey
+Global___SessionKey: _TypeAlias = SessionKey  # noqa: Y015
 
-@typing.final
-class SignOutRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SignOutRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SignOutRequest = SignOutRequest
+Global___SignOutRequest: _TypeAlias = SignOutRequest  # noqa: Y015
 
-@typing.final
-class SignOutResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    def __init__(
-        self,
-    ) -> None: ...
-
-global___SignOutResponse = SignOutResponse
-
-@typing.final
-class ListKeysRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SignOutResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListKeysRequest = ListKeysRequest
+Global___SignOutResponse: _TypeAlias = SignOutResponse  # noqa: Y015
 
-@typing.final
-class ListKeysResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListKeysRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    KEYS_FIELD_NUMBER: builtins.int
-    @property
-    def keys(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.access_pb2.Key]:
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListKeysRequest: _TypeAlias = ListKeysRequest  # noqa: Y015
+
+@_typing.final
+class ListKeysResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedCompositeFieldContainer[_access_pb2.Key]:
         """Oldest first."""
 
     def __init__(
         self,
         *,
-        keys: collections.abc.Iterable[facespace.v1.access_pb2.Key] | None = ...,
+        keys: _abc.Iterable[_access_pb2.Key] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["keys", b"keys"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListKeysResponse = ListKeysResponse
+Global___ListKeysResponse: _TypeAlias = ListKeysResponse  # noqa: Y015
 
-@typing.final
-class RevokeKeyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RevokeKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    KEY_ID_FIELD_NUMBER: builtins.int
-    key_id: builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    key_id: _builtins.int
     """The key."""
     def __init__(
         self,
         *,
-        key_id: builtins.int = ...,
+        key_id: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["key_id", b"key_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_id", b"key_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RevokeKeyRequest = RevokeKeyRequest
+Global___RevokeKeyRequest: _TypeAlias = RevokeKeyRequest  # noqa: Y015
 
-@typing.final
-class ListAuditEventsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListAuditEventsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """Only this gallery's events; empty for all."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListAuditEventsRequest = ListAuditEventsRequest
+Global___ListAuditEventsRequest: _TypeAlias = ListAuditEventsRequest  # noqa: Y015
 
-@typing.final
-class ListAuditEventsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListAuditEventsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    EVENTS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    EVENTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.access_pb2.AuditEvent]:
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[_access_pb2.AuditEvent]:
         """One page."""
 
     def __init__(
         self,
         *,
-        events: collections.abc.Iterable[facespace.v1.access_pb2.AuditEvent] | None = ...,
-        next_page_token: builtins.str = ...,
+        events: _abc.Iterable[_access_pb2.AuditEvent] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["events", b"events", "next_page_token", b"next_page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListAuditEventsResponse = ListAuditEventsResponse
+Global___ListAuditEventsResponse: _TypeAlias = ListAuditEventsResponse  # noqa: Y015
 
-@typing.final
-class BackupRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BackupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """Only this gallery; empty for every gallery, and the keys' hashes."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
+        gallery: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BackupRequest = BackupRequest
+Global___BackupRequest: _TypeAlias = BackupRequest  # noqa: Y015
 
-@typing.final
-class BackupChunk(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BackupChunk(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    DATA_FIELD_NUMBER: builtins.int
-    data: builtins.bytes
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
     """The next bytes of the archive."""
     def __init__(
         self,
         *,
-        data: builtins.bytes = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BackupChunk = BackupChunk
+Global___BackupChunk: _TypeAlias = BackupChunk  # noqa: Y015
 
-@typing.final
-class RestoreRequest(google.protobuf.message.Message):
+@_typing.final
+class RestoreRequest(_message.Message):
     """The options are read from the first message."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    DATA_FIELD_NUMBER: builtins.int
-    REPLACE_FIELD_NUMBER: builtins.int
-    KEYS_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    data: builtins.bytes
+    DATA_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
     """The next bytes of the archive."""
-    replace: builtins.bool
+    replace: _builtins.bool
     """Erase a gallery that has the name of one in the archive."""
-    keys: builtins.bool
+    keys: _builtins.bool
     """Restore the archive's keys too. A key that this store has revoked stays revoked."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        data: builtins.bytes = ...,
-        replace: builtins.bool = ...,
-        keys: builtins.bool = ...,
-        request_id: builtins.str = ...,
+        data: _builtins.bytes = ...,
+        replace: _builtins.bool = ...,
+        keys: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "keys", b"keys", "replace", b"replace", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "keys", b"keys", "replace", b"replace", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RestoreRequest = RestoreRequest
+Global___RestoreRequest: _TypeAlias = RestoreRequest  # noqa: Y015
 
-@typing.final
-class RestoreResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RestoreResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERIES_FIELD_NUMBER: builtins.int
-    KEYS_FIELD_NUMBER: builtins.int
-    keys: builtins.int
+    GALLERIES_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    keys: _builtins.int
     """How many keys were added."""
-    @property
-    def galleries(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def galleries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The galleries that were restored."""
 
     def __init__(
         self,
         *,
-        galleries: collections.abc.Iterable[builtins.str] | None = ...,
-        keys: builtins.int = ...,
+        galleries: _abc.Iterable[_builtins.str] | None = ...,
+        keys: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["galleries", b"galleries", "keys", b"keys"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["galleries", b"galleries", "keys", b"keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RestoreResponse = RestoreResponse
+Global___RestoreResponse: _TypeAlias = RestoreResponse  # noqa: Y015

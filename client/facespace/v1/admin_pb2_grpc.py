@@ -10,7 +10,7 @@ from facespace.v1 import media_pb2 as facespace_dot_v1_dot_media__pb2
 from facespace.v1 import model_pb2 as facespace_dot_v1_dot_model__pb2
 from facespace.v1 import recognition_pb2 as facespace_dot_v1_dot_recognition__pb2
 
-GRPC_GENERATED_VERSION = '1.71.2'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -23,14 +23,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in facespace/v1/admin_pb2_grpc.py depends on'
+        + ' but the generated code in facespace/v1/admin_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class AdminStub(object):
+class AdminStub:
     """Galleries, training, models, keys and backups.
     """
 
@@ -177,7 +177,7 @@ class AdminStub(object):
                 _registered_method=True)
 
 
-class AdminServicer(object):
+class AdminServicer:
     """Galleries, training, models, keys and backups.
     """
 
@@ -526,7 +526,7 @@ def add_AdminServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Admin(object):
+class Admin:
     """Galleries, training, models, keys and backups.
     """
 

@@ -3,624 +3,424 @@
 isort:skip_file
 Running the service. access.proto lists the errors that all calls share."""
 
-import abc
-import collections.abc
-import facespace.v1.access_pb2
-import facespace.v1.admin_pb2
-import facespace.v1.gallery_pb2
-import facespace.v1.media_pb2
-import facespace.v1.model_pb2
-import facespace.v1.recognition_pb2
-import grpc
-import grpc.aio
-import typing
+from collections import abc as _abc
+from facespace.v1 import access_pb2 as _access_pb2
+from facespace.v1 import admin_pb2 as _admin_pb2
+from facespace.v1 import gallery_pb2 as _gallery_pb2
+from facespace.v1 import media_pb2 as _media_pb2
+from facespace.v1 import model_pb2 as _model_pb2
+from facespace.v1 import recognition_pb2 as _recognition_pb2
+from grpc import aio as _aio
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class AdminStub:
     """Galleries, training, models, keys and backups."""
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    GetServer: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetServerRequest,
-        facespace.v1.admin_pb2.Server,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> AdminAsyncStub: ...
+    GetServer: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetServerRequest, _admin_pb2.Server]
     """Says what this server is and has."""
-
-    CreateGallery: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    CreateGallery: _grpc.UnaryUnaryMultiCallable[_admin_pb2.CreateGalleryRequest, _gallery_pb2.Gallery]
     """Makes an empty gallery. ALREADY_EXISTS: the name is taken."""
-
-    GetGallery: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    GetGallery: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetGalleryRequest, _gallery_pb2.Gallery]
     """Describes one gallery."""
-
-    ListGalleries: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListGalleriesRequest,
-        facespace.v1.admin_pb2.ListGalleriesResponse,
-    ]
+    ListGalleries: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListGalleriesRequest, _admin_pb2.ListGalleriesResponse]
     """Lists the galleries that the key may touch, oldest first."""
-
-    DeleteGallery: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.DeleteGalleryRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteGallery: _grpc.UnaryUnaryMultiCallable[_admin_pb2.DeleteGalleryRequest, _recognition_pb2.Erasure]
     """Erases a gallery with its subjects, samples, models and sightings."""
-
-    ConvertGallery: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ConvertGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    ConvertGallery: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ConvertGalleryRequest, _gallery_pb2.Gallery]
     """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
     are destroyed, its run is cancelled, and the next search trains with auto, at the same false
     match rate. A photo gallery is returned as it is.
     INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
     """
-
-    AuditGallery: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.AuditGalleryRequest,
-        facespace.v1.admin_pb2.AuditGalleryResponse,
-    ]
+    AuditGallery: _grpc.UnaryUnaryMultiCallable[_admin_pb2.AuditGalleryRequest, _admin_pb2.AuditGalleryResponse]
     """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
     gallery is sampled.
     """
-
-    Train: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.TrainRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    Train: _grpc.UnaryUnaryMultiCallable[_admin_pb2.TrainRequest, _model_pb2.Run]
     """Starts a training run and returns at once. It overtakes a run that the server began by itself.
     FAILED_PRECONDITION: nobody is enrolled, or a requested run is under way.
     """
-
-    ActivateModel: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ActivateModelRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    ActivateModel: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ActivateModelRequest, _model_pb2.Run]
     """Starts a run that puts a stored model in service, for everyone now enrolled. It fails as
     Train does.
     """
-
-    GetRun: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetRunRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    GetRun: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetRunRequest, _model_pb2.Run]
     """Describes one run, after waiting a little for it to end if asked."""
-
-    ListRuns: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListRunsRequest,
-        facespace.v1.admin_pb2.ListRunsResponse,
-    ]
+    ListRuns: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListRunsRequest, _admin_pb2.ListRunsResponse]
     """Lists a gallery's latest 100 runs, newest first."""
-
-    CancelRun: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CancelRunRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    CancelRun: _grpc.UnaryUnaryMultiCallable[_admin_pb2.CancelRunRequest, _model_pb2.Run]
     """Stops a run. One that has ended is returned as it is."""
-
-    ListModels: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListModelsRequest,
-        facespace.v1.admin_pb2.ListModelsResponse,
-    ]
+    ListModels: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListModelsRequest, _admin_pb2.ListModelsResponse]
     """Lists a gallery's stored models, newest first."""
-
-    GetModel: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetModelRequest,
-        facespace.v1.model_pb2.Model,
-    ]
+    GetModel: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetModelRequest, _model_pb2.Model]
     """Describes one model."""
-
-    GetBasis: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetBasisRequest,
-        facespace.v1.admin_pb2.Basis,
-    ]
+    GetBasis: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetBasisRequest, _admin_pb2.Basis]
     """Returns the pixel basis of a model. FAILED_PRECONDITION: erasure pending."""
-
-    DrawEigenfaces: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.DrawEigenfacesRequest,
-        facespace.v1.media_pb2.Image,
-    ]
+    DrawEigenfaces: _grpc.UnaryUnaryMultiCallable[_admin_pb2.DrawEigenfacesRequest, _media_pb2.Image]
     """Draws a model's mean face and leading eigenfaces. It fails as GetBasis does."""
-
-    RenderReport: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.RenderReportRequest,
-        facespace.v1.admin_pb2.RenderReportResponse,
-    ]
+    RenderReport: _grpc.UnaryUnaryMultiCallable[_admin_pb2.RenderReportRequest, _admin_pb2.RenderReportResponse]
     """Writes a model's report in pictures. It fails as GetBasis does."""
-
-    CreateKey: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateKeyRequest,
-        facespace.v1.admin_pb2.CreateKeyResponse,
-    ]
+    CreateKey: _grpc.UnaryUnaryMultiCallable[_admin_pb2.CreateKeyRequest, _admin_pb2.CreateKeyResponse]
     """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
-
-    GetOwnKey: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetOwnKeyRequest,
-        facespace.v1.access_pb2.Key,
-    ]
+    GetOwnKey: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetOwnKeyRequest, _access_pb2.Key]
     """Describes the caller's own key: its name, its scopes and its galleries."""
-
-    CreateSignInCode: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateSignInCodeRequest,
-        facespace.v1.admin_pb2.SignInCode,
-    ]
+    CreateSignInCode: _grpc.UnaryUnaryMultiCallable[_admin_pb2.CreateSignInCodeRequest, _admin_pb2.SignInCode]
     """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
     carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
     """
-
-    SignIn: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.SignInRequest,
-        facespace.v1.admin_pb2.SessionKey,
-    ]
+    SignIn: _grpc.UnaryUnaryMultiCallable[_admin_pb2.SignInRequest, _admin_pb2.SessionKey]
     """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
     made the code, until it expires or that key is revoked. No other call accepts a code.
     INVALID_ARGUMENT: the caller sent a key.
     """
-
-    SignOut: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.SignOutRequest,
-        facespace.v1.admin_pb2.SignOutResponse,
-    ]
+    SignOut: _grpc.UnaryUnaryMultiCallable[_admin_pb2.SignOutRequest, _admin_pb2.SignOutResponse]
     """Ends the caller's session key. Any other key stays as it is."""
-
-    ListKeys: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListKeysRequest,
-        facespace.v1.admin_pb2.ListKeysResponse,
-    ]
+    ListKeys: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListKeysRequest, _admin_pb2.ListKeysResponse]
     """Lists every key, revoked ones too."""
-
-    RevokeKey: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.RevokeKeyRequest,
-        facespace.v1.access_pb2.Key,
-    ]
+    RevokeKey: _grpc.UnaryUnaryMultiCallable[_admin_pb2.RevokeKeyRequest, _access_pb2.Key]
     """Refuses a key from now on. FAILED_PRECONDITION: it is the last one that can make keys."""
-
-    ListAuditEvents: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListAuditEventsRequest,
-        facespace.v1.admin_pb2.ListAuditEventsResponse,
-    ]
+    ListAuditEvents: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListAuditEventsRequest, _admin_pb2.ListAuditEventsResponse]
     """Lists the audit log, newest first."""
-
-    Backup: grpc.UnaryStreamMultiCallable[
-        facespace.v1.admin_pb2.BackupRequest,
-        facespace.v1.admin_pb2.BackupChunk,
-    ]
+    Backup: _grpc.UnaryStreamMultiCallable[_admin_pb2.BackupRequest, _admin_pb2.BackupChunk]
     """Streams an archive of one moment, while the server goes on serving."""
-
-    Restore: grpc.StreamUnaryMultiCallable[
-        facespace.v1.admin_pb2.RestoreRequest,
-        facespace.v1.admin_pb2.RestoreResponse,
-    ]
+    Restore: _grpc.StreamUnaryMultiCallable[_admin_pb2.RestoreRequest, _admin_pb2.RestoreResponse]
     """Loads an archive, all or nothing. INVALID_ARGUMENT: it is damaged, or from a newer release.
     ALREADY_EXISTS: one of its galleries exists, and `replace` is not set.
     """
 
-class AdminAsyncStub:
+@_typing.type_check_only
+class AdminAsyncStub(AdminStub):
     """Galleries, training, models, keys and backups."""
 
-    GetServer: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetServerRequest,
-        facespace.v1.admin_pb2.Server,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    GetServer: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetServerRequest, _admin_pb2.Server]  # type: ignore[assignment]
     """Says what this server is and has."""
-
-    CreateGallery: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    CreateGallery: _aio.UnaryUnaryMultiCallable[_admin_pb2.CreateGalleryRequest, _gallery_pb2.Gallery]  # type: ignore[assignment]
     """Makes an empty gallery. ALREADY_EXISTS: the name is taken."""
-
-    GetGallery: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    GetGallery: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetGalleryRequest, _gallery_pb2.Gallery]  # type: ignore[assignment]
     """Describes one gallery."""
-
-    ListGalleries: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListGalleriesRequest,
-        facespace.v1.admin_pb2.ListGalleriesResponse,
-    ]
+    ListGalleries: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListGalleriesRequest, _admin_pb2.ListGalleriesResponse]  # type: ignore[assignment]
     """Lists the galleries that the key may touch, oldest first."""
-
-    DeleteGallery: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.DeleteGalleryRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteGallery: _aio.UnaryUnaryMultiCallable[_admin_pb2.DeleteGalleryRequest, _recognition_pb2.Erasure]  # type: ignore[assignment]
     """Erases a gallery with its subjects, samples, models and sightings."""
-
-    ConvertGallery: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ConvertGalleryRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    ConvertGallery: _aio.UnaryUnaryMultiCallable[_admin_pb2.ConvertGalleryRequest, _gallery_pb2.Gallery]  # type: ignore[assignment]
     """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
     are destroyed, its run is cancelled, and the next search trains with auto, at the same false
     match rate. A photo gallery is returned as it is.
     INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
     """
-
-    AuditGallery: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.AuditGalleryRequest,
-        facespace.v1.admin_pb2.AuditGalleryResponse,
-    ]
+    AuditGallery: _aio.UnaryUnaryMultiCallable[_admin_pb2.AuditGalleryRequest, _admin_pb2.AuditGalleryResponse]  # type: ignore[assignment]
     """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
     gallery is sampled.
     """
-
-    Train: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.TrainRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    Train: _aio.UnaryUnaryMultiCallable[_admin_pb2.TrainRequest, _model_pb2.Run]  # type: ignore[assignment]
     """Starts a training run and returns at once. It overtakes a run that the server began by itself.
     FAILED_PRECONDITION: nobody is enrolled, or a requested run is under way.
     """
-
-    ActivateModel: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ActivateModelRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    ActivateModel: _aio.UnaryUnaryMultiCallable[_admin_pb2.ActivateModelRequest, _model_pb2.Run]  # type: ignore[assignment]
     """Starts a run that puts a stored model in service, for everyone now enrolled. It fails as
     Train does.
     """
-
-    GetRun: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetRunRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    GetRun: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetRunRequest, _model_pb2.Run]  # type: ignore[assignment]
     """Describes one run, after waiting a little for it to end if asked."""
-
-    ListRuns: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListRunsRequest,
-        facespace.v1.admin_pb2.ListRunsResponse,
-    ]
+    ListRuns: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListRunsRequest, _admin_pb2.ListRunsResponse]  # type: ignore[assignment]
     """Lists a gallery's latest 100 runs, newest first."""
-
-    CancelRun: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CancelRunRequest,
-        facespace.v1.model_pb2.Run,
-    ]
+    CancelRun: _aio.UnaryUnaryMultiCallable[_admin_pb2.CancelRunRequest, _model_pb2.Run]  # type: ignore[assignment]
     """Stops a run. One that has ended is returned as it is."""
-
-    ListModels: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListModelsRequest,
-        facespace.v1.admin_pb2.ListModelsResponse,
-    ]
+    ListModels: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListModelsRequest, _admin_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Lists a gallery's stored models, newest first."""
-
-    GetModel: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetModelRequest,
-        facespace.v1.model_pb2.Model,
-    ]
+    GetModel: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetModelRequest, _model_pb2.Model]  # type: ignore[assignment]
     """Describes one model."""
-
-    GetBasis: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetBasisRequest,
-        facespace.v1.admin_pb2.Basis,
-    ]
+    GetBasis: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetBasisRequest, _admin_pb2.Basis]  # type: ignore[assignment]
     """Returns the pixel basis of a model. FAILED_PRECONDITION: erasure pending."""
-
-    DrawEigenfaces: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.DrawEigenfacesRequest,
-        facespace.v1.media_pb2.Image,
-    ]
+    DrawEigenfaces: _aio.UnaryUnaryMultiCallable[_admin_pb2.DrawEigenfacesRequest, _media_pb2.Image]  # type: ignore[assignment]
     """Draws a model's mean face and leading eigenfaces. It fails as GetBasis does."""
-
-    RenderReport: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.RenderReportRequest,
-        facespace.v1.admin_pb2.RenderReportResponse,
-    ]
+    RenderReport: _aio.UnaryUnaryMultiCallable[_admin_pb2.RenderReportRequest, _admin_pb2.RenderReportResponse]  # type: ignore[assignment]
     """Writes a model's report in pictures. It fails as GetBasis does."""
-
-    CreateKey: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateKeyRequest,
-        facespace.v1.admin_pb2.CreateKeyResponse,
-    ]
+    CreateKey: _aio.UnaryUnaryMultiCallable[_admin_pb2.CreateKeyRequest, _admin_pb2.CreateKeyResponse]  # type: ignore[assignment]
     """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
-
-    GetOwnKey: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.GetOwnKeyRequest,
-        facespace.v1.access_pb2.Key,
-    ]
+    GetOwnKey: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetOwnKeyRequest, _access_pb2.Key]  # type: ignore[assignment]
     """Describes the caller's own key: its name, its scopes and its galleries."""
-
-    CreateSignInCode: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.CreateSignInCodeRequest,
-        facespace.v1.admin_pb2.SignInCode,
-    ]
+    CreateSignInCode: _aio.UnaryUnaryMultiCallable[_admin_pb2.CreateSignInCodeRequest, _admin_pb2.SignInCode]  # type: ignore[assignment]
     """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
     carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
     """
-
-    SignIn: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.SignInRequest,
-        facespace.v1.admin_pb2.SessionKey,
-    ]
+    SignIn: _aio.UnaryUnaryMultiCallable[_admin_pb2.SignInRequest, _admin_pb2.SessionKey]  # type: ignore[assignment]
     """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
     made the code, until it expires or that key is revoked. No other call accepts a code.
     INVALID_ARGUMENT: the caller sent a key.
     """
-
-    SignOut: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.SignOutRequest,
-        facespace.v1.admin_pb2.SignOutResponse,
-    ]
+    SignOut: _aio.UnaryUnaryMultiCallable[_admin_pb2.SignOutRequest, _admin_pb2.SignOutResponse]  # type: ignore[assignment]
     """Ends the caller's session key. Any other key stays as it is."""
-
-    ListKeys: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListKeysRequest,
-        facespace.v1.admin_pb2.ListKeysResponse,
-    ]
+    ListKeys: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListKeysRequest, _admin_pb2.ListKeysResponse]  # type: ignore[assignment]
     """Lists every key, revoked ones too."""
-
-    RevokeKey: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.RevokeKeyRequest,
-        facespace.v1.access_pb2.Key,
-    ]
+    RevokeKey: _aio.UnaryUnaryMultiCallable[_admin_pb2.RevokeKeyRequest, _access_pb2.Key]  # type: ignore[assignment]
     """Refuses a key from now on. FAILED_PRECONDITION: it is the last one that can make keys."""
-
-    ListAuditEvents: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.admin_pb2.ListAuditEventsRequest,
-        facespace.v1.admin_pb2.ListAuditEventsResponse,
-    ]
+    ListAuditEvents: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListAuditEventsRequest, _admin_pb2.ListAuditEventsResponse]  # type: ignore[assignment]
     """Lists the audit log, newest first."""
-
-    Backup: grpc.aio.UnaryStreamMultiCallable[
-        facespace.v1.admin_pb2.BackupRequest,
-        facespace.v1.admin_pb2.BackupChunk,
-    ]
+    Backup: _aio.UnaryStreamMultiCallable[_admin_pb2.BackupRequest, _admin_pb2.BackupChunk]  # type: ignore[assignment]
     """Streams an archive of one moment, while the server goes on serving."""
-
-    Restore: grpc.aio.StreamUnaryMultiCallable[
-        facespace.v1.admin_pb2.RestoreRequest,
-        facespace.v1.admin_pb2.RestoreResponse,
-    ]
+    Restore: _aio.StreamUnaryMultiCallable[_admin_pb2.RestoreRequest, _admin_pb2.RestoreResponse]  # type: ignore[assignment]
     """Loads an archive, all or nothing. INVALID_ARGUMENT: it is damaged, or from a newer release.
     ALREADY_EXISTS: one of its galleries exists, and `replace` is not set.
     """
 
-class AdminServicer(metaclass=abc.ABCMeta):
+class AdminServicer(metaclass=_abc_1.ABCMeta):
     """Galleries, training, models, keys and backups."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetServer(
         self,
-        request: facespace.v1.admin_pb2.GetServerRequest,
+        request: _admin_pb2.GetServerRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.Server, collections.abc.Awaitable[facespace.v1.admin_pb2.Server]]:
+    ) -> _typing.Union[_admin_pb2.Server, _abc.Awaitable[_admin_pb2.Server]]:
         """Says what this server is and has."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def CreateGallery(
         self,
-        request: facespace.v1.admin_pb2.CreateGalleryRequest,
+        request: _admin_pb2.CreateGalleryRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Gallery, collections.abc.Awaitable[facespace.v1.gallery_pb2.Gallery]]:
+    ) -> _typing.Union[_gallery_pb2.Gallery, _abc.Awaitable[_gallery_pb2.Gallery]]:
         """Makes an empty gallery. ALREADY_EXISTS: the name is taken."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetGallery(
         self,
-        request: facespace.v1.admin_pb2.GetGalleryRequest,
+        request: _admin_pb2.GetGalleryRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Gallery, collections.abc.Awaitable[facespace.v1.gallery_pb2.Gallery]]:
+    ) -> _typing.Union[_gallery_pb2.Gallery, _abc.Awaitable[_gallery_pb2.Gallery]]:
         """Describes one gallery."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListGalleries(
         self,
-        request: facespace.v1.admin_pb2.ListGalleriesRequest,
+        request: _admin_pb2.ListGalleriesRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.ListGalleriesResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.ListGalleriesResponse]]:
+    ) -> _typing.Union[_admin_pb2.ListGalleriesResponse, _abc.Awaitable[_admin_pb2.ListGalleriesResponse]]:
         """Lists the galleries that the key may touch, oldest first."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteGallery(
         self,
-        request: facespace.v1.admin_pb2.DeleteGalleryRequest,
+        request: _admin_pb2.DeleteGalleryRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+    ) -> _typing.Union[_recognition_pb2.Erasure, _abc.Awaitable[_recognition_pb2.Erasure]]:
         """Erases a gallery with its subjects, samples, models and sightings."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ConvertGallery(
         self,
-        request: facespace.v1.admin_pb2.ConvertGalleryRequest,
+        request: _admin_pb2.ConvertGalleryRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Gallery, collections.abc.Awaitable[facespace.v1.gallery_pb2.Gallery]]:
+    ) -> _typing.Union[_gallery_pb2.Gallery, _abc.Awaitable[_gallery_pb2.Gallery]]:
         """Makes a cropped gallery a photo one. Its subjects and samples stay, with every pixel. Its models
         are destroyed, its run is cancelled, and the next search trains with auto, at the same false
         match rate. A photo gallery is returned as it is.
         INVALID_ARGUMENT: it holds tensors, has no framing yet, or no sample of it shows a face.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def AuditGallery(
         self,
-        request: facespace.v1.admin_pb2.AuditGalleryRequest,
+        request: _admin_pb2.AuditGalleryRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.AuditGalleryResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.AuditGalleryResponse]]:
+    ) -> _typing.Union[_admin_pb2.AuditGalleryResponse, _abc.Awaitable[_admin_pb2.AuditGalleryResponse]]:
         """Looks for mislabelled samples, one person under two names, and samples too poor to use. A large
         gallery is sampled.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Train(
         self,
-        request: facespace.v1.admin_pb2.TrainRequest,
+        request: _admin_pb2.TrainRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.model_pb2.Run, collections.abc.Awaitable[facespace.v1.model_pb2.Run]]:
+    ) -> _typing.Union[_model_pb2.Run, _abc.Awaitable[_model_pb2.Run]]:
         """Starts a training run and returns at once. It overtakes a run that the server began by itself.
         FAILED_PRECONDITION: nobody is enrolled, or a requested run is under way.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ActivateModel(
         self,
-        request: facespace.v1.admin_pb2.ActivateModelRequest,
+        request: _admin_pb2.ActivateModelRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.model_pb2.Run, collections.abc.Awaitable[facespace.v1.model_pb2.Run]]:
+    ) -> _typing.Union[_model_pb2.Run, _abc.Awaitable[_model_pb2.Run]]:
         """Starts a run that puts a stored model in service, for everyone now enrolled. It fails as
         Train does.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetRun(
         self,
-        request: facespace.v1.admin_pb2.GetRunRequest,
+        request: _admin_pb2.GetRunRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.model_pb2.Run, collections.abc.Awaitable[facespace.v1.model_pb2.Run]]:
+    ) -> _typing.Union[_model_pb2.Run, _abc.Awaitable[_model_pb2.Run]]:
         """Describes one run, after waiting a little for it to end if asked."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListRuns(
         self,
-        request: facespace.v1.admin_pb2.ListRunsRequest,
+        request: _admin_pb2.ListRunsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.ListRunsResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.ListRunsResponse]]:
+    ) -> _typing.Union[_admin_pb2.ListRunsResponse, _abc.Awaitable[_admin_pb2.ListRunsResponse]]:
         """Lists a gallery's latest 100 runs, newest first."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def CancelRun(
         self,
-        request: facespace.v1.admin_pb2.CancelRunRequest,
+        request: _admin_pb2.CancelRunRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.model_pb2.Run, collections.abc.Awaitable[facespace.v1.model_pb2.Run]]:
+    ) -> _typing.Union[_model_pb2.Run, _abc.Awaitable[_model_pb2.Run]]:
         """Stops a run. One that has ended is returned as it is."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListModels(
         self,
-        request: facespace.v1.admin_pb2.ListModelsRequest,
+        request: _admin_pb2.ListModelsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.ListModelsResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.ListModelsResponse]]:
+    ) -> _typing.Union[_admin_pb2.ListModelsResponse, _abc.Awaitable[_admin_pb2.ListModelsResponse]]:
         """Lists a gallery's stored models, newest first."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetModel(
         self,
-        request: facespace.v1.admin_pb2.GetModelRequest,
+        request: _admin_pb2.GetModelRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.model_pb2.Model, collections.abc.Awaitable[facespace.v1.model_pb2.Model]]:
+    ) -> _typing.Union[_model_pb2.Model, _abc.Awaitable[_model_pb2.Model]]:
         """Describes one model."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetBasis(
         self,
-        request: facespace.v1.admin_pb2.GetBasisRequest,
+        request: _admin_pb2.GetBasisRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.Basis, collections.abc.Awaitable[facespace.v1.admin_pb2.Basis]]:
+    ) -> _typing.Union[_admin_pb2.Basis, _abc.Awaitable[_admin_pb2.Basis]]:
         """Returns the pixel basis of a model. FAILED_PRECONDITION: erasure pending."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DrawEigenfaces(
         self,
-        request: facespace.v1.admin_pb2.DrawEigenfacesRequest,
+        request: _admin_pb2.DrawEigenfacesRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.media_pb2.Image, collections.abc.Awaitable[facespace.v1.media_pb2.Image]]:
+    ) -> _typing.Union[_media_pb2.Image, _abc.Awaitable[_media_pb2.Image]]:
         """Draws a model's mean face and leading eigenfaces. It fails as GetBasis does."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def RenderReport(
         self,
-        request: facespace.v1.admin_pb2.RenderReportRequest,
+        request: _admin_pb2.RenderReportRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.RenderReportResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.RenderReportResponse]]:
+    ) -> _typing.Union[_admin_pb2.RenderReportResponse, _abc.Awaitable[_admin_pb2.RenderReportResponse]]:
         """Writes a model's report in pictures. It fails as GetBasis does."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def CreateKey(
         self,
-        request: facespace.v1.admin_pb2.CreateKeyRequest,
+        request: _admin_pb2.CreateKeyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.CreateKeyResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.CreateKeyResponse]]:
+    ) -> _typing.Union[_admin_pb2.CreateKeyResponse, _abc.Awaitable[_admin_pb2.CreateKeyResponse]]:
         """Makes a key. Its secret is shown this once, so a repeat of the request is ALREADY_EXISTS."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetOwnKey(
         self,
-        request: facespace.v1.admin_pb2.GetOwnKeyRequest,
+        request: _admin_pb2.GetOwnKeyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.access_pb2.Key, collections.abc.Awaitable[facespace.v1.access_pb2.Key]]:
+    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]:
         """Describes the caller's own key: its name, its scopes and its galleries."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def CreateSignInCode(
         self,
-        request: facespace.v1.admin_pb2.CreateSignInCodeRequest,
+        request: _admin_pb2.CreateSignInCodeRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.SignInCode, collections.abc.Awaitable[facespace.v1.admin_pb2.SignInCode]]:
+    ) -> _typing.Union[_admin_pb2.SignInCode, _abc.Awaitable[_admin_pb2.SignInCode]]:
         """Makes a code that SignIn exchanges for a session key: once, and within a minute. A link can
         carry it to a browser. INVALID_ARGUMENT: the caller's key is itself a session key.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def SignIn(
         self,
-        request: facespace.v1.admin_pb2.SignInRequest,
+        request: _admin_pb2.SignInRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.SessionKey, collections.abc.Awaitable[facespace.v1.admin_pb2.SessionKey]]:
+    ) -> _typing.Union[_admin_pb2.SessionKey, _abc.Awaitable[_admin_pb2.SessionKey]]:
         """Exchanges a sign-in code, sent in place of a key, for a session key. That acts as the key that
         made the code, until it expires or that key is revoked. No other call accepts a code.
         INVALID_ARGUMENT: the caller sent a key.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def SignOut(
         self,
-        request: facespace.v1.admin_pb2.SignOutRequest,
+        request: _admin_pb2.SignOutRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.SignOutResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.SignOutResponse]]:
+    ) -> _typing.Union[_admin_pb2.SignOutResponse, _abc.Awaitable[_admin_pb2.SignOutResponse]]:
         """Ends the caller's session key. Any other key stays as it is."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListKeys(
         self,
-        request: facespace.v1.admin_pb2.ListKeysRequest,
+        request: _admin_pb2.ListKeysRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.ListKeysResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.ListKeysResponse]]:
+    ) -> _typing.Union[_admin_pb2.ListKeysResponse, _abc.Awaitable[_admin_pb2.ListKeysResponse]]:
         """Lists every key, revoked ones too."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def RevokeKey(
         self,
-        request: facespace.v1.admin_pb2.RevokeKeyRequest,
+        request: _admin_pb2.RevokeKeyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.access_pb2.Key, collections.abc.Awaitable[facespace.v1.access_pb2.Key]]:
+    ) -> _typing.Union[_access_pb2.Key, _abc.Awaitable[_access_pb2.Key]]:
         """Refuses a key from now on. FAILED_PRECONDITION: it is the last one that can make keys."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListAuditEvents(
         self,
-        request: facespace.v1.admin_pb2.ListAuditEventsRequest,
+        request: _admin_pb2.ListAuditEventsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.ListAuditEventsResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.ListAuditEventsResponse]]:
+    ) -> _typing.Union[_admin_pb2.ListAuditEventsResponse, _abc.Awaitable[_admin_pb2.ListAuditEventsResponse]]:
         """Lists the audit log, newest first."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Backup(
         self,
-        request: facespace.v1.admin_pb2.BackupRequest,
+        request: _admin_pb2.BackupRequest,
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[facespace.v1.admin_pb2.BackupChunk], collections.abc.AsyncIterator[facespace.v1.admin_pb2.BackupChunk]]:
+    ) -> _typing.Union[_abc.Iterator[_admin_pb2.BackupChunk], _abc.AsyncIterator[_admin_pb2.BackupChunk]]:
         """Streams an archive of one moment, while the server goes on serving."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Restore(
         self,
-        request_iterator: _MaybeAsyncIterator[facespace.v1.admin_pb2.RestoreRequest],
+        request_iterator: _MaybeAsyncIterator[_admin_pb2.RestoreRequest],
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.admin_pb2.RestoreResponse, collections.abc.Awaitable[facespace.v1.admin_pb2.RestoreResponse]]:
+    ) -> _typing.Union[_admin_pb2.RestoreResponse, _abc.Awaitable[_admin_pb2.RestoreResponse]]:
         """Loads an archive, all or nothing. INVALID_ARGUMENT: it is damaged, or from a newer release.
         ALREADY_EXISTS: one of its galleries exists, and `replace` is not set.
         """
 
-def add_AdminServicer_to_server(servicer: AdminServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_AdminServicer_to_server(servicer: AdminServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

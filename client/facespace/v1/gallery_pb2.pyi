@@ -3,30 +3,30 @@
 isort:skip_file
 Galleries, and the people and faces in them."""
 
-import builtins
-import collections.abc
-import facespace.v1.media_pb2
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.message
-import google.protobuf.timestamp_pb2
+from collections import abc as _abc
+from facespace.v1 import media_pb2 as _media_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _Framing:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _FramingEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Framing.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _FramingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Framing.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     FRAMING_UNSPECIFIED: _Framing.ValueType  # 0
     """The first images settle it."""
     FRAMING_PHOTO: _Framing.ValueType  # 1
@@ -47,190 +47,203 @@ FRAMING_CROPPED: Framing.ValueType  # 2
 """The image is the face."""
 FRAMING_TENSOR: Framing.ValueType  # 3
 """Numeric arrays of one shape, taken as they are."""
-global___Framing = Framing
+Global___Framing: _TypeAlias = Framing  # noqa: Y015
 
-@typing.final
-class Gallery(google.protobuf.message.Message):
+@_typing.final
+class Gallery(_message.Message):
     """A named set of subjects."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    SHAPE_FIELD_NUMBER: builtins.int
-    SUBJECTS_FIELD_NUMBER: builtins.int
-    SAMPLES_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    PINNED_FIELD_NUMBER: builtins.int
-    ERASURE_PENDING_FIELD_NUMBER: builtins.int
-    RUN_ID_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    SIGHTING_DAYS_FIELD_NUMBER: builtins.int
-    SIGHTING_LIMIT_FIELD_NUMBER: builtins.int
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    DROPPED_SIGHTINGS_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    SHAPE_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    ERASURE_PENDING_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    SIGHTING_DAYS_FIELD_NUMBER: _builtins.int
+    SIGHTING_LIMIT_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    DROPPED_SIGHTINGS_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Never reused; the audit log refers to it."""
-    name: builtins.str
+    name: _builtins.str
     """Any Unicode text of 1 to 256 characters, not blank and without NUL; compared in NFC."""
-    framing: global___Framing.ValueType
+    framing: Global___Framing.ValueType
     """Fixed once known, but for ConvertGallery."""
-    subjects: builtins.int
+    subjects: _builtins.int
     """How many subjects are enrolled."""
-    samples: builtins.int
+    samples: _builtins.int
     """How many samples they have in all."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that serves; 0 while the gallery is untrained."""
-    pinned: builtins.bool
+    pinned: _builtins.bool
     """The model was chosen by a rollback, and growth does not replace it until the next Train."""
-    erasure_pending: builtins.bool
+    erasure_pending: _builtins.bool
     """Something deleted still has a trace in the active model or in the database's files."""
-    run_id: builtins.int
+    run_id: _builtins.int
     """The training run under way; 0 for none."""
-    sighting_days: builtins.float
+    sighting_days: _builtins.float
     """For how long it keeps sightings; 0 if it keeps none."""
-    sighting_limit: builtins.int
+    sighting_limit: _builtins.int
     """How many of the latest sightings it keeps at most."""
-    sightings: builtins.int
+    sightings: _builtins.int
     """How many sightings it holds."""
-    dropped_sightings: builtins.int
+    dropped_sightings: _builtins.int
     """How many could not be stored since it began to keep them."""
-    @property
-    def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The shape of a sample; empty until the first enrolment settles it."""
 
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        name: builtins.str = ...,
-        framing: global___Framing.ValueType = ...,
-        shape: collections.abc.Iterable[builtins.int] | None = ...,
-        subjects: builtins.int = ...,
-        samples: builtins.int = ...,
-        model_version: builtins.int = ...,
-        pinned: builtins.bool = ...,
-        erasure_pending: builtins.bool = ...,
-        run_id: builtins.int = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        sighting_days: builtins.float = ...,
-        sighting_limit: builtins.int = ...,
-        sightings: builtins.int = ...,
-        dropped_sightings: builtins.int = ...,
+        id: _builtins.int = ...,
+        name: _builtins.str = ...,
+        framing: Global___Framing.ValueType = ...,
+        shape: _abc.Iterable[_builtins.int] | None = ...,
+        subjects: _builtins.int = ...,
+        samples: _builtins.int = ...,
+        model_version: _builtins.int = ...,
+        pinned: _builtins.bool = ...,
+        erasure_pending: _builtins.bool = ...,
+        run_id: _builtins.int = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        sighting_days: _builtins.float = ...,
+        sighting_limit: _builtins.int = ...,
+        sightings: _builtins.int = ...,
+        dropped_sightings: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "dropped_sightings", b"dropped_sightings", "erasure_pending", b"erasure_pending", "framing", b"framing", "id", b"id", "model_version", b"model_version", "name", b"name", "pinned", b"pinned", "run_id", b"run_id", "samples", b"samples", "shape", b"shape", "sighting_days", b"sighting_days", "sighting_limit", b"sighting_limit", "sightings", b"sightings", "subjects", b"subjects"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "dropped_sightings", b"dropped_sightings", "erasure_pending", b"erasure_pending", "framing", b"framing", "id", b"id", "model_version", b"model_version", "name", b"name", "pinned", b"pinned", "run_id", b"run_id", "samples", b"samples", "shape", b"shape", "sighting_days", b"sighting_days", "sighting_limit", b"sighting_limit", "sightings", b"sightings", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Gallery = Gallery
+Global___Gallery: _TypeAlias = Gallery  # noqa: Y015
 
-@typing.final
-class Subject(google.protobuf.message.Message):
+@_typing.final
+class Subject(_message.Message):
     """A person. A subject exists for as long as it has a sample."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    ID_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    SAMPLES_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    FIRST_SAMPLE_ID_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    FIRST_SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Never reused within the gallery; the audit log refers to it."""
-    name: builtins.str
+    name: _builtins.str
     """Unique in the gallery; the rules are those of Gallery.name. A new name is stored without the
     spaces around it. A name in a request means its exact match, or else the subject whose name
     differs only in those spaces.
     """
-    samples: builtins.int
+    samples: _builtins.int
     """How many samples it has."""
-    first_sample_id: builtins.int
+    first_sample_id: _builtins.int
     """Its oldest sample, for a picture of it."""
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The caller's own notes: at most 16 KiB as JSON."""
 
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was first enrolled."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        name: builtins.str = ...,
-        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
-        samples: builtins.int = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        first_sample_id: builtins.int = ...,
+        id: _builtins.int = ...,
+        name: _builtins.str = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        samples: _builtins.int = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        first_sample_id: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "first_sample_id", b"first_sample_id", "id", b"id", "metadata", b"metadata", "name", b"name", "samples", b"samples"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "first_sample_id", b"first_sample_id", "id", b"id", "metadata", b"metadata", "name", b"name", "samples", b"samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Subject = Subject
+Global___Subject: _TypeAlias = Subject  # noqa: Y015
 
-@typing.final
-class Sample(google.protobuf.message.Message):
+@_typing.final
+class Sample(_message.Message):
     """One enrolled face."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    PIXELS_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    PIXELS_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Never reused within the gallery."""
-    subject: builtins.str
+    subject: _builtins.str
     """The name of its subject."""
-    label: builtins.str
+    label: _builtins.str
     """The Image.label that it was enrolled with."""
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was enrolled."""
 
-    @property
-    def pixels(self) -> facespace.v1.media_pb2.Array:
+    @_builtins.property
+    def pixels(self) -> _media_pb2.Array:
         """The stored crop or tensor. Only GetSample fills it in."""
 
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face is in `pixels`, and not in the photo that was sent. Only in a photo gallery."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        subject: builtins.str = ...,
-        label: builtins.str = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        pixels: facespace.v1.media_pb2.Array | None = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
+        id: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        label: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        pixels: _media_pb2.Array | None = ...,
+        box: _media_pb2.Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "create_time", b"create_time", "pixels", b"pixels"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "create_time", b"create_time", "id", b"id", "label", b"label", "pixels", b"pixels", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "create_time", b"create_time", "pixels", b"pixels"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "create_time", b"create_time", "id", b"id", "label", b"label", "pixels", b"pixels", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Sample = Sample
+Global___Sample: _TypeAlias = Sample  # noqa: Y015

@@ -3,161 +3,187 @@
 isort:skip_file
 Images and arrays on the wire."""
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.message
-import typing
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class Image(google.protobuf.message.Message):
+DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class Image(_message.Message):
     """A picture or a tensor: at most 64 MiB and 120 megapixels."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ENCODED_FIELD_NUMBER: builtins.int
-    ARRAY_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    encoded: builtins.bytes
+    ENCODED_FIELD_NUMBER: _builtins.int
+    ARRAY_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    encoded: _builtins.bytes
     """The bytes of a JPEG, PNG, PGM, PPM, BMP, GIF, TIFF, WebP, AVIF or HEIC file."""
-    label: builtins.str
+    label: _builtins.str
     """The caller's name for it, such as a file name: at most 1,024 characters. It appears in
     errors and is stored with an enrolled sample. The server never opens it.
     """
-    @property
-    def array(self) -> global___Array:
+    @_builtins.property
+    def array(self) -> Global___Array:
         """Pixels (height x width, or height x width x channels in RGB order), or a tensor."""
 
-    @property
-    def box(self) -> global___Box:
+    @_builtins.property
+    def box(self) -> Global___Box:
         """Where the face is, in a photo that shows several. Unset, the main face is taken."""
 
     def __init__(
         self,
         *,
-        encoded: builtins.bytes = ...,
-        array: global___Array | None = ...,
-        label: builtins.str = ...,
-        box: global___Box | None = ...,
+        encoded: _builtins.bytes = ...,
+        array: Global___Array | None = ...,
+        label: _builtins.str = ...,
+        box: Global___Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["array", b"array", "box", b"box", "content", b"content", "encoded", b"encoded"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["array", b"array", "box", b"box", "content", b"content", "encoded", b"encoded", "label", b"label"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["content", b"content"]) -> typing.Literal["encoded", "array"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "box", b"box", "content", b"content", "encoded", b"encoded"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "box", b"box", "content", b"content", "encoded", b"encoded", "label", b"label"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["encoded", "array"]  # noqa: Y015
+    _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
-global___Image = Image
+Global___Image: _TypeAlias = Image  # noqa: Y015
 
-@typing.final
-class Array(google.protobuf.message.Message):
+@_typing.final
+class Array(_message.Message):
     """A dense array of numbers."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    DTYPE_FIELD_NUMBER: builtins.int
-    SHAPE_FIELD_NUMBER: builtins.int
-    DATA_FIELD_NUMBER: builtins.int
-    dtype: builtins.str
+    DTYPE_FIELD_NUMBER: _builtins.int
+    SHAPE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    dtype: _builtins.str
     """bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, float32 or float64."""
-    data: builtins.bytes
+    data: _builtins.bytes
     """The values, little-endian, in row-major order."""
-    @property
-    def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The size of each dimension: at most 8 of them."""
 
     def __init__(
         self,
         *,
-        dtype: builtins.str = ...,
-        shape: collections.abc.Iterable[builtins.int] | None = ...,
-        data: builtins.bytes = ...,
+        dtype: _builtins.str = ...,
+        shape: _abc.Iterable[_builtins.int] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "dtype", b"dtype", "shape", b"shape"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "dtype", b"dtype", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Array = Array
+Global___Array: _TypeAlias = Array  # noqa: Y015
 
-@typing.final
-class Quality(google.protobuf.message.Message):
+@_typing.final
+class Quality(_message.Message):
     """Whether a face is good enough to tell people apart. Tensors are not judged."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SCORE_FIELD_NUMBER: builtins.int
-    PROBLEMS_FIELD_NUMBER: builtins.int
-    USABLE_FIELD_NUMBER: builtins.int
-    ADVICE_FIELD_NUMBER: builtins.int
-    score: builtins.float
+    SCORE_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    USABLE_FIELD_NUMBER: _builtins.int
+    ADVICE_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
     """From 0 to 1; below 0.5 when there are problems."""
-    usable: builtins.bool
+    usable: _builtins.bool
     """There are no problems."""
-    advice: builtins.str
+    advice: _builtins.str
     """What to do about the problems."""
-    @property
-    def problems(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Any of "blurred", "small", "dark", "turned", "covered" and "not a face"."""
 
     def __init__(
         self,
         *,
-        score: builtins.float = ...,
-        problems: collections.abc.Iterable[builtins.str] | None = ...,
-        usable: builtins.bool = ...,
-        advice: builtins.str = ...,
+        score: _builtins.float = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+        usable: _builtins.bool = ...,
+        advice: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["advice", b"advice", "problems", b"problems", "score", b"score", "usable", b"usable"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "problems", b"problems", "score", b"score", "usable", b"usable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Quality = Quality
+Global___Quality: _TypeAlias = Quality  # noqa: Y015
 
-@typing.final
-class Box(google.protobuf.message.Message):
+@_typing.final
+class Box(_message.Message):
     """A rectangle, in pixels of the full-size picture as it was sent, once its EXIF has been applied."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    X_FIELD_NUMBER: builtins.int
-    Y_FIELD_NUMBER: builtins.int
-    WIDTH_FIELD_NUMBER: builtins.int
-    HEIGHT_FIELD_NUMBER: builtins.int
-    x: builtins.int
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    x: _builtins.int
     """The left edge."""
-    y: builtins.int
+    y: _builtins.int
     """The top edge."""
-    width: builtins.int
+    width: _builtins.int
     """The extent to the right."""
-    height: builtins.int
+    height: _builtins.int
     """The extent downwards."""
     def __init__(
         self,
         *,
-        x: builtins.int = ...,
-        y: builtins.int = ...,
-        width: builtins.int = ...,
-        height: builtins.int = ...,
+        x: _builtins.int = ...,
+        y: _builtins.int = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Box = Box
+Global___Box: _TypeAlias = Box  # noqa: Y015
 
-@typing.final
-class Point(google.protobuf.message.Message):
+@_typing.final
+class Point(_message.Message):
     """A place in a picture, in the same pixels as a Box. It may lie outside the picture."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    X_FIELD_NUMBER: builtins.int
-    Y_FIELD_NUMBER: builtins.int
-    x: builtins.float
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
     """From the left edge."""
-    y: builtins.float
+    y: _builtins.float
     """From the top edge."""
     def __init__(
         self,
         *,
-        x: builtins.float = ...,
-        y: builtins.float = ...,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["x", b"x", "y", b"y"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Point = Point
+Global___Point: _TypeAlias = Point  # noqa: Y015

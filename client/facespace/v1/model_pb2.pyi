@@ -3,29 +3,29 @@
 isort:skip_file
 Models, and the runs that train them."""
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.message
-import google.protobuf.timestamp_pb2
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _RunState:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _RunStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_RunState.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _RunStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     RUN_STATE_UNSPECIFIED: _RunState.ValueType  # 0
     RUN_STATE_RUNNING: _RunState.ValueType  # 1
     """Under way; the old model serves meanwhile."""
@@ -48,381 +48,421 @@ RUN_STATE_FAILED: RunState.ValueType  # 3
 """Stopped by an error, or with its server; the old model still serves."""
 RUN_STATE_CANCELLED: RunState.ValueType  # 4
 """Stopped by CancelRun, or overtaken; the old model still serves."""
-global___RunState = RunState
+Global___RunState: _TypeAlias = RunState  # noqa: Y015
 
-@typing.final
-class Recipe(google.protobuf.message.Message):
+@_typing.final
+class Recipe(_message.Message):
     """How to train. Everything is optional; a combination that makes no sense is refused."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    METHOD_FIELD_NUMBER: builtins.int
-    DESCRIPTOR_FIELD_NUMBER: builtins.int
-    RANK_FIELD_NUMBER: builtins.int
-    ENERGY_FIELD_NUMBER: builtins.int
-    ITERATIONS_FIELD_NUMBER: builtins.int
-    CLASS_MEANS_FIELD_NUMBER: builtins.int
-    KEEP_FIELD_NUMBER: builtins.int
-    LDA_FIELD_NUMBER: builtins.int
-    COLOUR_FIELD_NUMBER: builtins.int
-    STANDARDIZE_FIELD_NUMBER: builtins.int
-    METRIC_FIELD_NUMBER: builtins.int
-    P_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    method: builtins.str
+    METHOD_FIELD_NUMBER: _builtins.int
+    DESCRIPTOR_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    ENERGY_FIELD_NUMBER: _builtins.int
+    ITERATIONS_FIELD_NUMBER: _builtins.int
+    CLASS_MEANS_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
+    LDA_FIELD_NUMBER: _builtins.int
+    COLOUR_FIELD_NUMBER: _builtins.int
+    STANDARDIZE_FIELD_NUMBER: _builtins.int
+    METRIC_FIELD_NUMBER: _builtins.int
+    P_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
     """"auto" (the default), "pca", "2dpca", "bdpca" or "mpca"."""
-    descriptor: builtins.str
+    descriptor: _builtins.str
     """"pixels" (the default of a named method), "texture", "network" or "fused"."""
-    energy: builtins.float
+    energy: _builtins.float
     """Instead of `rank`, the share of the variance to keep: above 0, at most 1.
     With neither, the rank is chosen by cross-validation on the enrolled samples.
     """
-    iterations: builtins.int
+    iterations: _builtins.int
     """The most passes of mpca's alternation. Default 1."""
-    class_means: builtins.bool
+    class_means: _builtins.bool
     """Fit on each subject's mean, and search those means."""
-    keep: builtins.int
+    keep: _builtins.int
     """Keep only this many features: those that best tell subjects apart."""
-    lda: builtins.bool
+    lda: _builtins.bool
     """Follow the method with a regularised Fisher discriminant."""
-    colour: builtins.bool
+    colour: _builtins.bool
     """Keep the colour channels."""
-    standardize: builtins.bool
+    standardize: _builtins.bool
     """Scale each input to unit variance, for table columns in different units."""
-    metric: builtins.str
+    metric: _builtins.str
     """"euclidean", "cosine", "amd" or "mad". The default depends on the method."""
-    p: builtins.float
+    p: _builtins.float
     """The exponent of "amd": above 0."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """The share of strangers' searches that may be given a name: between 0 and 1. Default 0.01."""
-    @property
-    def rank(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def rank(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The components to keep, per mode: one for pca and 2dpca, height and width for bdpca."""
 
     def __init__(
         self,
         *,
-        method: builtins.str | None = ...,
-        descriptor: builtins.str | None = ...,
-        rank: collections.abc.Iterable[builtins.int] | None = ...,
-        energy: builtins.float | None = ...,
-        iterations: builtins.int | None = ...,
-        class_means: builtins.bool = ...,
-        keep: builtins.int | None = ...,
-        lda: builtins.bool = ...,
-        colour: builtins.bool = ...,
-        standardize: builtins.bool = ...,
-        metric: builtins.str | None = ...,
-        p: builtins.float | None = ...,
-        false_match_rate: builtins.float | None = ...,
+        method: _builtins.str | None = ...,
+        descriptor: _builtins.str | None = ...,
+        rank: _abc.Iterable[_builtins.int] | None = ...,
+        energy: _builtins.float | None = ...,
+        iterations: _builtins.int | None = ...,
+        class_means: _builtins.bool = ...,
+        keep: _builtins.int | None = ...,
+        lda: _builtins.bool = ...,
+        colour: _builtins.bool = ...,
+        standardize: _builtins.bool = ...,
+        metric: _builtins.str | None = ...,
+        p: _builtins.float | None = ...,
+        false_match_rate: _builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_descriptor", b"_descriptor", "_energy", b"_energy", "_false_match_rate", b"_false_match_rate", "_iterations", b"_iterations", "_keep", b"_keep", "_method", b"_method", "_metric", b"_metric", "_p", b"_p", "descriptor", b"descriptor", "energy", b"energy", "false_match_rate", b"false_match_rate", "iterations", b"iterations", "keep", b"keep", "method", b"method", "metric", b"metric", "p", b"p"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_descriptor", b"_descriptor", "_energy", b"_energy", "_false_match_rate", b"_false_match_rate", "_iterations", b"_iterations", "_keep", b"_keep", "_method", b"_method", "_metric", b"_metric", "_p", b"_p", "class_means", b"class_means", "colour", b"colour", "descriptor", b"descriptor", "energy", b"energy", "false_match_rate", b"false_match_rate", "iterations", b"iterations", "keep", b"keep", "lda", b"lda", "method", b"method", "metric", b"metric", "p", b"p", "rank", b"rank", "standardize", b"standardize"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_descriptor", b"_descriptor"]) -> typing.Literal["descriptor"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_energy", b"_energy"]) -> typing.Literal["energy"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_iterations", b"_iterations"]) -> typing.Literal["iterations"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_keep", b"_keep"]) -> typing.Literal["keep"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_method", b"_method"]) -> typing.Literal["method"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_metric", b"_metric"]) -> typing.Literal["metric"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_p", b"_p"]) -> typing.Literal["p"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_descriptor", b"_descriptor", "_energy", b"_energy", "_false_match_rate", b"_false_match_rate", "_iterations", b"_iterations", "_keep", b"_keep", "_method", b"_method", "_metric", b"_metric", "_p", b"_p", "descriptor", b"descriptor", "energy", b"energy", "false_match_rate", b"false_match_rate", "iterations", b"iterations", "keep", b"keep", "method", b"method", "metric", b"metric", "p", b"p"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_descriptor", b"_descriptor", "_energy", b"_energy", "_false_match_rate", b"_false_match_rate", "_iterations", b"_iterations", "_keep", b"_keep", "_method", b"_method", "_metric", b"_metric", "_p", b"_p", "class_means", b"class_means", "colour", b"colour", "descriptor", b"descriptor", "energy", b"energy", "false_match_rate", b"false_match_rate", "iterations", b"iterations", "keep", b"keep", "lda", b"lda", "method", b"method", "metric", b"metric", "p", b"p", "rank", b"rank", "standardize", b"standardize"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__descriptor: _TypeAlias = _typing.Literal["descriptor"]  # noqa: Y015
+    _WhichOneofArgType__descriptor: _TypeAlias = _typing.Literal["_descriptor", b"_descriptor"]  # noqa: Y015
+    _WhichOneofReturnType__energy: _TypeAlias = _typing.Literal["energy"]  # noqa: Y015
+    _WhichOneofArgType__energy: _TypeAlias = _typing.Literal["_energy", b"_energy"]  # noqa: Y015
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    _WhichOneofReturnType__iterations: _TypeAlias = _typing.Literal["iterations"]  # noqa: Y015
+    _WhichOneofArgType__iterations: _TypeAlias = _typing.Literal["_iterations", b"_iterations"]  # noqa: Y015
+    _WhichOneofReturnType__keep: _TypeAlias = _typing.Literal["keep"]  # noqa: Y015
+    _WhichOneofArgType__keep: _TypeAlias = _typing.Literal["_keep", b"_keep"]  # noqa: Y015
+    _WhichOneofReturnType__method: _TypeAlias = _typing.Literal["method"]  # noqa: Y015
+    _WhichOneofArgType__method: _TypeAlias = _typing.Literal["_method", b"_method"]  # noqa: Y015
+    _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
+    _WhichOneofArgType__metric: _TypeAlias = _typing.Literal["_metric", b"_metric"]  # noqa: Y015
+    _WhichOneofReturnType__p: _TypeAlias = _typing.Literal["p"]  # noqa: Y015
+    _WhichOneofArgType__p: _TypeAlias = _typing.Literal["_p", b"_p"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__descriptor) -> _WhichOneofReturnType__descriptor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__energy) -> _WhichOneofReturnType__energy | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__iterations) -> _WhichOneofReturnType__iterations | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__keep) -> _WhichOneofReturnType__keep | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__method) -> _WhichOneofReturnType__method | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p) -> _WhichOneofReturnType__p | None: ...
 
-global___Recipe = Recipe
+Global___Recipe: _TypeAlias = Recipe  # noqa: Y015
 
-@typing.final
-class Rate(google.protobuf.message.Message):
+@_typing.final
+class Rate(_message.Message):
     """A measured proportion."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    VALUE_FIELD_NUMBER: builtins.int
-    LOW_FIELD_NUMBER: builtins.int
-    HIGH_FIELD_NUMBER: builtins.int
-    TRIALS_FIELD_NUMBER: builtins.int
-    value: builtins.float
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    value: _builtins.float
     """The proportion seen, from 0 to 1."""
-    low: builtins.float
+    low: _builtins.float
     """The lower end of its 95% interval."""
-    high: builtins.float
+    high: _builtins.float
     """The upper end of its 95% interval."""
-    trials: builtins.int
+    trials: _builtins.int
     """How many searches it was measured on."""
     def __init__(
         self,
         *,
-        value: builtins.float = ...,
-        low: builtins.float = ...,
-        high: builtins.float = ...,
-        trials: builtins.int = ...,
+        value: _builtins.float = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        trials: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["high", b"high", "low", b"low", "trials", b"trials", "value", b"value"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "trials", b"trials", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Rate = Rate
+Global___Rate: _TypeAlias = Rate  # noqa: Y015
 
-@typing.final
-class Trial(google.protobuf.message.Message):
+@_typing.final
+class Trial(_message.Message):
     """How one candidate, of auto or for a rank, did in cross-validation."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RECIPE_FIELD_NUMBER: builtins.int
-    ERRORS_FIELD_NUMBER: builtins.int
-    TRIALS_FIELD_NUMBER: builtins.int
-    recipe: builtins.str
+    RECIPE_FIELD_NUMBER: _builtins.int
+    ERRORS_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    recipe: _builtins.str
     """The candidate, in words."""
-    errors: builtins.int
+    errors: _builtins.int
     """Searches whose first candidate was wrong."""
-    trials: builtins.int
+    trials: _builtins.int
     """Searches made."""
     def __init__(
         self,
         *,
-        recipe: builtins.str = ...,
-        errors: builtins.int = ...,
-        trials: builtins.int = ...,
+        recipe: _builtins.str = ...,
+        errors: _builtins.int = ...,
+        trials: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["errors", b"errors", "recipe", b"recipe", "trials", b"trials"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["errors", b"errors", "recipe", b"recipe", "trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Trial = Trial
+Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
-@typing.final
-class Report(google.protobuf.message.Message):
+@_typing.final
+class Report(_message.Message):
     """What training measured on the enrolled samples. A rate is unset when they were too few."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUMMARY_FIELD_NUMBER: builtins.int
-    NOTES_FIELD_NUMBER: builtins.int
-    SUBJECTS_FIELD_NUMBER: builtins.int
-    SAMPLES_FIELD_NUMBER: builtins.int
-    FITTED_SAMPLES_FIELD_NUMBER: builtins.int
-    RANK1_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_FIELD_NUMBER: builtins.int
-    RECOGNITION_FIELD_NUMBER: builtins.int
-    CANDIDATES_FIELD_NUMBER: builtins.int
-    TEXTBOOK_THRESHOLD_FIELD_NUMBER: builtins.int
-    KNOWN_DISTANCES_FIELD_NUMBER: builtins.int
-    STRANGER_DISTANCES_FIELD_NUMBER: builtins.int
-    summary: builtins.str
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    FITTED_SAMPLES_FIELD_NUMBER: _builtins.int
+    RANK1_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_FIELD_NUMBER: _builtins.int
+    RECOGNITION_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    TEXTBOOK_THRESHOLD_FIELD_NUMBER: _builtins.int
+    KNOWN_DISTANCES_FIELD_NUMBER: _builtins.int
+    STRANGER_DISTANCES_FIELD_NUMBER: _builtins.int
+    summary: _builtins.str
     """What was chosen, and why."""
-    subjects: builtins.int
+    subjects: _builtins.int
     """The gallery's subjects at training."""
-    samples: builtins.int
+    samples: _builtins.int
     """The gallery's samples at training."""
-    fitted_samples: builtins.int
+    fitted_samples: _builtins.int
     """How many of those left a trace in the model."""
-    textbook_threshold: builtins.float
+    textbook_threshold: _builtins.float
     """Half the largest distance between subjects: shown for comparison, never used to decide."""
-    @property
-    def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the operator should know, such as that the data is thin."""
 
-    @property
-    def rank1(self) -> global___Rate:
+    @_builtins.property
+    def rank1(self) -> Global___Rate:
         """Known faces whose first candidate was right."""
 
-    @property
-    def false_match(self) -> global___Rate:
+    @_builtins.property
+    def false_match(self) -> Global___Rate:
         """Strangers that were given a name, by a threshold that was chosen without them."""
 
-    @property
-    def recognition(self) -> global___Rate:
+    @_builtins.property
+    def recognition(self) -> Global___Rate:
         """Known faces that were matched, and to the right name."""
 
-    @property
-    def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Trial]:
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trial]:
         """The recipes that auto compared, or the ranks that a classic method chose among."""
 
-    @property
-    def known_distances(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def known_distances(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Up to 500 distances from known faces to their own subject. Only GetModel fills it in."""
 
-    @property
-    def stranger_distances(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def stranger_distances(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Up to 500 distances from trial strangers to the nearest subject. Only GetModel fills it in."""
 
     def __init__(
         self,
         *,
-        summary: builtins.str = ...,
-        notes: collections.abc.Iterable[builtins.str] | None = ...,
-        subjects: builtins.int = ...,
-        samples: builtins.int = ...,
-        fitted_samples: builtins.int = ...,
-        rank1: global___Rate | None = ...,
-        false_match: global___Rate | None = ...,
-        recognition: global___Rate | None = ...,
-        candidates: collections.abc.Iterable[global___Trial] | None = ...,
-        textbook_threshold: builtins.float | None = ...,
-        known_distances: collections.abc.Iterable[builtins.float] | None = ...,
-        stranger_distances: collections.abc.Iterable[builtins.float] | None = ...,
+        summary: _builtins.str = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        subjects: _builtins.int = ...,
+        samples: _builtins.int = ...,
+        fitted_samples: _builtins.int = ...,
+        rank1: Global___Rate | None = ...,
+        false_match: Global___Rate | None = ...,
+        recognition: Global___Rate | None = ...,
+        candidates: _abc.Iterable[Global___Trial] | None = ...,
+        textbook_threshold: _builtins.float | None = ...,
+        known_distances: _abc.Iterable[_builtins.float] | None = ...,
+        stranger_distances: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_textbook_threshold", b"_textbook_threshold", "false_match", b"false_match", "rank1", b"rank1", "recognition", b"recognition", "textbook_threshold", b"textbook_threshold"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_textbook_threshold", b"_textbook_threshold", "candidates", b"candidates", "false_match", b"false_match", "fitted_samples", b"fitted_samples", "known_distances", b"known_distances", "notes", b"notes", "rank1", b"rank1", "recognition", b"recognition", "samples", b"samples", "stranger_distances", b"stranger_distances", "subjects", b"subjects", "summary", b"summary", "textbook_threshold", b"textbook_threshold"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_textbook_threshold", b"_textbook_threshold"]) -> typing.Literal["textbook_threshold"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_textbook_threshold", b"_textbook_threshold", "false_match", b"false_match", "rank1", b"rank1", "recognition", b"recognition", "textbook_threshold", b"textbook_threshold"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_textbook_threshold", b"_textbook_threshold", "candidates", b"candidates", "false_match", b"false_match", "fitted_samples", b"fitted_samples", "known_distances", b"known_distances", "notes", b"notes", "rank1", b"rank1", "recognition", b"recognition", "samples", b"samples", "stranger_distances", b"stranger_distances", "subjects", b"subjects", "summary", b"summary", "textbook_threshold", b"textbook_threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__textbook_threshold: _TypeAlias = _typing.Literal["textbook_threshold"]  # noqa: Y015
+    _WhichOneofArgType__textbook_threshold: _TypeAlias = _typing.Literal["_textbook_threshold", b"_textbook_threshold"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__textbook_threshold) -> _WhichOneofReturnType__textbook_threshold | None: ...
 
-global___Report = Report
+Global___Report: _TypeAlias = Report  # noqa: Y015
 
-@typing.final
-class Model(google.protobuf.message.Message):
+@_typing.final
+class Model(_message.Message):
     """The result of a training run. Only its calibration is ever replaced."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    VERSION_FIELD_NUMBER: builtins.int
-    ACTIVE_FIELD_NUMBER: builtins.int
-    RECIPE_FIELD_NUMBER: builtins.int
-    CHOSEN_FIELD_NUMBER: builtins.int
-    REPORT_FIELD_NUMBER: builtins.int
-    FEATURE_SHAPE_FIELD_NUMBER: builtins.int
-    THRESHOLD_FIELD_NUMBER: builtins.int
-    DETECTOR_FIELD_NUMBER: builtins.int
-    NETWORK_FIELD_NUMBER: builtins.int
-    ERASURE_PENDING_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    version: builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    ACTIVE_FIELD_NUMBER: _builtins.int
+    RECIPE_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    FEATURE_SHAPE_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    ERASURE_PENDING_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
     """Counts from 1 in each gallery, and is never reused."""
-    active: builtins.bool
+    active: _builtins.bool
     """Whether it serves."""
-    threshold: builtins.float
+    threshold: _builtins.float
     """The threshold at the gallery's size at training."""
-    detector: builtins.str
+    detector: _builtins.str
     """"yunet" or "cascade"; empty when faces are not aligned."""
-    network: builtins.str
+    network: _builtins.str
     """The SHA-256 of the embedding network that it needs; empty for none."""
-    erasure_pending: builtins.bool
+    erasure_pending: _builtins.bool
     """It was fitted on a sample that has since been deleted. It goes on identifying, gives out no
     reconstruction, features or basis, and is about to be replaced.
     """
-    @property
-    def recipe(self) -> global___Recipe:
+    @_builtins.property
+    def recipe(self) -> Global___Recipe:
         """The recipe as it was asked for."""
 
-    @property
-    def chosen(self) -> global___Recipe:
+    @_builtins.property
+    def chosen(self) -> Global___Recipe:
         """The recipe with every choice resolved."""
 
-    @property
-    def report(self) -> global___Report:
+    @_builtins.property
+    def report(self) -> Global___Report:
         """What was measured."""
 
-    @property
-    def feature_shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def feature_shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The shape of one sample's features."""
 
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was trained."""
 
     def __init__(
         self,
         *,
-        version: builtins.int = ...,
-        active: builtins.bool = ...,
-        recipe: global___Recipe | None = ...,
-        chosen: global___Recipe | None = ...,
-        report: global___Report | None = ...,
-        feature_shape: collections.abc.Iterable[builtins.int] | None = ...,
-        threshold: builtins.float = ...,
-        detector: builtins.str = ...,
-        network: builtins.str = ...,
-        erasure_pending: builtins.bool = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        version: _builtins.int = ...,
+        active: _builtins.bool = ...,
+        recipe: Global___Recipe | None = ...,
+        chosen: Global___Recipe | None = ...,
+        report: Global___Report | None = ...,
+        feature_shape: _abc.Iterable[_builtins.int] | None = ...,
+        threshold: _builtins.float = ...,
+        detector: _builtins.str = ...,
+        network: _builtins.str = ...,
+        erasure_pending: _builtins.bool = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["chosen", b"chosen", "create_time", b"create_time", "recipe", b"recipe", "report", b"report"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["active", b"active", "chosen", b"chosen", "create_time", b"create_time", "detector", b"detector", "erasure_pending", b"erasure_pending", "feature_shape", b"feature_shape", "network", b"network", "recipe", b"recipe", "report", b"report", "threshold", b"threshold", "version", b"version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "create_time", b"create_time", "recipe", b"recipe", "report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "chosen", b"chosen", "create_time", b"create_time", "detector", b"detector", "erasure_pending", b"erasure_pending", "feature_shape", b"feature_shape", "network", b"network", "recipe", b"recipe", "report", b"report", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Model = Model
+Global___Model: _TypeAlias = Model  # noqa: Y015
 
-@typing.final
-class Run(google.protobuf.message.Message):
+@_typing.final
+class Run(_message.Message):
     """A training, a rollback or a calibration. A gallery has one under way at a time."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    STATE_FIELD_NUMBER: builtins.int
-    CAUSE_FIELD_NUMBER: builtins.int
-    STAGE_FIELD_NUMBER: builtins.int
-    PROGRESS_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    FAILURE_FIELD_NUMBER: builtins.int
-    CREATE_TIME_FIELD_NUMBER: builtins.int
-    END_TIME_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Counts from 1 in each gallery."""
-    state: global___RunState.ValueType
+    state: Global___RunState.ValueType
     """Where it stands."""
-    cause: builtins.str
+    cause: _builtins.str
     """Why it started: "requested", "rollback", "first use", "growth", "erasure", "calibration"
     (of an older model) or "networks" (one that was missing at the last refit is back).
     """
-    stage: builtins.str
+    stage: _builtins.str
     """What it is doing now, in a few words."""
-    progress: builtins.float
+    progress: _builtins.float
     """The share of the work that is done, from 0 to 1."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that it produced or activated; 0 until it has succeeded."""
-    @property
-    def failure(self) -> global___Failure:
+    @_builtins.property
+    def failure(self) -> Global___Failure:
         """Why it failed or was cancelled."""
 
-    @property
-    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it started."""
 
-    @property
-    def end_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended; unset while it runs."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        state: global___RunState.ValueType = ...,
-        cause: builtins.str = ...,
-        stage: builtins.str = ...,
-        progress: builtins.float = ...,
-        model_version: builtins.int = ...,
-        failure: global___Failure | None = ...,
-        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        end_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        id: _builtins.int = ...,
+        state: Global___RunState.ValueType = ...,
+        cause: _builtins.str = ...,
+        stage: _builtins.str = ...,
+        progress: _builtins.float = ...,
+        model_version: _builtins.int = ...,
+        failure: Global___Failure | None = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "failure", b"failure"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["cause", b"cause", "create_time", b"create_time", "end_time", b"end_time", "failure", b"failure", "id", b"id", "model_version", b"model_version", "progress", b"progress", "stage", b"stage", "state", b"state"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "create_time", b"create_time", "end_time", b"end_time", "failure", b"failure", "id", b"id", "model_version", b"model_version", "progress", b"progress", "stage", b"stage", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Run = Run
+Global___Run: _TypeAlias = Run  # noqa: Y015
 
-@typing.final
-class Failure(google.protobuf.message.Message):
+@_typing.final
+class Failure(_message.Message):
     """An error that does not fail the call: that of a run, or of one item among many."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    REASON_FIELD_NUMBER: builtins.int
-    MESSAGE_FIELD_NUMBER: builtins.int
-    SUBREASON_FIELD_NUMBER: builtins.int
-    reason: builtins.str
+    REASON_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    SUBREASON_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
     """The kind of error, as in the `facespace-reason` trailer of a failed call: "NO_FACE", say."""
-    message: builtins.str
+    message: _builtins.str
     """The cause, and what to do."""
-    subreason: builtins.str
+    subreason: _builtins.str
     """A narrower kind, as in the `facespace-subreason` trailer: "POOR_QUALITY", or empty."""
     def __init__(
         self,
         *,
-        reason: builtins.str = ...,
-        message: builtins.str = ...,
-        subreason: builtins.str = ...,
+        reason: _builtins.str = ...,
+        message: _builtins.str = ...,
+        subreason: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["message", b"message", "reason", b"reason", "subreason", b"subreason"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "reason", b"reason", "subreason", b"subreason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Failure = Failure
+Global___Failure: _TypeAlias = Failure  # noqa: Y015

@@ -3,31 +3,31 @@
 isort:skip_file
 Enrolling and recognising faces. access.proto lists the errors that all calls share."""
 
-import builtins
-import collections.abc
-import facespace.v1.gallery_pb2
-import facespace.v1.media_pb2
-import facespace.v1.model_pb2
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.message
+from collections import abc as _abc
+from facespace.v1 import gallery_pb2 as _gallery_pb2
+from facespace.v1 import media_pb2 as _media_pb2
+from facespace.v1 import model_pb2 as _model_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _Outcome:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _OutcomeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Outcome.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     OUTCOME_UNSPECIFIED: _Outcome.ValueType  # 0
     OUTCOME_MATCH: _Outcome.ValueType  # 1
     """It is the first candidate."""
@@ -50,1462 +50,1660 @@ OUTCOME_AMBIGUOUS: Outcome.ValueType  # 3
 """It is near enough to two subjects, and not clearly nearer to either."""
 OUTCOME_NO_FACE: Outcome.ValueType  # 4
 """The image shows no face."""
-global___Outcome = Outcome
+Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
-@typing.final
-class EnrollRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class EnrollRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    IMAGES_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    NEW_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject's name."""
-    new: builtins.bool
+    new: _builtins.bool
     """Refuse the call if the subject exists."""
-    framing: facespace.v1.gallery_pb2.Framing.ValueType
+    framing: _gallery_pb2.Framing.ValueType
     """Used if the gallery's framing is not yet known; refused if it contradicts it."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Image]:
         """1 to 1,000 images of that person."""
 
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Added to the subject's metadata, replacing equal keys."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        images: collections.abc.Iterable[facespace.v1.media_pb2.Image] | None = ...,
-        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
-        new: builtins.bool = ...,
-        framing: facespace.v1.gallery_pb2.Framing.ValueType = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        images: _abc.Iterable[_media_pb2.Image] | None = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        new: _builtins.bool = ...,
+        framing: _gallery_pb2.Framing.ValueType = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["framing", b"framing", "gallery", b"gallery", "images", b"images", "metadata", b"metadata", "new", b"new", "request_id", b"request_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["framing", b"framing", "gallery", b"gallery", "images", b"images", "metadata", b"metadata", "new", b"new", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EnrollRequest = EnrollRequest
+Global___EnrollRequest: _TypeAlias = EnrollRequest  # noqa: Y015
 
-@typing.final
-class EnrollResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class EnrollResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUBJECT_FIELD_NUMBER: builtins.int
-    SAMPLES_FIELD_NUMBER: builtins.int
-    WARNINGS_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    subject: builtins.str
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
     """The subject's name, as it is stored."""
-    framing: facespace.v1.gallery_pb2.Framing.ValueType
+    framing: _gallery_pb2.Framing.ValueType
     """The gallery's framing."""
-    @property
-    def samples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___EnrolledSample]:
+    @_builtins.property
+    def samples(self) -> _containers.RepeatedCompositeFieldContainer[Global___EnrolledSample]:
         """One for each image, in order."""
 
-    @property
-    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Warning]:
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Warning]:
         """What deserves a look. The enrolment was made all the same."""
 
     def __init__(
         self,
         *,
-        subject: builtins.str = ...,
-        samples: collections.abc.Iterable[global___EnrolledSample] | None = ...,
-        warnings: collections.abc.Iterable[global___Warning] | None = ...,
-        framing: facespace.v1.gallery_pb2.Framing.ValueType = ...,
+        subject: _builtins.str = ...,
+        samples: _abc.Iterable[Global___EnrolledSample] | None = ...,
+        warnings: _abc.Iterable[Global___Warning] | None = ...,
+        framing: _gallery_pb2.Framing.ValueType = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["framing", b"framing", "samples", b"samples", "subject", b"subject", "warnings", b"warnings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["framing", b"framing", "samples", b"samples", "subject", b"subject", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EnrollResponse = EnrollResponse
+Global___EnrollResponse: _TypeAlias = EnrollResponse  # noqa: Y015
 
-@typing.final
-class EnrolledSample(google.protobuf.message.Message):
+@_typing.final
+class EnrolledSample(_message.Message):
     """What became of one image."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    DUPLICATE_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    sample_id: builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    DUPLICATE_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    sample_id: _builtins.int
     """The sample that holds it."""
-    duplicate: builtins.bool
+    duplicate: _builtins.bool
     """The subject had exactly this face already, so nothing was stored."""
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """The face that was taken from a photo."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality; unset for a tensor. Only a cropped gallery stores a poor face."""
 
     def __init__(
         self,
         *,
-        sample_id: builtins.int = ...,
-        duplicate: builtins.bool = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
+        sample_id: _builtins.int = ...,
+        duplicate: _builtins.bool = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "duplicate", b"duplicate", "quality", b"quality", "sample_id", b"sample_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "duplicate", b"duplicate", "quality", b"quality", "sample_id", b"sample_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EnrolledSample = EnrolledSample
+Global___EnrolledSample: _TypeAlias = EnrolledSample  # noqa: Y015
 
-@typing.final
-class Warning(google.protobuf.message.Message):
+@_typing.final
+class Warning(_message.Message):
     """A doubt about an enrolment."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    KIND_FIELD_NUMBER: builtins.int
-    MESSAGE_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    OTHER_SAMPLE_ID_FIELD_NUMBER: builtins.int
-    kind: builtins.str
+    KIND_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    OTHER_SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
     """"matches_other" (the face matches a different subject), "far_from_own" (it is unlike the
     subject's other faces), "poor_quality" (a cropped gallery stored a poor face) or "no_network"
     (photos are recognised poorly without an embedder).
     """
-    message: builtins.str
+    message: _builtins.str
     """The doubt, and what to do about it."""
-    subject: builtins.str
+    subject: _builtins.str
     """For "matches_other", and a key with SCOPE_MANAGE or SCOPE_ADMIN: the other subject."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The sample that it is about; 0 for "no_network"."""
-    other_sample_id: builtins.int
+    other_sample_id: _builtins.int
     """With `subject`: the sample of theirs that it matches, which may be the wrongly named one."""
     def __init__(
         self,
         *,
-        kind: builtins.str = ...,
-        message: builtins.str = ...,
-        subject: builtins.str = ...,
-        sample_id: builtins.int = ...,
-        other_sample_id: builtins.int = ...,
+        kind: _builtins.str = ...,
+        message: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        sample_id: _builtins.int = ...,
+        other_sample_id: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "message", b"message", "other_sample_id", b"other_sample_id", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "message", b"message", "other_sample_id", b"other_sample_id", "sample_id", b"sample_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Warning = Warning
+Global___Warning: _TypeAlias = Warning  # noqa: Y015
 
-@typing.final
-class BulkEnrollRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BulkEnrollRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    ITEMS_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    framing: facespace.v1.gallery_pb2.Framing.ValueType
+    framing: _gallery_pb2.Framing.ValueType
     """Used if the gallery's framing is not yet known; refused if it contradicts it."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BulkEnrollItem]:
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___BulkEnrollItem]:
         """At most 1,000."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        items: collections.abc.Iterable[global___BulkEnrollItem] | None = ...,
-        framing: facespace.v1.gallery_pb2.Framing.ValueType = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        items: _abc.Iterable[Global___BulkEnrollItem] | None = ...,
+        framing: _gallery_pb2.Framing.ValueType = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["framing", b"framing", "gallery", b"gallery", "items", b"items", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["framing", b"framing", "gallery", b"gallery", "items", b"items", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkEnrollRequest = BulkEnrollRequest
+Global___BulkEnrollRequest: _TypeAlias = BulkEnrollRequest  # noqa: Y015
 
-@typing.final
-class BulkEnrollItem(google.protobuf.message.Message):
+@_typing.final
+class BulkEnrollItem(_message.Message):
     """One face in a batch."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    SUBJECT_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    subject: builtins.str
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
     """The subject's name."""
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The face."""
 
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Added to the subject's metadata, replacing equal keys."""
 
     def __init__(
         self,
         *,
-        subject: builtins.str = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
-        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        subject: _builtins.str = ...,
+        image: _media_pb2.Image | None = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["image", b"image", "metadata", b"metadata", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "metadata", b"metadata", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkEnrollItem = BulkEnrollItem
+Global___BulkEnrollItem: _TypeAlias = BulkEnrollItem  # noqa: Y015
 
-@typing.final
-class BulkEnrollResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BulkEnrollResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RESULTS_FIELD_NUMBER: builtins.int
-    WARNINGS_FIELD_NUMBER: builtins.int
-    FRAMING_FIELD_NUMBER: builtins.int
-    framing: facespace.v1.gallery_pb2.Framing.ValueType
+    RESULTS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    FRAMING_FIELD_NUMBER: _builtins.int
+    framing: _gallery_pb2.Framing.ValueType
     """The gallery's framing."""
-    @property
-    def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BulkEnrollResult]:
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___BulkEnrollResult]:
         """One for each item, in order."""
 
-    @property
-    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Warning]:
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Warning]:
         """About the gallery: only "no_network". Each result has the warnings about its item."""
 
     def __init__(
         self,
         *,
-        results: collections.abc.Iterable[global___BulkEnrollResult] | None = ...,
-        warnings: collections.abc.Iterable[global___Warning] | None = ...,
-        framing: facespace.v1.gallery_pb2.Framing.ValueType = ...,
+        results: _abc.Iterable[Global___BulkEnrollResult] | None = ...,
+        warnings: _abc.Iterable[Global___Warning] | None = ...,
+        framing: _gallery_pb2.Framing.ValueType = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["framing", b"framing", "results", b"results", "warnings", b"warnings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["framing", b"framing", "results", b"results", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkEnrollResponse = BulkEnrollResponse
+Global___BulkEnrollResponse: _TypeAlias = BulkEnrollResponse  # noqa: Y015
 
-@typing.final
-class BulkEnrollResult(google.protobuf.message.Message):
+@_typing.final
+class BulkEnrollResult(_message.Message):
     """What became of one item: either `sample` or `failure` is set."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SAMPLE_FIELD_NUMBER: builtins.int
-    FAILURE_FIELD_NUMBER: builtins.int
-    WARNINGS_FIELD_NUMBER: builtins.int
-    @property
-    def sample(self) -> global___EnrolledSample:
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sample(self) -> Global___EnrolledSample:
         """It was enrolled, or was there already."""
 
-    @property
-    def failure(self) -> facespace.v1.model_pb2.Failure:
+    @_builtins.property
+    def failure(self) -> _model_pb2.Failure:
         """It was refused."""
 
-    @property
-    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Warning]:
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Warning]:
         """What deserves a look in this item. It was enrolled all the same."""
 
     def __init__(
         self,
         *,
-        sample: global___EnrolledSample | None = ...,
-        failure: facespace.v1.model_pb2.Failure | None = ...,
-        warnings: collections.abc.Iterable[global___Warning] | None = ...,
+        sample: Global___EnrolledSample | None = ...,
+        failure: _model_pb2.Failure | None = ...,
+        warnings: _abc.Iterable[Global___Warning] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["failure", b"failure", "sample", b"sample"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["failure", b"failure", "sample", b"sample", "warnings", b"warnings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "sample", b"sample"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "sample", b"sample", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkEnrollResult = BulkEnrollResult
+Global___BulkEnrollResult: _TypeAlias = BulkEnrollResult  # noqa: Y015
 
-@typing.final
-class IdentifyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class IdentifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    TOP_K_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    TOP_K_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    top_k: builtins.int
+    top_k: _builtins.int
     """How many subjects to return: 1 to 1,000. Default 5."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
-    label: builtins.str
+    label: _builtins.str
     """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
     Default: the image's label.
     """
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The probe."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
-        top_k: builtins.int | None = ...,
-        false_match_rate: builtins.float | None = ...,
-        label: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        image: _media_pb2.Image | None = ...,
+        top_k: _builtins.int | None = ...,
+        false_match_rate: _builtins.float | None = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "image", b"image", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "top_k", b"top_k"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_top_k", b"_top_k"]) -> typing.Literal["top_k"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "image", b"image", "top_k", b"top_k"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "top_k", b"top_k"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
+    _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
 
-global___IdentifyRequest = IdentifyRequest
+Global___IdentifyRequest: _TypeAlias = IdentifyRequest  # noqa: Y015
 
-@typing.final
-class Identification(google.protobuf.message.Message):
+@_typing.final
+class Identification(_message.Message):
     """The decision about one face."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    OUTCOME_FIELD_NUMBER: builtins.int
-    CANDIDATES_FIELD_NUMBER: builtins.int
-    THRESHOLD_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    LANDMARKS_FIELD_NUMBER: builtins.int
-    DETECTOR_CONFIDENCE_FIELD_NUMBER: builtins.int
-    outcome: global___Outcome.ValueType
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
+    DETECTOR_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
     """The decision."""
-    threshold: builtins.float
+    threshold: _builtins.float
     """The largest distance that could match."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that answered."""
-    subject: builtins.str
+    subject: _builtins.str
     """The name of the first candidate, on OUTCOME_MATCH alone."""
-    detector_confidence: builtins.float
+    detector_confidence: _builtins.float
     """The detector's score that this is a face. It says nothing of who it is."""
-    @property
-    def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Candidate]:
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
         """The nearest subjects, nearest first, matched or not."""
 
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face is, in a photo."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality; unset for a tensor and for no face. A poor face is OUTCOME_UNKNOWN."""
 
-    @property
-    def landmarks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Point]:
+    @_builtins.property
+    def landmarks(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Point]:
         """As in DetectedFace. Empty too if the caller gave the box."""
 
     def __init__(
         self,
         *,
-        outcome: global___Outcome.ValueType = ...,
-        candidates: collections.abc.Iterable[global___Candidate] | None = ...,
-        threshold: builtins.float = ...,
-        model_version: builtins.int = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
-        subject: builtins.str | None = ...,
-        landmarks: collections.abc.Iterable[facespace.v1.media_pb2.Point] | None = ...,
-        detector_confidence: builtins.float | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        candidates: _abc.Iterable[Global___Candidate] | None = ...,
+        threshold: _builtins.float = ...,
+        model_version: _builtins.int = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
+        subject: _builtins.str | None = ...,
+        landmarks: _abc.Iterable[_media_pb2.Point] | None = ...,
+        detector_confidence: _builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "detector_confidence", b"detector_confidence", "quality", b"quality", "subject", b"subject"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "candidates", b"candidates", "detector_confidence", b"detector_confidence", "landmarks", b"landmarks", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "subject", b"subject", "threshold", b"threshold"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_detector_confidence", b"_detector_confidence"]) -> typing.Literal["detector_confidence"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "detector_confidence", b"detector_confidence", "quality", b"quality", "subject", b"subject"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detector_confidence", b"_detector_confidence", "_subject", b"_subject", "box", b"box", "candidates", b"candidates", "detector_confidence", b"detector_confidence", "landmarks", b"landmarks", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "subject", b"subject", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__detector_confidence: _TypeAlias = _typing.Literal["detector_confidence"]  # noqa: Y015
+    _WhichOneofArgType__detector_confidence: _TypeAlias = _typing.Literal["_detector_confidence", b"_detector_confidence"]  # noqa: Y015
+    _WhichOneofReturnType__subject: _TypeAlias = _typing.Literal["subject"]  # noqa: Y015
+    _WhichOneofArgType__subject: _TypeAlias = _typing.Literal["_subject", b"_subject"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__detector_confidence) -> _WhichOneofReturnType__detector_confidence | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subject) -> _WhichOneofReturnType__subject | None: ...
 
-global___Identification = Identification
+Global___Identification: _TypeAlias = Identification  # noqa: Y015
 
-@typing.final
-class Candidate(google.protobuf.message.Message):
+@_typing.final
+class Candidate(_message.Message):
     """A subject near the probe."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    SUBJECT_FIELD_NUMBER: builtins.int
-    DISTANCE_FIELD_NUMBER: builtins.int
-    MATCHED_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    subject: builtins.str
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    MATCHED_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
     """The subject's name."""
-    distance: builtins.float
+    distance: _builtins.float
     """In the model's metric: smaller is nearer. It is not a probability."""
-    matched: builtins.bool
+    matched: _builtins.bool
     """True only of the first candidate of a match."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The subject's nearest sample."""
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The subject's metadata."""
 
     def __init__(
         self,
         *,
-        subject: builtins.str = ...,
-        distance: builtins.float = ...,
-        matched: builtins.bool = ...,
-        sample_id: builtins.int = ...,
-        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        subject: _builtins.str = ...,
+        distance: _builtins.float = ...,
+        matched: _builtins.bool = ...,
+        sample_id: _builtins.int = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["distance", b"distance", "matched", b"matched", "metadata", b"metadata", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "matched", b"matched", "metadata", b"metadata", "sample_id", b"sample_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Candidate = Candidate
+Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
-@typing.final
-class IdentifyFacesResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class IdentifyFacesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FACES_FIELD_NUMBER: builtins.int
-    @property
-    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Identification]:
+    FACES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def faces(self) -> _containers.RepeatedCompositeFieldContainer[Global___Identification]:
         """One for each face found; empty when there is none."""
 
     def __init__(
         self,
         *,
-        faces: collections.abc.Iterable[global___Identification] | None = ...,
+        faces: _abc.Iterable[Global___Identification] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["faces", b"faces"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faces", b"faces"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___IdentifyFacesResponse = IdentifyFacesResponse
+Global___IdentifyFacesResponse: _TypeAlias = IdentifyFacesResponse  # noqa: Y015
 
-@typing.final
-class IdentifySequenceRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class IdentifySequenceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    IMAGES_FIELD_NUMBER: builtins.int
-    TOP_K_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    TOP_K_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    top_k: builtins.int
+    top_k: _builtins.int
     """How many subjects to return: 1 to 1,000. Default 5."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
-    label: builtins.str
+    label: _builtins.str
     """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
     Default: the image's label.
     """
-    @property
-    def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Image]:
         """1 to 1,000 views of one person."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        images: collections.abc.Iterable[facespace.v1.media_pb2.Image] | None = ...,
-        top_k: builtins.int | None = ...,
-        false_match_rate: builtins.float | None = ...,
-        label: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        images: _abc.Iterable[_media_pb2.Image] | None = ...,
+        top_k: _builtins.int | None = ...,
+        false_match_rate: _builtins.float | None = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_top_k", b"_top_k"]) -> typing.Literal["top_k"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
+    _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
 
-global___IdentifySequenceRequest = IdentifySequenceRequest
+Global___IdentifySequenceRequest: _TypeAlias = IdentifySequenceRequest  # noqa: Y015
 
-@typing.final
-class BulkIdentifyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BulkIdentifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    IMAGES_FIELD_NUMBER: builtins.int
-    TOP_K_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    ALL_FACES_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    TOP_K_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    ALL_FACES_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    top_k: builtins.int
+    top_k: _builtins.int
     """How many subjects to return: 1 to 1,000. Default 5."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
-    all_faces: builtins.bool
+    all_faces: _builtins.bool
     """Answer as IdentifyFaces does, rather than as Identify."""
-    label: builtins.str
+    label: _builtins.str
     """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
     Default: the image's label.
     """
-    @property
-    def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Image]:
         """At most 1,000 independent probes."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        images: collections.abc.Iterable[facespace.v1.media_pb2.Image] | None = ...,
-        top_k: builtins.int | None = ...,
-        false_match_rate: builtins.float | None = ...,
-        all_faces: builtins.bool = ...,
-        label: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        images: _abc.Iterable[_media_pb2.Image] | None = ...,
+        top_k: _builtins.int | None = ...,
+        false_match_rate: _builtins.float | None = ...,
+        all_faces: _builtins.bool = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "all_faces", b"all_faces", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_top_k", b"_top_k"]) -> typing.Literal["top_k"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "false_match_rate", b"false_match_rate", "top_k", b"top_k"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_top_k", b"_top_k", "all_faces", b"all_faces", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "images", b"images", "label", b"label", "top_k", b"top_k"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
+    _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
 
-global___BulkIdentifyRequest = BulkIdentifyRequest
+Global___BulkIdentifyRequest: _TypeAlias = BulkIdentifyRequest  # noqa: Y015
 
-@typing.final
-class BulkIdentifyResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class BulkIdentifyResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RESULTS_FIELD_NUMBER: builtins.int
-    @property
-    def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___BulkIdentifyResult]:
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___BulkIdentifyResult]:
         """One for each image, in order."""
 
     def __init__(
         self,
         *,
-        results: collections.abc.Iterable[global___BulkIdentifyResult] | None = ...,
+        results: _abc.Iterable[Global___BulkIdentifyResult] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["results", b"results"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkIdentifyResponse = BulkIdentifyResponse
+Global___BulkIdentifyResponse: _TypeAlias = BulkIdentifyResponse  # noqa: Y015
 
-@typing.final
-class BulkIdentifyResult(google.protobuf.message.Message):
+@_typing.final
+class BulkIdentifyResult(_message.Message):
     """The decisions about one image."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FACES_FIELD_NUMBER: builtins.int
-    FAILURE_FIELD_NUMBER: builtins.int
-    @property
-    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Identification]:
+    FACES_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def faces(self) -> _containers.RepeatedCompositeFieldContainer[Global___Identification]:
         """Exactly one, unless `all_faces` was asked for or the image was refused."""
 
-    @property
-    def failure(self) -> facespace.v1.model_pb2.Failure:
+    @_builtins.property
+    def failure(self) -> _model_pb2.Failure:
         """Why the image was refused."""
 
     def __init__(
         self,
         *,
-        faces: collections.abc.Iterable[global___Identification] | None = ...,
-        failure: facespace.v1.model_pb2.Failure | None = ...,
+        faces: _abc.Iterable[Global___Identification] | None = ...,
+        failure: _model_pb2.Failure | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["failure", b"failure"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["faces", b"faces", "failure", b"failure"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faces", b"faces", "failure", b"failure"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___BulkIdentifyResult = BulkIdentifyResult
+Global___BulkIdentifyResult: _TypeAlias = BulkIdentifyResult  # noqa: Y015
 
-@typing.final
-class VerifyRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class VerifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject's name."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """Between 0 and 1. Default: the rate that the model was trained for."""
-    label: builtins.str
+    label: _builtins.str
     """The source of the sightings that this makes, such as a camera: at most 1,024 characters.
     Default: the image's label.
     """
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The probe."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
-        false_match_rate: builtins.float | None = ...,
-        label: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        image: _media_pb2.Image | None = ...,
+        false_match_rate: _builtins.float | None = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "subject", b"subject"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
 
-global___VerifyRequest = VerifyRequest
+Global___VerifyRequest: _TypeAlias = VerifyRequest  # noqa: Y015
 
-@typing.final
-class Verification(google.protobuf.message.Message):
+@_typing.final
+class Verification(_message.Message):
     """The answer to "is this that person?"."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    OUTCOME_FIELD_NUMBER: builtins.int
-    DISTANCE_FIELD_NUMBER: builtins.int
-    THRESHOLD_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    outcome: global___Outcome.ValueType
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
     """OUTCOME_MATCH, OUTCOME_UNKNOWN or OUTCOME_NO_FACE."""
-    distance: builtins.float
+    distance: _builtins.float
     """To the subject's nearest sample. A key without SCOPE_MANAGE or SCOPE_ADMIN sees it only for a
     match.
     """
-    threshold: builtins.float
+    threshold: _builtins.float
     """The one-to-one threshold, which is looser than Identify's."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that answered."""
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face is, in a photo."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality; unset for a tensor and for no face. A poor face is OUTCOME_UNKNOWN."""
 
     def __init__(
         self,
         *,
-        outcome: global___Outcome.ValueType = ...,
-        distance: builtins.float | None = ...,
-        threshold: builtins.float = ...,
-        model_version: builtins.int = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        distance: _builtins.float | None = ...,
+        threshold: _builtins.float = ...,
+        model_version: _builtins.int = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "threshold", b"threshold"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_distance", b"_distance"]) -> typing.Literal["distance"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distance", b"_distance", "box", b"box", "distance", b"distance", "model_version", b"model_version", "outcome", b"outcome", "quality", b"quality", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__distance: _TypeAlias = _typing.Literal["distance"]  # noqa: Y015
+    _WhichOneofArgType__distance: _TypeAlias = _typing.Literal["_distance", b"_distance"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__distance) -> _WhichOneofReturnType__distance | None: ...
 
-global___Verification = Verification
+Global___Verification: _TypeAlias = Verification  # noqa: Y015
 
-@typing.final
-class DetectRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DetectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    IMAGE_FIELD_NUMBER: builtins.int
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    IMAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The photo."""
 
     def __init__(
         self,
         *,
-        image: facespace.v1.media_pb2.Image | None = ...,
+        image: _media_pb2.Image | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["image", b"image"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DetectRequest = DetectRequest
+Global___DetectRequest: _TypeAlias = DetectRequest  # noqa: Y015
 
-@typing.final
-class DetectResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DetectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FACES_FIELD_NUMBER: builtins.int
-    @property
-    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DetectedFace]:
+    FACES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def faces(self) -> _containers.RepeatedCompositeFieldContainer[Global___DetectedFace]:
         """The most prominent first, as IdentifyFaces gives them; empty when there is none."""
 
     def __init__(
         self,
         *,
-        faces: collections.abc.Iterable[global___DetectedFace] | None = ...,
+        faces: _abc.Iterable[Global___DetectedFace] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["faces", b"faces"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faces", b"faces"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DetectResponse = DetectResponse
+Global___DetectResponse: _TypeAlias = DetectResponse  # noqa: Y015
 
-@typing.final
-class DetectedFace(google.protobuf.message.Message):
+@_typing.final
+class DetectedFace(_message.Message):
     """A face in a photo."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    BOX_FIELD_NUMBER: builtins.int
-    LANDMARKS_FIELD_NUMBER: builtins.int
-    CONFIDENCE_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    confidence: builtins.float
+    BOX_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    confidence: _builtins.float
     """The detector's score that this is a face, from 0 to 1. It is not a probability."""
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where it is."""
 
-    @property
-    def landmarks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Point]:
+    @_builtins.property
+    def landmarks(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Point]:
         """The eyes, the tip of the nose and the corners of the mouth. Each pair starts with the one on
         the left in an upright picture. Empty unless the server has YuNet.
         """
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality."""
 
     def __init__(
         self,
         *,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        landmarks: collections.abc.Iterable[facespace.v1.media_pb2.Point] | None = ...,
-        confidence: builtins.float = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
+        box: _media_pb2.Box | None = ...,
+        landmarks: _abc.Iterable[_media_pb2.Point] | None = ...,
+        confidence: _builtins.float = ...,
+        quality: _media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "confidence", b"confidence", "landmarks", b"landmarks", "quality", b"quality"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "confidence", b"confidence", "landmarks", b"landmarks", "quality", b"quality"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DetectedFace = DetectedFace
+Global___DetectedFace: _TypeAlias = DetectedFace  # noqa: Y015
 
-@typing.final
-class CompareRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class CompareRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FIRST_FIELD_NUMBER: builtins.int
-    SECOND_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    false_match_rate: builtins.float
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    false_match_rate: _builtins.float
     """The share of pairs of different people that may match: between 0 and 1. Default 0.001."""
-    @property
-    def first(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def first(self) -> _media_pb2.Image:
         """One photo. Its main face is taken, or the one in its box."""
 
-    @property
-    def second(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def second(self) -> _media_pb2.Image:
         """The other photo, likewise."""
 
     def __init__(
         self,
         *,
-        first: facespace.v1.media_pb2.Image | None = ...,
-        second: facespace.v1.media_pb2.Image | None = ...,
-        false_match_rate: builtins.float | None = ...,
+        first: _media_pb2.Image | None = ...,
+        second: _media_pb2.Image | None = ...,
+        false_match_rate: _builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "false_match_rate", b"false_match_rate", "first", b"first", "second", b"second"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
 
-global___CompareRequest = CompareRequest
+Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
 
-@typing.final
-class Comparison(google.protobuf.message.Message):
+@_typing.final
+class Comparison(_message.Message):
     """The answer to "are these two one person?"."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    OUTCOME_FIELD_NUMBER: builtins.int
-    DISTANCE_FIELD_NUMBER: builtins.int
-    THRESHOLD_FIELD_NUMBER: builtins.int
-    CHANCE_FIELD_NUMBER: builtins.int
-    EXPLANATION_FIELD_NUMBER: builtins.int
-    FIRST_FIELD_NUMBER: builtins.int
-    SECOND_FIELD_NUMBER: builtins.int
-    WARNING_FIELD_NUMBER: builtins.int
-    outcome: global___Outcome.ValueType
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    CHANCE_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
     """OUTCOME_MATCH; OUTCOME_UNKNOWN if the faces are not near enough, or either is too poor; or
     OUTCOME_NO_FACE if either photo shows none.
     """
-    distance: builtins.float
+    distance: _builtins.float
     """The cosine distance between the faces: smaller is nearer. Unset for OUTCOME_NO_FACE."""
-    threshold: builtins.float
+    threshold: _builtins.float
     """The largest distance that could match; 0 for OUTCOME_NO_FACE."""
-    chance: builtins.float
+    chance: _builtins.float
     """The share of pairs of different people who come this near. It is never below what the
     embedder's reference has measured. Unset if a face is missing or poor.
     """
-    explanation: builtins.str
+    explanation: _builtins.str
     """The chance in words, or else which picture could not be compared, and why."""
-    warning: builtins.str
+    warning: _builtins.str
     """What the server lacks for a better answer, such as an embedder; empty for nothing."""
-    @property
-    def first(self) -> global___ComparedFace:
+    @_builtins.property
+    def first(self) -> Global___ComparedFace:
         """The face in the first photo; unset if there is none."""
 
-    @property
-    def second(self) -> global___ComparedFace:
+    @_builtins.property
+    def second(self) -> Global___ComparedFace:
         """The face in the second photo; unset if there is none."""
 
     def __init__(
         self,
         *,
-        outcome: global___Outcome.ValueType = ...,
-        distance: builtins.float | None = ...,
-        threshold: builtins.float = ...,
-        chance: builtins.float | None = ...,
-        explanation: builtins.str = ...,
-        first: global___ComparedFace | None = ...,
-        second: global___ComparedFace | None = ...,
-        warning: builtins.str = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        distance: _builtins.float | None = ...,
+        threshold: _builtins.float = ...,
+        chance: _builtins.float | None = ...,
+        explanation: _builtins.str = ...,
+        first: Global___ComparedFace | None = ...,
+        second: Global___ComparedFace | None = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "first", b"first", "second", b"second"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "explanation", b"explanation", "first", b"first", "outcome", b"outcome", "second", b"second", "threshold", b"threshold", "warning", b"warning"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_chance", b"_chance"]) -> typing.Literal["chance"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_distance", b"_distance"]) -> typing.Literal["distance"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "first", b"first", "second", b"second"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chance", b"_chance", "_distance", b"_distance", "chance", b"chance", "distance", b"distance", "explanation", b"explanation", "first", b"first", "outcome", b"outcome", "second", b"second", "threshold", b"threshold", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__chance: _TypeAlias = _typing.Literal["chance"]  # noqa: Y015
+    _WhichOneofArgType__chance: _TypeAlias = _typing.Literal["_chance", b"_chance"]  # noqa: Y015
+    _WhichOneofReturnType__distance: _TypeAlias = _typing.Literal["distance"]  # noqa: Y015
+    _WhichOneofArgType__distance: _TypeAlias = _typing.Literal["_distance", b"_distance"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__chance) -> _WhichOneofReturnType__chance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__distance) -> _WhichOneofReturnType__distance | None: ...
 
-global___Comparison = Comparison
+Global___Comparison: _TypeAlias = Comparison  # noqa: Y015
 
-@typing.final
-class ComparedFace(google.protobuf.message.Message):
+@_typing.final
+class ComparedFace(_message.Message):
     """One side of a comparison."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face is."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality."""
 
     def __init__(
         self,
         *,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "quality", b"quality"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ComparedFace = ComparedFace
+Global___ComparedFace: _TypeAlias = ComparedFace  # noqa: Y015
 
-@typing.final
-class ReconstructRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ReconstructRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    RANK_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The face."""
 
-    @property
-    def rank(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def rank(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """A lower rank than the model's, per mode; empty for the model's own."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
-        rank: collections.abc.Iterable[builtins.int] | None = ...,
+        gallery: _builtins.str = ...,
+        image: _media_pb2.Image | None = ...,
+        rank: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "image", b"image", "rank", b"rank"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "image", b"image", "rank", b"rank"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ReconstructRequest = ReconstructRequest
+Global___ReconstructRequest: _TypeAlias = ReconstructRequest  # noqa: Y015
 
-@typing.final
-class Reconstruction(google.protobuf.message.Message):
+@_typing.final
+class Reconstruction(_message.Message):
     """A face as the model sees it."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ARRAY_FIELD_NUMBER: builtins.int
-    RESIDUAL_FIELD_NUMBER: builtins.int
-    ERROR_FIELD_NUMBER: builtins.int
-    RANK_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    error: builtins.float
+    ARRAY_FIELD_NUMBER: _builtins.int
+    RESIDUAL_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    error: _builtins.float
     """The distance from face space: the norm of the residual."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that answered."""
-    @property
-    def array(self) -> facespace.v1.media_pb2.Array:
+    @_builtins.property
+    def array(self) -> _media_pb2.Array:
         """The reconstruction, as float32; 0 to 255 for images, and not clipped."""
 
-    @property
-    def residual(self) -> facespace.v1.media_pb2.Array:
+    @_builtins.property
+    def residual(self) -> _media_pb2.Array:
         """The normalised face minus the reconstruction."""
 
-    @property
-    def rank(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def rank(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The rank that was used."""
 
     def __init__(
         self,
         *,
-        array: facespace.v1.media_pb2.Array | None = ...,
-        residual: facespace.v1.media_pb2.Array | None = ...,
-        error: builtins.float = ...,
-        rank: collections.abc.Iterable[builtins.int] | None = ...,
-        model_version: builtins.int = ...,
+        array: _media_pb2.Array | None = ...,
+        residual: _media_pb2.Array | None = ...,
+        error: _builtins.float = ...,
+        rank: _abc.Iterable[_builtins.int] | None = ...,
+        model_version: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["array", b"array", "residual", b"residual"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["array", b"array", "error", b"error", "model_version", b"model_version", "rank", b"rank", "residual", b"residual"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "residual", b"residual"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["array", b"array", "error", b"error", "model_version", b"model_version", "rank", b"rank", "residual", b"residual"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Reconstruction = Reconstruction
+Global___Reconstruction: _TypeAlias = Reconstruction  # noqa: Y015
 
-@typing.final
-class ProjectRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The face."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
+        gallery: _builtins.str = ...,
+        image: _media_pb2.Image | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["image", b"image"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "image", b"image"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "image", b"image"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ProjectRequest = ProjectRequest
+Global___ProjectRequest: _TypeAlias = ProjectRequest  # noqa: Y015
 
-@typing.final
-class ProjectResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ProjectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FEATURES_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    model_version: builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.int
     """The model that answered."""
-    @property
-    def features(self) -> facespace.v1.media_pb2.Array:
+    @_builtins.property
+    def features(self) -> _media_pb2.Array:
         """float32, in the model's `feature_shape`."""
 
     def __init__(
         self,
         *,
-        features: facespace.v1.media_pb2.Array | None = ...,
-        model_version: builtins.int = ...,
+        features: _media_pb2.Array | None = ...,
+        model_version: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["features", b"features"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "model_version", b"model_version"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["features", b"features"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "model_version", b"model_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ProjectResponse = ProjectResponse
+Global___ProjectResponse: _TypeAlias = ProjectResponse  # noqa: Y015
 
-@typing.final
-class ListSubjectsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSubjectsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    NAME_CONTAINS_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    NAME_CONTAINS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
-    name_contains: builtins.str
+    name_contains: _builtins.str
     """Only names that contain this text, whatever their case and accents: at most 256 characters.
     No character is a wildcard.
     """
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Only subjects whose metadata has each of these keys with exactly this value."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
-        name_contains: builtins.str = ...,
-        metadata: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        gallery: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        name_contains: _builtins.str = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "metadata", b"metadata", "name_contains", b"name_contains", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "metadata", b"metadata", "name_contains", b"name_contains", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSubjectsRequest = ListSubjectsRequest
+Global___ListSubjectsRequest: _TypeAlias = ListSubjectsRequest  # noqa: Y015
 
-@typing.final
-class ListSubjectsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSubjectsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUBJECTS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def subjects(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.gallery_pb2.Subject]:
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedCompositeFieldContainer[_gallery_pb2.Subject]:
         """One page."""
 
     def __init__(
         self,
         *,
-        subjects: collections.abc.Iterable[facespace.v1.gallery_pb2.Subject] | None = ...,
-        next_page_token: builtins.str = ...,
+        subjects: _abc.Iterable[_gallery_pb2.Subject] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "subjects", b"subjects"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSubjectsResponse = ListSubjectsResponse
+Global___ListSubjectsResponse: _TypeAlias = ListSubjectsResponse  # noqa: Y015
 
-@typing.final
-class GetSubjectRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetSubjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject's name."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetSubjectRequest = GetSubjectRequest
+Global___GetSubjectRequest: _TypeAlias = GetSubjectRequest  # noqa: Y015
 
-@typing.final
-class UpdateSubjectRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class UpdateSubjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject's name."""
-    name: builtins.str
+    name: _builtins.str
     """The new name; unset keeps the old."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def metadata(self) -> global___Metadata:
+    @_builtins.property
+    def metadata(self) -> Global___Metadata:
         """Replaces all the metadata; unset keeps it."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        name: builtins.str | None = ...,
-        metadata: global___Metadata | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        name: _builtins.str | None = ...,
+        metadata: Global___Metadata | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_name", b"_name", "metadata", b"metadata", "name", b"name"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_name", b"_name", "gallery", b"gallery", "metadata", b"metadata", "name", b"name", "request_id", b"request_id", "subject", b"subject"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_name", b"_name"]) -> typing.Literal["name"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "metadata", b"metadata", "name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "gallery", b"gallery", "metadata", b"metadata", "name", b"name", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
 
-global___UpdateSubjectRequest = UpdateSubjectRequest
+Global___UpdateSubjectRequest: _TypeAlias = UpdateSubjectRequest  # noqa: Y015
 
-@typing.final
-class Metadata(google.protobuf.message.Message):
+@_typing.final
+class Metadata(_message.Message):
     """A subject's whole metadata."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class EntriesEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class EntriesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    ENTRIES_FIELD_NUMBER: builtins.int
-    @property
-    def entries(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """At most 16 KiB as JSON."""
 
     def __init__(
         self,
         *,
-        entries: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        entries: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["entries", b"entries"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Metadata = Metadata
+Global___Metadata: _TypeAlias = Metadata  # noqa: Y015
 
-@typing.final
-class MergeSubjectsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class MergeSubjectsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    INTO_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    INTO_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject that goes away."""
-    into: builtins.str
+    into: _builtins.str
     """The subject that receives its samples. Where their metadata differs, this one's is kept."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        into: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        into: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "into", b"into", "request_id", b"request_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "into", b"into", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___MergeSubjectsRequest = MergeSubjectsRequest
+Global___MergeSubjectsRequest: _TypeAlias = MergeSubjectsRequest  # noqa: Y015
 
-@typing.final
-class DeleteSubjectRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteSubjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """The subject's name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteSubjectRequest = DeleteSubjectRequest
+Global___DeleteSubjectRequest: _TypeAlias = DeleteSubjectRequest  # noqa: Y015
 
-@typing.final
-class DeleteAllSubjectsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteAllSubjectsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteAllSubjectsRequest = DeleteAllSubjectsRequest
+Global___DeleteAllSubjectsRequest: _TypeAlias = DeleteAllSubjectsRequest  # noqa: Y015
 
-@typing.final
-class Erasure(google.protobuf.message.Message):
+@_typing.final
+class Erasure(_message.Message):
     """The result of a deletion. What was deleted is already unsearchable."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SAMPLES_FIELD_NUMBER: builtins.int
-    PENDING_FIELD_NUMBER: builtins.int
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    samples: builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    samples: _builtins.int
     """How many samples were deleted."""
-    pending: builtins.bool
+    pending: _builtins.bool
     """A trace remains for now: see Gallery.erasure_pending."""
-    sightings: builtins.int
+    sightings: _builtins.int
     """How many sightings were deleted."""
     def __init__(
         self,
         *,
-        samples: builtins.int = ...,
-        pending: builtins.bool = ...,
-        sightings: builtins.int = ...,
+        samples: _builtins.int = ...,
+        pending: _builtins.bool = ...,
+        sightings: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["pending", b"pending", "samples", b"samples", "sightings", b"sightings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pending", b"pending", "samples", b"samples", "sightings", b"sightings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Erasure = Erasure
+Global___Erasure: _TypeAlias = Erasure  # noqa: Y015
 
-@typing.final
-class ListSamplesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSamplesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """Only this subject's; empty for everyone's."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "page_size", b"page_size", "page_token", b"page_token", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "page_size", b"page_size", "page_token", b"page_token", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSamplesRequest = ListSamplesRequest
+Global___ListSamplesRequest: _TypeAlias = ListSamplesRequest  # noqa: Y015
 
-@typing.final
-class ListSamplesResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSamplesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SAMPLES_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def samples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.gallery_pb2.Sample]:
+    @_builtins.property
+    def samples(self) -> _containers.RepeatedCompositeFieldContainer[_gallery_pb2.Sample]:
         """One page."""
 
     def __init__(
         self,
         *,
-        samples: collections.abc.Iterable[facespace.v1.gallery_pb2.Sample] | None = ...,
-        next_page_token: builtins.str = ...,
+        samples: _abc.Iterable[_gallery_pb2.Sample] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "samples", b"samples"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "samples", b"samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSamplesResponse = ListSamplesResponse
+Global___ListSamplesResponse: _TypeAlias = ListSamplesResponse  # noqa: Y015
 
-@typing.final
-class GetSampleRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetSampleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The sample."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sample_id: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        sample_id: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "sample_id", b"sample_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "sample_id", b"sample_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetSampleRequest = GetSampleRequest
+Global___GetSampleRequest: _TypeAlias = GetSampleRequest  # noqa: Y015
 
-@typing.final
-class ListThumbnailsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListThumbnailsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SAMPLE_IDS_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SAMPLE_IDS_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    quality: builtins.bool
+    quality: _builtins.bool
     """Judge each face's quality too, which takes longer."""
-    @property
-    def sample_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def sample_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """At most 100."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sample_ids: collections.abc.Iterable[builtins.int] | None = ...,
-        quality: builtins.bool = ...,
+        gallery: _builtins.str = ...,
+        sample_ids: _abc.Iterable[_builtins.int] | None = ...,
+        quality: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "quality", b"quality", "sample_ids", b"sample_ids"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "quality", b"quality", "sample_ids", b"sample_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListThumbnailsRequest = ListThumbnailsRequest
+Global___ListThumbnailsRequest: _TypeAlias = ListThumbnailsRequest  # noqa: Y015
 
-@typing.final
-class ListThumbnailsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListThumbnailsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    THUMBNAILS_FIELD_NUMBER: builtins.int
-    @property
-    def thumbnails(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Thumbnail]:
+    THUMBNAILS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def thumbnails(self) -> _containers.RepeatedCompositeFieldContainer[Global___Thumbnail]:
         """In the order asked for. A tensor has none, nor has a sample that does not exist."""
 
     def __init__(
         self,
         *,
-        thumbnails: collections.abc.Iterable[global___Thumbnail] | None = ...,
+        thumbnails: _abc.Iterable[Global___Thumbnail] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["thumbnails", b"thumbnails"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["thumbnails", b"thumbnails"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListThumbnailsResponse = ListThumbnailsResponse
+Global___ListThumbnailsResponse: _TypeAlias = ListThumbnailsResponse  # noqa: Y015
 
-@typing.final
-class Thumbnail(google.protobuf.message.Message):
+@_typing.final
+class Thumbnail(_message.Message):
     """A small picture of a sample."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    JPEG_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    sample_id: builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    sample_id: _builtins.int
     """The sample."""
-    jpeg: builtins.bytes
+    jpeg: _builtins.bytes
     """A JPEG file of at most 160 pixels a side."""
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality, if it was asked for."""
 
     def __init__(
         self,
         *,
-        sample_id: builtins.int = ...,
-        jpeg: builtins.bytes = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
+        sample_id: _builtins.int = ...,
+        jpeg: _builtins.bytes = ...,
+        quality: _media_pb2.Quality | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["jpeg", b"jpeg", "quality", b"quality", "sample_id", b"sample_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpeg", b"jpeg", "quality", b"quality", "sample_id", b"sample_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Thumbnail = Thumbnail
+Global___Thumbnail: _TypeAlias = Thumbnail  # noqa: Y015
 
-@typing.final
-class MoveSampleRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class MoveSampleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The sample."""
-    subject: builtins.str
+    subject: _builtins.str
     """The name of the subject that receives it."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sample_id: builtins.int = ...,
-        subject: builtins.str = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        sample_id: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sample_id", b"sample_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sample_id", b"sample_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___MoveSampleRequest = MoveSampleRequest
+Global___MoveSampleRequest: _TypeAlias = MoveSampleRequest  # noqa: Y015
 
-@typing.final
-class DeleteSampleRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteSampleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SAMPLE_ID_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SAMPLE_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    sample_id: builtins.int
+    sample_id: _builtins.int
     """The sample."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sample_id: builtins.int = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        sample_id: _builtins.int = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sample_id", b"sample_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sample_id", b"sample_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteSampleRequest = DeleteSampleRequest
+Global___DeleteSampleRequest: _TypeAlias = DeleteSampleRequest  # noqa: Y015

@@ -6,7 +6,7 @@ import warnings
 from facespace.v1 import gallery_pb2 as facespace_dot_v1_dot_gallery__pb2
 from facespace.v1 import recognition_pb2 as facespace_dot_v1_dot_recognition__pb2
 
-GRPC_GENERATED_VERSION = '1.71.2'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -19,14 +19,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in facespace/v1/recognition_pb2_grpc.py depends on'
+        + ' but the generated code in facespace/v1/recognition_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class RecognitionStub(object):
+class RecognitionStub:
     """Every write is durable, and seen by every later call on any replica, when it returns.
     A call that needs a model trains the gallery first if nothing has. It fails with
     FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
@@ -151,7 +151,7 @@ class RecognitionStub(object):
                 _registered_method=True)
 
 
-class RecognitionServicer(object):
+class RecognitionServicer:
     """Every write is durable, and seen by every later call on any replica, when it returns.
     A call that needs a model trains the gallery first if nothing has. It fails with
     FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
@@ -441,7 +441,7 @@ def add_RecognitionServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Recognition(object):
+class Recognition:
     """Every write is durable, and seen by every later call on any replica, when it returns.
     A call that needs a model trains the gallery first if nothing has. It fails with
     FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and

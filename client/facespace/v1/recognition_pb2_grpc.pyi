@@ -3,20 +3,29 @@
 isort:skip_file
 Enrolling and recognising faces. access.proto lists the errors that all calls share."""
 
-import abc
-import collections.abc
-import facespace.v1.gallery_pb2
-import facespace.v1.recognition_pb2
-import grpc
-import grpc.aio
-import typing
+from collections import abc as _abc
+from facespace.v1 import gallery_pb2 as _gallery_pb2
+from facespace.v1 import recognition_pb2 as _recognition_pb2
+from grpc import aio as _aio
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class RecognitionStub:
     """Every write is durable, and seen by every later call on any replica, when it returns.
@@ -25,504 +34,335 @@ class RecognitionStub:
     with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    Enroll: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.EnrollRequest,
-        facespace.v1.recognition_pb2.EnrollResponse,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> RecognitionAsyncStub: ...
+    Enroll: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.EnrollRequest, _recognition_pb2.EnrollResponse]
     """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
     INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
     is too poor to tell people apart. ALREADY_EXISTS: see `new`.
     """
-
-    BulkEnroll: grpc.StreamStreamMultiCallable[
-        facespace.v1.recognition_pb2.BulkEnrollRequest,
-        facespace.v1.recognition_pb2.BulkEnrollResponse,
-    ]
+    BulkEnroll: _grpc.StreamStreamMultiCallable[_recognition_pb2.BulkEnrollRequest, _recognition_pb2.BulkEnrollResponse]
     """Enrols batches, with one commit and one reply for each. A bad item fails alone."""
-
-    Identify: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifyRequest,
-        facespace.v1.recognition_pb2.Identification,
-    ]
+    Identify: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.IdentifyRequest, _recognition_pb2.Identification]
     """Says who the main face is. No face, or a stranger's, is an outcome and not an error."""
-
-    IdentifyFaces: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifyRequest,
-        facespace.v1.recognition_pb2.IdentifyFacesResponse,
-    ]
+    IdentifyFaces: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.IdentifyRequest, _recognition_pb2.IdentifyFacesResponse]
     """Says who each face is, giving a subject to at most one of them."""
-
-    IdentifySequence: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifySequenceRequest,
-        facespace.v1.recognition_pb2.Identification,
-    ]
+    IdentifySequence: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.IdentifySequenceRequest, _recognition_pb2.Identification]
     """Gives one answer for several views of one person. Frames with no face are passed over."""
-
-    BulkIdentify: grpc.StreamStreamMultiCallable[
-        facespace.v1.recognition_pb2.BulkIdentifyRequest,
-        facespace.v1.recognition_pb2.BulkIdentifyResponse,
-    ]
+    BulkIdentify: _grpc.StreamStreamMultiCallable[_recognition_pb2.BulkIdentifyRequest, _recognition_pb2.BulkIdentifyResponse]
     """Identifies batches, with one reply for each. A bad item fails alone."""
-
-    Verify: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.VerifyRequest,
-        facespace.v1.recognition_pb2.Verification,
-    ]
+    Verify: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.VerifyRequest, _recognition_pb2.Verification]
     """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
     SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
     """
-
-    Detect: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DetectRequest,
-        facespace.v1.recognition_pb2.DetectResponse,
-    ]
+    Detect: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.DetectRequest, _recognition_pb2.DetectResponse]
     """Finds every face in a photo. It needs no gallery, and stores nothing.
     INVALID_ARGUMENT: the image is unreadable, or has a box.
     """
-
-    Compare: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.CompareRequest,
-        facespace.v1.recognition_pb2.Comparison,
-    ]
+    Compare: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.CompareRequest, _recognition_pb2.Comparison]
     """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
     a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
     """
-
-    Reconstruct: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ReconstructRequest,
-        facespace.v1.recognition_pb2.Reconstruction,
-    ]
+    Reconstruct: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.ReconstructRequest, _recognition_pb2.Reconstruction]
     """Projects a face on the model's pixel basis and back.
     INVALID_ARGUMENT: no face, or a rank above the model's. FAILED_PRECONDITION: erasure pending.
     """
-
-    Project: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ProjectRequest,
-        facespace.v1.recognition_pb2.ProjectResponse,
-    ]
+    Project: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.ProjectRequest, _recognition_pb2.ProjectResponse]
     """Returns the features that a face is searched by. It fails as Reconstruct does."""
-
-    ListSubjects: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListSubjectsRequest,
-        facespace.v1.recognition_pb2.ListSubjectsResponse,
-    ]
+    ListSubjects: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.ListSubjectsRequest, _recognition_pb2.ListSubjectsResponse]
     """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
-
-    GetSubject: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.GetSubjectRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    GetSubject: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.GetSubjectRequest, _gallery_pb2.Subject]
     """Describes one subject."""
-
-    UpdateSubject: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.UpdateSubjectRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    UpdateSubject: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.UpdateSubjectRequest, _gallery_pb2.Subject]
     """Renames a subject or replaces its metadata. ALREADY_EXISTS: the new name is taken."""
-
-    MergeSubjects: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.MergeSubjectsRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    MergeSubjects: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.MergeSubjectsRequest, _gallery_pb2.Subject]
     """Moves one subject's samples and sightings to another, and returns the one that remains."""
-
-    DeleteSubject: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteSubjectRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSubject: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.DeleteSubjectRequest, _recognition_pb2.Erasure]
     """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
     unknown sightings that match its samples.
     """
-
-    DeleteAllSubjects: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteAllSubjects: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.DeleteAllSubjectsRequest, _recognition_pb2.Erasure]
     """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
-
-    ListSamples: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListSamplesRequest,
-        facespace.v1.recognition_pb2.ListSamplesResponse,
-    ]
+    ListSamples: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.ListSamplesRequest, _recognition_pb2.ListSamplesResponse]
     """Lists samples, in the order of their enrolment."""
-
-    GetSample: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.GetSampleRequest,
-        facespace.v1.gallery_pb2.Sample,
-    ]
+    GetSample: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.GetSampleRequest, _gallery_pb2.Sample]
     """Returns one sample with its pixels."""
-
-    ListThumbnails: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListThumbnailsRequest,
-        facespace.v1.recognition_pb2.ListThumbnailsResponse,
-    ]
+    ListThumbnails: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.ListThumbnailsRequest, _recognition_pb2.ListThumbnailsResponse]
     """Returns small pictures of samples, for showing many at once."""
-
-    MoveSample: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.MoveSampleRequest,
-        facespace.v1.gallery_pb2.Sample,
-    ]
+    MoveSample: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.MoveSampleRequest, _gallery_pb2.Sample]
     """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
     beside a copy that the subject has already. A subject goes with its last sample.
     """
-
-    DeleteSample: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteSampleRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSample: _grpc.UnaryUnaryMultiCallable[_recognition_pb2.DeleteSampleRequest, _recognition_pb2.Erasure]
     """Erases a sample as DeleteSubject would. A subject goes with its last sample."""
 
-class RecognitionAsyncStub:
+@_typing.type_check_only
+class RecognitionAsyncStub(RecognitionStub):
     """Every write is durable, and seen by every later call on any replica, when it returns.
     A call that needs a model trains the gallery first if nothing has. It fails with
     FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
     with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
-    Enroll: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.EnrollRequest,
-        facespace.v1.recognition_pb2.EnrollResponse,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Enroll: _aio.UnaryUnaryMultiCallable[_recognition_pb2.EnrollRequest, _recognition_pb2.EnrollResponse]  # type: ignore[assignment]
     """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
     INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
     is too poor to tell people apart. ALREADY_EXISTS: see `new`.
     """
-
-    BulkEnroll: grpc.aio.StreamStreamMultiCallable[
-        facespace.v1.recognition_pb2.BulkEnrollRequest,
-        facespace.v1.recognition_pb2.BulkEnrollResponse,
-    ]
+    BulkEnroll: _aio.StreamStreamMultiCallable[_recognition_pb2.BulkEnrollRequest, _recognition_pb2.BulkEnrollResponse]  # type: ignore[assignment]
     """Enrols batches, with one commit and one reply for each. A bad item fails alone."""
-
-    Identify: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifyRequest,
-        facespace.v1.recognition_pb2.Identification,
-    ]
+    Identify: _aio.UnaryUnaryMultiCallable[_recognition_pb2.IdentifyRequest, _recognition_pb2.Identification]  # type: ignore[assignment]
     """Says who the main face is. No face, or a stranger's, is an outcome and not an error."""
-
-    IdentifyFaces: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifyRequest,
-        facespace.v1.recognition_pb2.IdentifyFacesResponse,
-    ]
+    IdentifyFaces: _aio.UnaryUnaryMultiCallable[_recognition_pb2.IdentifyRequest, _recognition_pb2.IdentifyFacesResponse]  # type: ignore[assignment]
     """Says who each face is, giving a subject to at most one of them."""
-
-    IdentifySequence: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.IdentifySequenceRequest,
-        facespace.v1.recognition_pb2.Identification,
-    ]
+    IdentifySequence: _aio.UnaryUnaryMultiCallable[_recognition_pb2.IdentifySequenceRequest, _recognition_pb2.Identification]  # type: ignore[assignment]
     """Gives one answer for several views of one person. Frames with no face are passed over."""
-
-    BulkIdentify: grpc.aio.StreamStreamMultiCallable[
-        facespace.v1.recognition_pb2.BulkIdentifyRequest,
-        facespace.v1.recognition_pb2.BulkIdentifyResponse,
-    ]
+    BulkIdentify: _aio.StreamStreamMultiCallable[_recognition_pb2.BulkIdentifyRequest, _recognition_pb2.BulkIdentifyResponse]  # type: ignore[assignment]
     """Identifies batches, with one reply for each. A bad item fails alone."""
-
-    Verify: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.VerifyRequest,
-        facespace.v1.recognition_pb2.Verification,
-    ]
+    Verify: _aio.UnaryUnaryMultiCallable[_recognition_pb2.VerifyRequest, _recognition_pb2.Verification]  # type: ignore[assignment]
     """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
     SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
     """
-
-    Detect: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DetectRequest,
-        facespace.v1.recognition_pb2.DetectResponse,
-    ]
+    Detect: _aio.UnaryUnaryMultiCallable[_recognition_pb2.DetectRequest, _recognition_pb2.DetectResponse]  # type: ignore[assignment]
     """Finds every face in a photo. It needs no gallery, and stores nothing.
     INVALID_ARGUMENT: the image is unreadable, or has a box.
     """
-
-    Compare: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.CompareRequest,
-        facespace.v1.recognition_pb2.Comparison,
-    ]
+    Compare: _aio.UnaryUnaryMultiCallable[_recognition_pb2.CompareRequest, _recognition_pb2.Comparison]  # type: ignore[assignment]
     """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
     a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
     """
-
-    Reconstruct: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ReconstructRequest,
-        facespace.v1.recognition_pb2.Reconstruction,
-    ]
+    Reconstruct: _aio.UnaryUnaryMultiCallable[_recognition_pb2.ReconstructRequest, _recognition_pb2.Reconstruction]  # type: ignore[assignment]
     """Projects a face on the model's pixel basis and back.
     INVALID_ARGUMENT: no face, or a rank above the model's. FAILED_PRECONDITION: erasure pending.
     """
-
-    Project: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ProjectRequest,
-        facespace.v1.recognition_pb2.ProjectResponse,
-    ]
+    Project: _aio.UnaryUnaryMultiCallable[_recognition_pb2.ProjectRequest, _recognition_pb2.ProjectResponse]  # type: ignore[assignment]
     """Returns the features that a face is searched by. It fails as Reconstruct does."""
-
-    ListSubjects: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListSubjectsRequest,
-        facespace.v1.recognition_pb2.ListSubjectsResponse,
-    ]
+    ListSubjects: _aio.UnaryUnaryMultiCallable[_recognition_pb2.ListSubjectsRequest, _recognition_pb2.ListSubjectsResponse]  # type: ignore[assignment]
     """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
-
-    GetSubject: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.GetSubjectRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    GetSubject: _aio.UnaryUnaryMultiCallable[_recognition_pb2.GetSubjectRequest, _gallery_pb2.Subject]  # type: ignore[assignment]
     """Describes one subject."""
-
-    UpdateSubject: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.UpdateSubjectRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    UpdateSubject: _aio.UnaryUnaryMultiCallable[_recognition_pb2.UpdateSubjectRequest, _gallery_pb2.Subject]  # type: ignore[assignment]
     """Renames a subject or replaces its metadata. ALREADY_EXISTS: the new name is taken."""
-
-    MergeSubjects: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.MergeSubjectsRequest,
-        facespace.v1.gallery_pb2.Subject,
-    ]
+    MergeSubjects: _aio.UnaryUnaryMultiCallable[_recognition_pb2.MergeSubjectsRequest, _gallery_pb2.Subject]  # type: ignore[assignment]
     """Moves one subject's samples and sightings to another, and returns the one that remains."""
-
-    DeleteSubject: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteSubjectRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSubject: _aio.UnaryUnaryMultiCallable[_recognition_pb2.DeleteSubjectRequest, _recognition_pb2.Erasure]  # type: ignore[assignment]
     """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
     unknown sightings that match its samples.
     """
-
-    DeleteAllSubjects: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteAllSubjects: _aio.UnaryUnaryMultiCallable[_recognition_pb2.DeleteAllSubjectsRequest, _recognition_pb2.Erasure]  # type: ignore[assignment]
     """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
-
-    ListSamples: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListSamplesRequest,
-        facespace.v1.recognition_pb2.ListSamplesResponse,
-    ]
+    ListSamples: _aio.UnaryUnaryMultiCallable[_recognition_pb2.ListSamplesRequest, _recognition_pb2.ListSamplesResponse]  # type: ignore[assignment]
     """Lists samples, in the order of their enrolment."""
-
-    GetSample: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.GetSampleRequest,
-        facespace.v1.gallery_pb2.Sample,
-    ]
+    GetSample: _aio.UnaryUnaryMultiCallable[_recognition_pb2.GetSampleRequest, _gallery_pb2.Sample]  # type: ignore[assignment]
     """Returns one sample with its pixels."""
-
-    ListThumbnails: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.ListThumbnailsRequest,
-        facespace.v1.recognition_pb2.ListThumbnailsResponse,
-    ]
+    ListThumbnails: _aio.UnaryUnaryMultiCallable[_recognition_pb2.ListThumbnailsRequest, _recognition_pb2.ListThumbnailsResponse]  # type: ignore[assignment]
     """Returns small pictures of samples, for showing many at once."""
-
-    MoveSample: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.MoveSampleRequest,
-        facespace.v1.gallery_pb2.Sample,
-    ]
+    MoveSample: _aio.UnaryUnaryMultiCallable[_recognition_pb2.MoveSampleRequest, _gallery_pb2.Sample]  # type: ignore[assignment]
     """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
     beside a copy that the subject has already. A subject goes with its last sample.
     """
-
-    DeleteSample: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.recognition_pb2.DeleteSampleRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSample: _aio.UnaryUnaryMultiCallable[_recognition_pb2.DeleteSampleRequest, _recognition_pb2.Erasure]  # type: ignore[assignment]
     """Erases a sample as DeleteSubject would. A subject goes with its last sample."""
 
-class RecognitionServicer(metaclass=abc.ABCMeta):
+class RecognitionServicer(metaclass=_abc_1.ABCMeta):
     """Every write is durable, and seen by every later call on any replica, when it returns.
     A call that needs a model trains the gallery first if nothing has. It fails with
     FAILED_PRECONDITION when nobody was ever enrolled or the model's network file is missing, and
     with DATA_LOSS when the model fails its checksum. In an emptied gallery every face is unknown.
     """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Enroll(
         self,
-        request: facespace.v1.recognition_pb2.EnrollRequest,
+        request: _recognition_pb2.EnrollRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.EnrollResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.EnrollResponse]]:
+    ) -> _typing.Union[_recognition_pb2.EnrollResponse, _abc.Awaitable[_recognition_pb2.EnrollResponse]]:
         """Adds faces to a subject, all or nothing. Creates the gallery and the subject if need be.
         INVALID_ARGUMENT: an image is unreadable or has no clear face, or, in a photo gallery, its face
         is too poor to tell people apart. ALREADY_EXISTS: see `new`.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def BulkEnroll(
         self,
-        request_iterator: _MaybeAsyncIterator[facespace.v1.recognition_pb2.BulkEnrollRequest],
+        request_iterator: _MaybeAsyncIterator[_recognition_pb2.BulkEnrollRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[facespace.v1.recognition_pb2.BulkEnrollResponse], collections.abc.AsyncIterator[facespace.v1.recognition_pb2.BulkEnrollResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_recognition_pb2.BulkEnrollResponse], _abc.AsyncIterator[_recognition_pb2.BulkEnrollResponse]]:
         """Enrols batches, with one commit and one reply for each. A bad item fails alone."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Identify(
         self,
-        request: facespace.v1.recognition_pb2.IdentifyRequest,
+        request: _recognition_pb2.IdentifyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Identification, collections.abc.Awaitable[facespace.v1.recognition_pb2.Identification]]:
+    ) -> _typing.Union[_recognition_pb2.Identification, _abc.Awaitable[_recognition_pb2.Identification]]:
         """Says who the main face is. No face, or a stranger's, is an outcome and not an error."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def IdentifyFaces(
         self,
-        request: facespace.v1.recognition_pb2.IdentifyRequest,
+        request: _recognition_pb2.IdentifyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.IdentifyFacesResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.IdentifyFacesResponse]]:
+    ) -> _typing.Union[_recognition_pb2.IdentifyFacesResponse, _abc.Awaitable[_recognition_pb2.IdentifyFacesResponse]]:
         """Says who each face is, giving a subject to at most one of them."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def IdentifySequence(
         self,
-        request: facespace.v1.recognition_pb2.IdentifySequenceRequest,
+        request: _recognition_pb2.IdentifySequenceRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Identification, collections.abc.Awaitable[facespace.v1.recognition_pb2.Identification]]:
+    ) -> _typing.Union[_recognition_pb2.Identification, _abc.Awaitable[_recognition_pb2.Identification]]:
         """Gives one answer for several views of one person. Frames with no face are passed over."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def BulkIdentify(
         self,
-        request_iterator: _MaybeAsyncIterator[facespace.v1.recognition_pb2.BulkIdentifyRequest],
+        request_iterator: _MaybeAsyncIterator[_recognition_pb2.BulkIdentifyRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[facespace.v1.recognition_pb2.BulkIdentifyResponse], collections.abc.AsyncIterator[facespace.v1.recognition_pb2.BulkIdentifyResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_recognition_pb2.BulkIdentifyResponse], _abc.AsyncIterator[_recognition_pb2.BulkIdentifyResponse]]:
         """Identifies batches, with one reply for each. A bad item fails alone."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Verify(
         self,
-        request: facespace.v1.recognition_pb2.VerifyRequest,
+        request: _recognition_pb2.VerifyRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Verification, collections.abc.Awaitable[facespace.v1.recognition_pb2.Verification]]:
+    ) -> _typing.Union[_recognition_pb2.Verification, _abc.Awaitable[_recognition_pb2.Verification]]:
         """Says whether the main face is one named subject. To a key without SCOPE_MANAGE or
         SCOPE_ADMIN, a name that is not enrolled looks like one that does not match.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Detect(
         self,
-        request: facespace.v1.recognition_pb2.DetectRequest,
+        request: _recognition_pb2.DetectRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.DetectResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.DetectResponse]]:
+    ) -> _typing.Union[_recognition_pb2.DetectResponse, _abc.Awaitable[_recognition_pb2.DetectResponse]]:
         """Finds every face in a photo. It needs no gallery, and stores nothing.
         INVALID_ARGUMENT: the image is unreadable, or has a box.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Compare(
         self,
-        request: facespace.v1.recognition_pb2.CompareRequest,
+        request: _recognition_pb2.CompareRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Comparison, collections.abc.Awaitable[facespace.v1.recognition_pb2.Comparison]]:
+    ) -> _typing.Union[_recognition_pb2.Comparison, _abc.Awaitable[_recognition_pb2.Comparison]]:
         """Says whether two photos show one person. It needs no gallery, and stores nothing. No face, or
         a poor one, is an outcome and not an error. INVALID_ARGUMENT: an image is unreadable.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Reconstruct(
         self,
-        request: facespace.v1.recognition_pb2.ReconstructRequest,
+        request: _recognition_pb2.ReconstructRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Reconstruction, collections.abc.Awaitable[facespace.v1.recognition_pb2.Reconstruction]]:
+    ) -> _typing.Union[_recognition_pb2.Reconstruction, _abc.Awaitable[_recognition_pb2.Reconstruction]]:
         """Projects a face on the model's pixel basis and back.
         INVALID_ARGUMENT: no face, or a rank above the model's. FAILED_PRECONDITION: erasure pending.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Project(
         self,
-        request: facespace.v1.recognition_pb2.ProjectRequest,
+        request: _recognition_pb2.ProjectRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.ProjectResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ProjectResponse]]:
+    ) -> _typing.Union[_recognition_pb2.ProjectResponse, _abc.Awaitable[_recognition_pb2.ProjectResponse]]:
         """Returns the features that a face is searched by. It fails as Reconstruct does."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListSubjects(
         self,
-        request: facespace.v1.recognition_pb2.ListSubjectsRequest,
+        request: _recognition_pb2.ListSubjectsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.ListSubjectsResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ListSubjectsResponse]]:
+    ) -> _typing.Union[_recognition_pb2.ListSubjectsResponse, _abc.Awaitable[_recognition_pb2.ListSubjectsResponse]]:
         """Lists subjects, in the order of their first enrolment: all, or those that pass every filter."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetSubject(
         self,
-        request: facespace.v1.recognition_pb2.GetSubjectRequest,
+        request: _recognition_pb2.GetSubjectRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Subject, collections.abc.Awaitable[facespace.v1.gallery_pb2.Subject]]:
+    ) -> _typing.Union[_gallery_pb2.Subject, _abc.Awaitable[_gallery_pb2.Subject]]:
         """Describes one subject."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def UpdateSubject(
         self,
-        request: facespace.v1.recognition_pb2.UpdateSubjectRequest,
+        request: _recognition_pb2.UpdateSubjectRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Subject, collections.abc.Awaitable[facespace.v1.gallery_pb2.Subject]]:
+    ) -> _typing.Union[_gallery_pb2.Subject, _abc.Awaitable[_gallery_pb2.Subject]]:
         """Renames a subject or replaces its metadata. ALREADY_EXISTS: the new name is taken."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def MergeSubjects(
         self,
-        request: facespace.v1.recognition_pb2.MergeSubjectsRequest,
+        request: _recognition_pb2.MergeSubjectsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Subject, collections.abc.Awaitable[facespace.v1.gallery_pb2.Subject]]:
+    ) -> _typing.Union[_gallery_pb2.Subject, _abc.Awaitable[_gallery_pb2.Subject]]:
         """Moves one subject's samples and sightings to another, and returns the one that remains."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteSubject(
         self,
-        request: facespace.v1.recognition_pb2.DeleteSubjectRequest,
+        request: _recognition_pb2.DeleteSubjectRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+    ) -> _typing.Union[_recognition_pb2.Erasure, _abc.Awaitable[_recognition_pb2.Erasure]]:
         """Erases a subject, its samples, the models that were fitted on them, its sightings, and the
         unknown sightings that match its samples.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteAllSubjects(
         self,
-        request: facespace.v1.recognition_pb2.DeleteAllSubjectsRequest,
+        request: _recognition_pb2.DeleteAllSubjectsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+    ) -> _typing.Union[_recognition_pb2.Erasure, _abc.Awaitable[_recognition_pb2.Erasure]]:
         """Erases every subject, sample, model and sighting. The gallery stays, with its settings."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListSamples(
         self,
-        request: facespace.v1.recognition_pb2.ListSamplesRequest,
+        request: _recognition_pb2.ListSamplesRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.ListSamplesResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ListSamplesResponse]]:
+    ) -> _typing.Union[_recognition_pb2.ListSamplesResponse, _abc.Awaitable[_recognition_pb2.ListSamplesResponse]]:
         """Lists samples, in the order of their enrolment."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetSample(
         self,
-        request: facespace.v1.recognition_pb2.GetSampleRequest,
+        request: _recognition_pb2.GetSampleRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Sample, collections.abc.Awaitable[facespace.v1.gallery_pb2.Sample]]:
+    ) -> _typing.Union[_gallery_pb2.Sample, _abc.Awaitable[_gallery_pb2.Sample]]:
         """Returns one sample with its pixels."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListThumbnails(
         self,
-        request: facespace.v1.recognition_pb2.ListThumbnailsRequest,
+        request: _recognition_pb2.ListThumbnailsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.ListThumbnailsResponse, collections.abc.Awaitable[facespace.v1.recognition_pb2.ListThumbnailsResponse]]:
+    ) -> _typing.Union[_recognition_pb2.ListThumbnailsResponse, _abc.Awaitable[_recognition_pb2.ListThumbnailsResponse]]:
         """Returns small pictures of samples, for showing many at once."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def MoveSample(
         self,
-        request: facespace.v1.recognition_pb2.MoveSampleRequest,
+        request: _recognition_pb2.MoveSampleRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Sample, collections.abc.Awaitable[facespace.v1.gallery_pb2.Sample]]:
+    ) -> _typing.Union[_gallery_pb2.Sample, _abc.Awaitable[_gallery_pb2.Sample]]:
         """Gives a sample to another subject, which is created if need be. The sample keeps its id, also
         beside a copy that the subject has already. A subject goes with its last sample.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteSample(
         self,
-        request: facespace.v1.recognition_pb2.DeleteSampleRequest,
+        request: _recognition_pb2.DeleteSampleRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+    ) -> _typing.Union[_recognition_pb2.Erasure, _abc.Awaitable[_recognition_pb2.Erasure]]:
         """Erases a sample as DeleteSubject would. A subject goes with its last sample."""
 
-def add_RecognitionServicer_to_server(servicer: RecognitionServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_RecognitionServicer_to_server(servicer: RecognitionServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

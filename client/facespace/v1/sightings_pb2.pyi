@@ -3,359 +3,405 @@
 isort:skip_file
 Who was seen, and groups of unknown faces. access.proto lists the errors that all calls share."""
 
-import builtins
-import collections.abc
-import facespace.v1.media_pb2
-import facespace.v1.model_pb2
-import facespace.v1.recognition_pb2
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.message
-import google.protobuf.timestamp_pb2
-import typing
+from collections import abc as _abc
+from facespace.v1 import media_pb2 as _media_pb2
+from facespace.v1 import model_pb2 as _model_pb2
+from facespace.v1 import recognition_pb2 as _recognition_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class Sighting(google.protobuf.message.Message):
+DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class Sighting(_message.Message):
     """One decided face, or one visit."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    TIME_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    START_FIELD_NUMBER: builtins.int
-    END_FIELD_NUMBER: builtins.int
-    CROP_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    CROP_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Never reused within the gallery."""
-    label: builtins.str
+    label: _builtins.str
     """Its source: the label of the request or of the watch, or else that of the image."""
-    subject: builtins.str
+    subject: _builtins.str
     """The present name of its subject; unset if it is unknown."""
-    start: builtins.float
+    start: _builtins.float
     """For a visit, the `seconds` of its first frame."""
-    end: builtins.float
+    end: _builtins.float
     """For a visit, the `seconds` of its last frame."""
-    crop: builtins.bytes
+    crop: _builtins.bytes
     """The face with a margin, as a JPEG file of at most 192 pixels a side. Empty unless asked for."""
-    @property
-    def time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
         """When it was seen, by the server's clock. For a visit, when that began."""
 
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face was in the picture as sent. Unset in a cropped gallery."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality. A face that is not usable joins no group."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        label: builtins.str = ...,
-        subject: builtins.str | None = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
-        start: builtins.float | None = ...,
-        end: builtins.float | None = ...,
-        crop: builtins.bytes = ...,
+        id: _builtins.int = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        label: _builtins.str = ...,
+        subject: _builtins.str | None = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
+        start: _builtins.float | None = ...,
+        end: _builtins.float | None = ...,
+        crop: _builtins.bytes = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_end", b"_end", "_start", b"_start", "_subject", b"_subject", "box", b"box", "end", b"end", "quality", b"quality", "start", b"start", "subject", b"subject", "time", b"time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_end", b"_end", "_start", b"_start", "_subject", b"_subject", "box", b"box", "crop", b"crop", "end", b"end", "id", b"id", "label", b"label", "quality", b"quality", "start", b"start", "subject", b"subject", "time", b"time"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_end", b"_end"]) -> typing.Literal["end"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_start", b"_start"]) -> typing.Literal["start"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "_subject", b"_subject", "box", b"box", "end", b"end", "quality", b"quality", "start", b"start", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "_subject", b"_subject", "box", b"box", "crop", b"crop", "end", b"end", "id", b"id", "label", b"label", "quality", b"quality", "start", b"start", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__end: _TypeAlias = _typing.Literal["end"]  # noqa: Y015
+    _WhichOneofArgType__end: _TypeAlias = _typing.Literal["_end", b"_end"]  # noqa: Y015
+    _WhichOneofReturnType__start: _TypeAlias = _typing.Literal["start"]  # noqa: Y015
+    _WhichOneofArgType__start: _TypeAlias = _typing.Literal["_start", b"_start"]  # noqa: Y015
+    _WhichOneofReturnType__subject: _TypeAlias = _typing.Literal["subject"]  # noqa: Y015
+    _WhichOneofArgType__subject: _TypeAlias = _typing.Literal["_subject", b"_subject"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end) -> _WhichOneofReturnType__end | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start) -> _WhichOneofReturnType__start | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subject) -> _WhichOneofReturnType__subject | None: ...
 
-global___Sighting = Sighting
+Global___Sighting: _TypeAlias = Sighting  # noqa: Y015
 
-@typing.final
-class Group(google.protobuf.message.Message):
+@_typing.final
+class Group(_message.Message):
     """Unknown sightings that seem to show one person."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    SIZE_FIELD_NUMBER: builtins.int
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    FIRST_TIME_FIELD_NUMBER: builtins.int
-    LAST_TIME_FIELD_NUMBER: builtins.int
-    id: builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    FIRST_TIME_FIELD_NUMBER: _builtins.int
+    LAST_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
     """Stands for the faces that the group had when it was listed under this id. A group that gains
     faces gets a new id, and the old one goes on working for the old faces. So no call on a group
     touches a face that was not listed with it.
     """
-    size: builtins.int
+    size: _builtins.int
     """How many sightings it has."""
-    @property
-    def sightings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Sighting]:
+    @_builtins.property
+    def sightings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sighting]:
         """Its sightings, the best face first: all of them, unless fewer were asked for."""
 
-    @property
-    def first_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def first_time(self) -> _timestamp_pb2.Timestamp:
         """The time of its first sighting."""
 
-    @property
-    def last_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def last_time(self) -> _timestamp_pb2.Timestamp:
         """The time of its last sighting."""
 
     def __init__(
         self,
         *,
-        id: builtins.int = ...,
-        size: builtins.int = ...,
-        sightings: collections.abc.Iterable[global___Sighting] | None = ...,
-        first_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        last_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        id: _builtins.int = ...,
+        size: _builtins.int = ...,
+        sightings: _abc.Iterable[Global___Sighting] | None = ...,
+        first_time: _timestamp_pb2.Timestamp | None = ...,
+        last_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["first_time", b"first_time", "last_time", b"last_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["first_time", b"first_time", "id", b"id", "last_time", b"last_time", "sightings", b"sightings", "size", b"size"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["first_time", b"first_time", "last_time", b"last_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_time", b"first_time", "id", b"id", "last_time", b"last_time", "sightings", b"sightings", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Group = Group
+Global___Group: _TypeAlias = Group  # noqa: Y015
 
-@typing.final
-class Attendance(google.protobuf.message.Message):
+@_typing.final
+class Attendance(_message.Message):
     """When one subject was seen."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUBJECT_FIELD_NUMBER: builtins.int
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    FIRST_TIME_FIELD_NUMBER: builtins.int
-    LAST_TIME_FIELD_NUMBER: builtins.int
-    LATEST_FIELD_NUMBER: builtins.int
-    subject: builtins.str
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    FIRST_TIME_FIELD_NUMBER: _builtins.int
+    LAST_TIME_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
     """The subject's name."""
-    sightings: builtins.int
+    sightings: _builtins.int
     """How many sightings there are."""
-    @property
-    def first_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def first_time(self) -> _timestamp_pb2.Timestamp:
         """The time of the first."""
 
-    @property
-    def last_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def last_time(self) -> _timestamp_pb2.Timestamp:
         """The time of the last."""
 
-    @property
-    def latest(self) -> global___Sighting:
+    @_builtins.property
+    def latest(self) -> Global___Sighting:
         """The one that was stored last."""
 
     def __init__(
         self,
         *,
-        subject: builtins.str = ...,
-        sightings: builtins.int = ...,
-        first_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        last_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        latest: global___Sighting | None = ...,
+        subject: _builtins.str = ...,
+        sightings: _builtins.int = ...,
+        first_time: _timestamp_pb2.Timestamp | None = ...,
+        last_time: _timestamp_pb2.Timestamp | None = ...,
+        latest: Global___Sighting | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["first_time", b"first_time", "last_time", b"last_time", "latest", b"latest"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["first_time", b"first_time", "last_time", b"last_time", "latest", b"latest", "sightings", b"sightings", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["first_time", b"first_time", "last_time", b"last_time", "latest", b"latest"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_time", b"first_time", "last_time", b"last_time", "latest", b"latest", "sightings", b"sightings", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Attendance = Attendance
+Global___Attendance: _TypeAlias = Attendance  # noqa: Y015
 
-@typing.final
-class KeepSightingsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class KeepSightingsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    DAYS_FIELD_NUMBER: builtins.int
-    LIMIT_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    days: builtins.float
+    days: _builtins.float
     """From 0 to 3,650, and not only whole numbers. It must be given: 0 erases all, and keeps none."""
-    limit: builtins.int
+    limit: _builtins.int
     """Only so many of the latest are kept: 1 to 1,000,000. Unset, it stays as it is, at first 100,000."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        days: builtins.float | None = ...,
-        limit: builtins.int | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        days: _builtins.float | None = ...,
+        limit: _builtins.int | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_days", b"_days", "_limit", b"_limit", "days", b"days", "limit", b"limit"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_days", b"_days", "_limit", b"_limit", "days", b"days", "gallery", b"gallery", "limit", b"limit", "request_id", b"request_id"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_days", b"_days"]) -> typing.Literal["days"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_limit", b"_limit"]) -> typing.Literal["limit"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days", b"_days", "_limit", b"_limit", "days", b"days", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days", b"_days", "_limit", b"_limit", "days", b"days", "gallery", b"gallery", "limit", b"limit", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__days: _TypeAlias = _typing.Literal["days"]  # noqa: Y015
+    _WhichOneofArgType__days: _TypeAlias = _typing.Literal["_days", b"_days"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__days) -> _WhichOneofReturnType__days | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
 
-global___KeepSightingsRequest = KeepSightingsRequest
+Global___KeepSightingsRequest: _TypeAlias = KeepSightingsRequest  # noqa: Y015
 
-@typing.final
-class ListSightingsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSightingsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    KNOWN_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    SINCE_FIELD_NUMBER: builtins.int
-    UNTIL_FIELD_NUMBER: builtins.int
-    CROPS_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    CROPS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """Only this subject's; empty for everyone's."""
-    known: builtins.bool
+    known: _builtins.bool
     """True for only those that have a subject, false for only the unknown; unset for both."""
-    label: builtins.str
+    label: _builtins.str
     """Only those with exactly this label; empty for any."""
-    crops: builtins.bool
+    crops: _builtins.bool
     """Fill in each `crop`."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
-    @property
-    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
         """Only those at or after this time."""
 
-    @property
-    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
         """Only those before this time."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        subject: builtins.str = ...,
-        known: builtins.bool | None = ...,
-        label: builtins.str = ...,
-        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        crops: builtins.bool = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        known: _builtins.bool | None = ...,
+        label: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        crops: _builtins.bool = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_known", b"_known", "known", b"known", "since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_known", b"_known", "crops", b"crops", "gallery", b"gallery", "known", b"known", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "subject", b"subject", "until", b"until"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_known", b"_known"]) -> typing.Literal["known"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_known", b"_known", "known", b"known", "since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known", b"_known", "crops", b"crops", "gallery", b"gallery", "known", b"known", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "subject", b"subject", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__known: _TypeAlias = _typing.Literal["known"]  # noqa: Y015
+    _WhichOneofArgType__known: _TypeAlias = _typing.Literal["_known", b"_known"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__known) -> _WhichOneofReturnType__known | None: ...
 
-global___ListSightingsRequest = ListSightingsRequest
+Global___ListSightingsRequest: _TypeAlias = ListSightingsRequest  # noqa: Y015
 
-@typing.final
-class ListSightingsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListSightingsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def sightings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Sighting]:
+    @_builtins.property
+    def sightings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sighting]:
         """One page."""
 
     def __init__(
         self,
         *,
-        sightings: collections.abc.Iterable[global___Sighting] | None = ...,
-        next_page_token: builtins.str = ...,
+        sightings: _abc.Iterable[Global___Sighting] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "sightings", b"sightings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "sightings", b"sightings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSightingsResponse = ListSightingsResponse
+Global___ListSightingsResponse: _TypeAlias = ListSightingsResponse  # noqa: Y015
 
-@typing.final
-class GetSightingRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetSightingRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SIGHTING_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SIGHTING_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    sighting_id: builtins.int
+    sighting_id: _builtins.int
     """The sighting."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sighting_id: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        sighting_id: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "sighting_id", b"sighting_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "sighting_id", b"sighting_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetSightingRequest = GetSightingRequest
+Global___GetSightingRequest: _TypeAlias = GetSightingRequest  # noqa: Y015
 
-@typing.final
-class DeleteSightingRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteSightingRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SIGHTING_ID_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SIGHTING_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    sighting_id: builtins.int
+    sighting_id: _builtins.int
     """The sighting."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sighting_id: builtins.int = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        sighting_id: _builtins.int = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sighting_id", b"sighting_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sighting_id", b"sighting_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteSightingRequest = DeleteSightingRequest
+Global___DeleteSightingRequest: _TypeAlias = DeleteSightingRequest  # noqa: Y015
 
-@typing.final
-class MoveSightingsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class MoveSightingsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SIGHTING_IDS_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SIGHTING_IDS_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    subject: builtins.str
+    subject: _builtins.str
     """Who they really show; unset for someone unknown."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def sighting_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def sighting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """1 to 1,000 sightings, with or without a subject."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sighting_ids: collections.abc.Iterable[builtins.int] | None = ...,
-        subject: builtins.str | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        sighting_ids: _abc.Iterable[_builtins.int] | None = ...,
+        subject: _builtins.str | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_subject", b"_subject", "subject", b"subject"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_subject", b"_subject", "gallery", b"gallery", "request_id", b"request_id", "sighting_ids", b"sighting_ids", "subject", b"subject"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_subject", b"_subject", "subject", b"subject"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subject", b"_subject", "gallery", b"gallery", "request_id", b"request_id", "sighting_ids", b"sighting_ids", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__subject: _TypeAlias = _typing.Literal["subject"]  # noqa: Y015
+    _WhichOneofArgType__subject: _TypeAlias = _typing.Literal["_subject", b"_subject"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subject) -> _WhichOneofReturnType__subject | None: ...
 
-global___MoveSightingsRequest = MoveSightingsRequest
+Global___MoveSightingsRequest: _TypeAlias = MoveSightingsRequest  # noqa: Y015
 
-@typing.final
-class MoveSightingsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class MoveSightingsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SIGHTING_IDS_FIELD_NUMBER: builtins.int
-    @property
-    def sighting_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    SIGHTING_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sighting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The id that each has now, in the request's order. One that became unknown has a new id: it is
         grouped as a new face is, and does not return to a group that was listed before.
         """
@@ -363,469 +409,539 @@ class MoveSightingsResponse(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        sighting_ids: collections.abc.Iterable[builtins.int] | None = ...,
+        sighting_ids: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sighting_ids", b"sighting_ids"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sighting_ids", b"sighting_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___MoveSightingsResponse = MoveSightingsResponse
+Global___MoveSightingsResponse: _TypeAlias = MoveSightingsResponse  # noqa: Y015
 
-@typing.final
-class ListAttendanceRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListAttendanceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    SINCE_FIELD_NUMBER: builtins.int
-    UNTIL_FIELD_NUMBER: builtins.int
-    CROPS_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    CROPS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    label: builtins.str
+    label: _builtins.str
     """Count only the sightings with exactly this label; empty for any."""
-    crops: builtins.bool
+    crops: _builtins.bool
     """Fill in the `crop` of each latest sighting."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
-    @property
-    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
         """Count only those at or after this time."""
 
-    @property
-    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
         """Count only those before this time."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        label: builtins.str = ...,
-        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
-        crops: builtins.bool = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        label: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        crops: _builtins.bool = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "gallery", b"gallery", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "until", b"until"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crops", b"crops", "gallery", b"gallery", "label", b"label", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListAttendanceRequest = ListAttendanceRequest
+Global___ListAttendanceRequest: _TypeAlias = ListAttendanceRequest  # noqa: Y015
 
-@typing.final
-class ListAttendanceResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListAttendanceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUBJECTS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    @property
-    def subjects(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Attendance]:
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attendance]:
         """One page."""
 
     def __init__(
         self,
         *,
-        subjects: collections.abc.Iterable[global___Attendance] | None = ...,
-        next_page_token: builtins.str = ...,
+        subjects: _abc.Iterable[Global___Attendance] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "subjects", b"subjects"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListAttendanceResponse = ListAttendanceResponse
+Global___ListAttendanceResponse: _TypeAlias = ListAttendanceResponse  # noqa: Y015
 
-@typing.final
-class ListGroupsRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListGroupsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    MIN_SIZE_FIELD_NUMBER: builtins.int
-    SIGHTINGS_PER_GROUP_FIELD_NUMBER: builtins.int
-    CROPS_FIELD_NUMBER: builtins.int
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    MIN_SIZE_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_PER_GROUP_FIELD_NUMBER: _builtins.int
+    CROPS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    min_size: builtins.int
+    min_size: _builtins.int
     """Only groups of at least so many sightings. Default 2; with 1, a lone face is a group too."""
-    sightings_per_group: builtins.int
+    sightings_per_group: _builtins.int
     """Give at most so many of each group's sightings; 0 for all."""
-    crops: builtins.bool
+    crops: _builtins.bool
     """Fill in each `crop`: at most 5,000 in a reply."""
-    page_size: builtins.int
+    page_size: _builtins.int
     """At most 1,000, which is also the default."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """The previous page's `next_page_token`; empty for the first page."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        min_size: builtins.int = ...,
-        sightings_per_group: builtins.int = ...,
-        crops: builtins.bool = ...,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        min_size: _builtins.int = ...,
+        sightings_per_group: _builtins.int = ...,
+        crops: _builtins.bool = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "gallery", b"gallery", "min_size", b"min_size", "page_size", b"page_size", "page_token", b"page_token", "sightings_per_group", b"sightings_per_group"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crops", b"crops", "gallery", b"gallery", "min_size", b"min_size", "page_size", b"page_size", "page_token", b"page_token", "sightings_per_group", b"sightings_per_group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListGroupsRequest = ListGroupsRequest
+Global___ListGroupsRequest: _TypeAlias = ListGroupsRequest  # noqa: Y015
 
-@typing.final
-class ListGroupsResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListGroupsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GROUPS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    TOTAL_SIZE_FIELD_NUMBER: builtins.int
-    WARNING_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    GROUPS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_SIZE_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Empty on the last page."""
-    total_size: builtins.int
+    total_size: _builtins.int
     """How many groups there are on all pages."""
-    warning: builtins.str
+    warning: _builtins.str
     """What the server lacks for better groups, such as an embedder; empty for nothing."""
-    @property
-    def groups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Group]:
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Group]:
         """One page."""
 
     def __init__(
         self,
         *,
-        groups: collections.abc.Iterable[global___Group] | None = ...,
-        next_page_token: builtins.str = ...,
-        total_size: builtins.int = ...,
-        warning: builtins.str = ...,
+        groups: _abc.Iterable[Global___Group] | None = ...,
+        next_page_token: _builtins.str = ...,
+        total_size: _builtins.int = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["groups", b"groups", "next_page_token", b"next_page_token", "total_size", b"total_size", "warning", b"warning"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "next_page_token", b"next_page_token", "total_size", b"total_size", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListGroupsResponse = ListGroupsResponse
+Global___ListGroupsResponse: _TypeAlias = ListGroupsResponse  # noqa: Y015
 
-@typing.final
-class GetGroupRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    GROUP_ID_FIELD_NUMBER: builtins.int
-    SIGHTINGS_PER_GROUP_FIELD_NUMBER: builtins.int
-    CROPS_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    GROUP_ID_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_PER_GROUP_FIELD_NUMBER: _builtins.int
+    CROPS_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    group_id: builtins.int
+    group_id: _builtins.int
     """The group."""
-    sightings_per_group: builtins.int
+    sightings_per_group: _builtins.int
     """Give at most so many of its sightings; 0 for all."""
-    crops: builtins.bool
+    crops: _builtins.bool
     """Fill in each `crop`: at most 5,000 in a reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        group_id: builtins.int = ...,
-        sightings_per_group: builtins.int = ...,
-        crops: builtins.bool = ...,
+        gallery: _builtins.str = ...,
+        group_id: _builtins.int = ...,
+        sightings_per_group: _builtins.int = ...,
+        crops: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "gallery", b"gallery", "group_id", b"group_id", "sightings_per_group", b"sightings_per_group"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crops", b"crops", "gallery", b"gallery", "group_id", b"group_id", "sightings_per_group", b"sightings_per_group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetGroupRequest = GetGroupRequest
+Global___GetGroupRequest: _TypeAlias = GetGroupRequest  # noqa: Y015
 
-@typing.final
-class NameGroupRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class NameGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    GROUP_ID_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    NEW_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    GROUP_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    group_id: builtins.int
+    group_id: _builtins.int
     """The group."""
-    subject: builtins.str
+    subject: _builtins.str
     """The name of the person: an enrolled subject's, or a new one."""
-    new: builtins.bool
+    new: _builtins.bool
     """Refuse the call if the subject exists."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        group_id: builtins.int = ...,
-        subject: builtins.str = ...,
-        new: builtins.bool = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        group_id: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        new: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "group_id", b"group_id", "new", b"new", "request_id", b"request_id", "subject", b"subject"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "group_id", b"group_id", "new", b"new", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___NameGroupRequest = NameGroupRequest
+Global___NameGroupRequest: _TypeAlias = NameGroupRequest  # noqa: Y015
 
-@typing.final
-class NameGroupResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class NameGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SUBJECT_FIELD_NUMBER: builtins.int
-    SAMPLE_IDS_FIELD_NUMBER: builtins.int
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    WARNINGS_FIELD_NUMBER: builtins.int
-    subject: builtins.str
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    SAMPLE_IDS_FIELD_NUMBER: _builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
     """The subject's name, as it is stored."""
-    sightings: builtins.int
+    sightings: _builtins.int
     """How many sightings the subject was given."""
-    @property
-    def sample_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def sample_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The samples that were enrolled."""
 
-    @property
-    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.recognition_pb2.Warning]:
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_recognition_pb2.Warning]:
         """What deserves a look, as in EnrollResponse. The group was named all the same."""
 
     def __init__(
         self,
         *,
-        subject: builtins.str = ...,
-        sample_ids: collections.abc.Iterable[builtins.int] | None = ...,
-        sightings: builtins.int = ...,
-        warnings: collections.abc.Iterable[facespace.v1.recognition_pb2.Warning] | None = ...,
+        subject: _builtins.str = ...,
+        sample_ids: _abc.Iterable[_builtins.int] | None = ...,
+        sightings: _builtins.int = ...,
+        warnings: _abc.Iterable[_recognition_pb2.Warning] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sample_ids", b"sample_ids", "sightings", b"sightings", "subject", b"subject", "warnings", b"warnings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sample_ids", b"sample_ids", "sightings", b"sightings", "subject", b"subject", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___NameGroupResponse = NameGroupResponse
+Global___NameGroupResponse: _TypeAlias = NameGroupResponse  # noqa: Y015
 
-@typing.final
-class RemoveFromGroupRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RemoveFromGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    SIGHTING_IDS_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SIGHTING_IDS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
-    @property
-    def sighting_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def sighting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """1 to 1,000 unknown sightings."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        sighting_ids: collections.abc.Iterable[builtins.int] | None = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        sighting_ids: _abc.Iterable[_builtins.int] | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sighting_ids", b"sighting_ids"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery", "request_id", b"request_id", "sighting_ids", b"sighting_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RemoveFromGroupRequest = RemoveFromGroupRequest
+Global___RemoveFromGroupRequest: _TypeAlias = RemoveFromGroupRequest  # noqa: Y015
 
-@typing.final
-class RemoveFromGroupResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class RemoveFromGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RemoveFromGroupResponse = RemoveFromGroupResponse
+Global___RemoveFromGroupResponse: _TypeAlias = RemoveFromGroupResponse  # noqa: Y015
 
-@typing.final
-class DismissGroupRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DismissGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    GROUP_ID_FIELD_NUMBER: builtins.int
-    ERASE_FIELD_NUMBER: builtins.int
-    REQUEST_ID_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+    GALLERY_FIELD_NUMBER: _builtins.int
+    GROUP_ID_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    group_id: builtins.int
+    group_id: _builtins.int
     """The group."""
-    erase: builtins.bool
+    erase: _builtins.bool
     """Erase its sightings, rather than keep them until they expire."""
-    request_id: builtins.str
+    request_id: _builtins.str
     """Unique to this write. For a day, the same request again gets the first reply."""
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        group_id: builtins.int = ...,
-        erase: builtins.bool = ...,
-        request_id: builtins.str = ...,
+        gallery: _builtins.str = ...,
+        group_id: _builtins.int = ...,
+        erase: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["erase", b"erase", "gallery", b"gallery", "group_id", b"group_id", "request_id", b"request_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["erase", b"erase", "gallery", b"gallery", "group_id", b"group_id", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DismissGroupRequest = DismissGroupRequest
+Global___DismissGroupRequest: _TypeAlias = DismissGroupRequest  # noqa: Y015
 
-@typing.final
-class DismissGroupResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DismissGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SIGHTINGS_FIELD_NUMBER: builtins.int
-    sightings: builtins.int
+    SIGHTINGS_FIELD_NUMBER: _builtins.int
+    sightings: _builtins.int
     """How many sightings it had."""
     def __init__(
         self,
         *,
-        sightings: builtins.int = ...,
+        sightings: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sightings", b"sightings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sightings", b"sightings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DismissGroupResponse = DismissGroupResponse
+Global___DismissGroupResponse: _TypeAlias = DismissGroupResponse  # noqa: Y015
 
-@typing.final
-class EmbedFacesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class EmbedFacesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    IMAGES_FIELD_NUMBER: builtins.int
-    CROPS_FIELD_NUMBER: builtins.int
-    crops: builtins.bool
+    IMAGES_FIELD_NUMBER: _builtins.int
+    CROPS_FIELD_NUMBER: _builtins.int
+    crops: _builtins.bool
     """Fill in each `crop`."""
-    @property
-    def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.media_pb2.Image]:
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Image]:
         """At most 1,000 photos."""
 
     def __init__(
         self,
         *,
-        images: collections.abc.Iterable[facespace.v1.media_pb2.Image] | None = ...,
-        crops: builtins.bool = ...,
+        images: _abc.Iterable[_media_pb2.Image] | None = ...,
+        crops: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "images", b"images"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crops", b"crops", "images", b"images"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EmbedFacesRequest = EmbedFacesRequest
+Global___EmbedFacesRequest: _TypeAlias = EmbedFacesRequest  # noqa: Y015
 
-@typing.final
-class EmbedFacesResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class EmbedFacesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RESULTS_FIELD_NUMBER: builtins.int
-    @property
-    def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___EmbedFacesResult]:
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___EmbedFacesResult]:
         """One for each image, in order."""
 
     def __init__(
         self,
         *,
-        results: collections.abc.Iterable[global___EmbedFacesResult] | None = ...,
+        results: _abc.Iterable[Global___EmbedFacesResult] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["results", b"results"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EmbedFacesResponse = EmbedFacesResponse
+Global___EmbedFacesResponse: _TypeAlias = EmbedFacesResponse  # noqa: Y015
 
-@typing.final
-class EmbedFacesResult(google.protobuf.message.Message):
+@_typing.final
+class EmbedFacesResult(_message.Message):
     """The faces of one photo."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FACES_FIELD_NUMBER: builtins.int
-    FAILURE_FIELD_NUMBER: builtins.int
-    @property
-    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___EmbeddedFace]:
+    FACES_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def faces(self) -> _containers.RepeatedCompositeFieldContainer[Global___EmbeddedFace]:
         """The most prominent first; empty when there is none."""
 
-    @property
-    def failure(self) -> facespace.v1.model_pb2.Failure:
+    @_builtins.property
+    def failure(self) -> _model_pb2.Failure:
         """Why the photo was refused."""
 
     def __init__(
         self,
         *,
-        faces: collections.abc.Iterable[global___EmbeddedFace] | None = ...,
-        failure: facespace.v1.model_pb2.Failure | None = ...,
+        faces: _abc.Iterable[Global___EmbeddedFace] | None = ...,
+        failure: _model_pb2.Failure | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["failure", b"failure"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["faces", b"faces", "failure", b"failure"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faces", b"faces", "failure", b"failure"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EmbedFacesResult = EmbedFacesResult
+Global___EmbedFacesResult: _TypeAlias = EmbedFacesResult  # noqa: Y015
 
-@typing.final
-class EmbeddedFace(google.protobuf.message.Message):
+@_typing.final
+class EmbeddedFace(_message.Message):
     """A face in a photo, ready to be grouped."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    EMBEDDING_FIELD_NUMBER: builtins.int
-    CROP_FIELD_NUMBER: builtins.int
-    embedding: builtins.bytes
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
+    CROP_FIELD_NUMBER: _builtins.int
+    embedding: _builtins.bytes
     """For GroupFaces alone: its format may change. Empty for a face that is not usable."""
-    crop: builtins.bytes
+    crop: _builtins.bytes
     """A JPEG file that can be enrolled. Empty unless asked for, and for a face that is too poor or
     too small to enrol.
     """
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where it is."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """The face's quality."""
 
     def __init__(
         self,
         *,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
-        embedding: builtins.bytes = ...,
-        crop: builtins.bytes = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
+        embedding: _builtins.bytes = ...,
+        crop: _builtins.bytes = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "quality", b"quality"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "crop", b"crop", "embedding", b"embedding", "quality", b"quality"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "crop", b"crop", "embedding", b"embedding", "quality", b"quality"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___EmbeddedFace = EmbeddedFace
+Global___EmbeddedFace: _TypeAlias = EmbeddedFace  # noqa: Y015
 
-@typing.final
-class GroupFacesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GroupFacesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PHOTOS_FIELD_NUMBER: builtins.int
-    @property
-    def photos(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PhotoEmbeddings]:
+    PHOTOS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def photos(self) -> _containers.RepeatedCompositeFieldContainer[Global___PhotoEmbeddings]:
         """With at most 100,000 faces in all."""
 
     def __init__(
         self,
         *,
-        photos: collections.abc.Iterable[global___PhotoEmbeddings] | None = ...,
+        photos: _abc.Iterable[Global___PhotoEmbeddings] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["photos", b"photos"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["photos", b"photos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GroupFacesRequest = GroupFacesRequest
+Global___GroupFacesRequest: _TypeAlias = GroupFacesRequest  # noqa: Y015
 
-@typing.final
-class PhotoEmbeddings(google.protobuf.message.Message):
+@_typing.final
+class PhotoEmbeddings(_message.Message):
     """The faces of one photo, which are different people."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    EMBEDDINGS_FIELD_NUMBER: builtins.int
-    @property
-    def embeddings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+    EMBEDDINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def embeddings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """Each as EmbedFaces gave it. An empty one joins no group."""
 
     def __init__(
         self,
         *,
-        embeddings: collections.abc.Iterable[builtins.bytes] | None = ...,
+        embeddings: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["embeddings", b"embeddings"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___PhotoEmbeddings = PhotoEmbeddings
+Global___PhotoEmbeddings: _TypeAlias = PhotoEmbeddings  # noqa: Y015
 
-@typing.final
-class GroupFacesResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GroupFacesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    GROUPS_FIELD_NUMBER: builtins.int
-    WARNING_FIELD_NUMBER: builtins.int
-    warning: builtins.str
+    GROUPS_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    warning: _builtins.str
     """What the server lacks for better groups, such as an embedder; empty for nothing."""
-    @property
-    def groups(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """For each face, photo after photo: the number of its group, or 0 if it is in none. A group has
         at least two faces, and the largest is number 1.
         """
@@ -833,9 +949,13 @@ class GroupFacesResponse(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        groups: collections.abc.Iterable[builtins.int] | None = ...,
-        warning: builtins.str = ...,
+        groups: _abc.Iterable[_builtins.int] | None = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["groups", b"groups", "warning", b"warning"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GroupFacesResponse = GroupFacesResponse
+Global___GroupFacesResponse: _TypeAlias = GroupFacesResponse  # noqa: Y015

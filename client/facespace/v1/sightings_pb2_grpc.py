@@ -7,7 +7,7 @@ from facespace.v1 import gallery_pb2 as facespace_dot_v1_dot_gallery__pb2
 from facespace.v1 import recognition_pb2 as facespace_dot_v1_dot_recognition__pb2
 from facespace.v1 import sightings_pb2 as facespace_dot_v1_dot_sightings__pb2
 
-GRPC_GENERATED_VERSION = '1.71.2'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -20,14 +20,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in facespace/v1/sightings_pb2_grpc.py depends on'
+        + ' but the generated code in facespace/v1/sightings_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class SightingsStub(object):
+class SightingsStub:
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
     identify call or Verify decides, and each visit. A sighting is listed at once by the server that
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.
@@ -106,7 +106,7 @@ class SightingsStub(object):
                 _registered_method=True)
 
 
-class SightingsServicer(object):
+class SightingsServicer:
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
     identify call or Verify decides, and each visit. A sighting is listed at once by the server that
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.
@@ -288,7 +288,7 @@ def add_SightingsServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Sightings(object):
+class Sightings:
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
     identify call or Verify decides, and each visit. A sighting is listed at once by the server that
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.

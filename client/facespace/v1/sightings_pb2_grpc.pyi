@@ -3,21 +3,30 @@
 isort:skip_file
 Who was seen, and groups of unknown faces. access.proto lists the errors that all calls share."""
 
-import abc
-import collections.abc
-import facespace.v1.gallery_pb2
-import facespace.v1.recognition_pb2
-import facespace.v1.sightings_pb2
-import grpc
-import grpc.aio
-import typing
+from collections import abc as _abc
+from facespace.v1 import gallery_pb2 as _gallery_pb2
+from facespace.v1 import recognition_pb2 as _recognition_pb2
+from facespace.v1 import sightings_pb2 as _sightings_pb2
+from grpc import aio as _aio
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class SightingsStub:
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
@@ -25,328 +34,231 @@ class SightingsStub:
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.
     """
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    KeepSightings: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.KeepSightingsRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> SightingsAsyncStub: ...
+    KeepSightings: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.KeepSightingsRequest, _gallery_pb2.Gallery]
     """Says for how long a gallery keeps sightings, and erases those that are then too old or too
     many. Creates the gallery if need be. INVALID_ARGUMENT: it holds tensors.
     """
-
-    ListSightings: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListSightingsRequest,
-        facespace.v1.sightings_pb2.ListSightingsResponse,
-    ]
+    ListSightings: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.ListSightingsRequest, _sightings_pb2.ListSightingsResponse]
     """Lists sightings, newest first: all, or those that pass every filter."""
-
-    GetSighting: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GetSightingRequest,
-        facespace.v1.sightings_pb2.Sighting,
-    ]
+    GetSighting: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.GetSightingRequest, _sightings_pb2.Sighting]
     """Returns one sighting with its crop."""
-
-    DeleteSighting: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.DeleteSightingRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSighting: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.DeleteSightingRequest, _recognition_pb2.Erasure]
     """Erases one sighting."""
-
-    MoveSightings: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.MoveSightingsRequest,
-        facespace.v1.sightings_pb2.MoveSightingsResponse,
-    ]
+    MoveSightings: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.MoveSightingsRequest, _sightings_pb2.MoveSightingsResponse]
     """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
     nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
     """
-
-    ListAttendance: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListAttendanceRequest,
-        facespace.v1.sightings_pb2.ListAttendanceResponse,
-    ]
+    ListAttendance: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.ListAttendanceRequest, _sightings_pb2.ListAttendanceResponse]
     """Lists the subjects who were seen, each once, in the order of their first enrolment."""
-
-    ListGroups: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListGroupsRequest,
-        facespace.v1.sightings_pb2.ListGroupsResponse,
-    ]
+    ListGroups: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.ListGroupsRequest, _sightings_pb2.ListGroupsResponse]
     """Groups the unknown sightings by person, and lists the groups, largest first. The first page
     takes in the sightings that are new, which for 100,000 takes up to a minute.
     """
-
-    GetGroup: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GetGroupRequest,
-        facespace.v1.sightings_pb2.Group,
-    ]
+    GetGroup: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.GetGroupRequest, _sightings_pb2.Group]
     """Returns one group. NOT_FOUND: none of its faces is left in it."""
-
-    NameGroup: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.NameGroupRequest,
-        facespace.v1.sightings_pb2.NameGroupResponse,
-    ]
+    NameGroup: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.NameGroupRequest, _sightings_pb2.NameGroupResponse]
     """Enrols up to five of a group's best and most varied faces, and gives all its sightings to that
     subject, who is created if need be. NOT_FOUND: as for GetGroup. ALREADY_EXISTS: see `new`.
     INVALID_ARGUMENT: the name is new, and no face of the group is good enough to enrol.
     """
-
-    RemoveFromGroup: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.RemoveFromGroupRequest,
-        facespace.v1.sightings_pb2.RemoveFromGroupResponse,
-    ]
+    RemoveFromGroup: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.RemoveFromGroupRequest, _sightings_pb2.RemoveFromGroupResponse]
     """Takes faces out of their groups. They stay as unknown sightings, and join no group again.
     NOT_FOUND: one of them is no unknown sighting.
     """
-
-    DismissGroup: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.DismissGroupRequest,
-        facespace.v1.sightings_pb2.DismissGroupResponse,
-    ]
+    DismissGroup: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.DismissGroupRequest, _sightings_pb2.DismissGroupResponse]
     """Takes every face out of a group, as RemoveFromGroup does, or erases them. Later sightings of
     the same person make a new group. NOT_FOUND: as for GetGroup.
     """
-
-    EmbedFaces: grpc.StreamStreamMultiCallable[
-        facespace.v1.sightings_pb2.EmbedFacesRequest,
-        facespace.v1.sightings_pb2.EmbedFacesResponse,
-    ]
+    EmbedFaces: _grpc.StreamStreamMultiCallable[_sightings_pb2.EmbedFacesRequest, _sightings_pb2.EmbedFacesResponse]
     """Finds every face in batches of photos, and gives what GroupFaces needs of each. A bad photo
     fails alone. It needs no gallery, and stores nothing.
     """
-
-    GroupFaces: grpc.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GroupFacesRequest,
-        facespace.v1.sightings_pb2.GroupFacesResponse,
-    ]
+    GroupFaces: _grpc.UnaryUnaryMultiCallable[_sightings_pb2.GroupFacesRequest, _sightings_pb2.GroupFacesResponse]
     """Groups faces by person, as ListGroups does. It needs no gallery, and stores nothing.
     INVALID_ARGUMENT: an embedding is not one that EmbedFaces gives with the server's networks.
     """
 
-class SightingsAsyncStub:
+@_typing.type_check_only
+class SightingsAsyncStub(SightingsStub):
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
     identify call or Verify decides, and each visit. A sighting is listed at once by the server that
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.
     """
 
-    KeepSightings: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.KeepSightingsRequest,
-        facespace.v1.gallery_pb2.Gallery,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    KeepSightings: _aio.UnaryUnaryMultiCallable[_sightings_pb2.KeepSightingsRequest, _gallery_pb2.Gallery]  # type: ignore[assignment]
     """Says for how long a gallery keeps sightings, and erases those that are then too old or too
     many. Creates the gallery if need be. INVALID_ARGUMENT: it holds tensors.
     """
-
-    ListSightings: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListSightingsRequest,
-        facespace.v1.sightings_pb2.ListSightingsResponse,
-    ]
+    ListSightings: _aio.UnaryUnaryMultiCallable[_sightings_pb2.ListSightingsRequest, _sightings_pb2.ListSightingsResponse]  # type: ignore[assignment]
     """Lists sightings, newest first: all, or those that pass every filter."""
-
-    GetSighting: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GetSightingRequest,
-        facespace.v1.sightings_pb2.Sighting,
-    ]
+    GetSighting: _aio.UnaryUnaryMultiCallable[_sightings_pb2.GetSightingRequest, _sightings_pb2.Sighting]  # type: ignore[assignment]
     """Returns one sighting with its crop."""
-
-    DeleteSighting: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.DeleteSightingRequest,
-        facespace.v1.recognition_pb2.Erasure,
-    ]
+    DeleteSighting: _aio.UnaryUnaryMultiCallable[_sightings_pb2.DeleteSightingRequest, _recognition_pb2.Erasure]  # type: ignore[assignment]
     """Erases one sighting."""
-
-    MoveSightings: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.MoveSightingsRequest,
-        facespace.v1.sightings_pb2.MoveSightingsResponse,
-    ]
+    MoveSightings: _aio.UnaryUnaryMultiCallable[_sightings_pb2.MoveSightingsRequest, _sightings_pb2.MoveSightingsResponse]  # type: ignore[assignment]
     """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
     nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
     """
-
-    ListAttendance: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListAttendanceRequest,
-        facespace.v1.sightings_pb2.ListAttendanceResponse,
-    ]
+    ListAttendance: _aio.UnaryUnaryMultiCallable[_sightings_pb2.ListAttendanceRequest, _sightings_pb2.ListAttendanceResponse]  # type: ignore[assignment]
     """Lists the subjects who were seen, each once, in the order of their first enrolment."""
-
-    ListGroups: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.ListGroupsRequest,
-        facespace.v1.sightings_pb2.ListGroupsResponse,
-    ]
+    ListGroups: _aio.UnaryUnaryMultiCallable[_sightings_pb2.ListGroupsRequest, _sightings_pb2.ListGroupsResponse]  # type: ignore[assignment]
     """Groups the unknown sightings by person, and lists the groups, largest first. The first page
     takes in the sightings that are new, which for 100,000 takes up to a minute.
     """
-
-    GetGroup: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GetGroupRequest,
-        facespace.v1.sightings_pb2.Group,
-    ]
+    GetGroup: _aio.UnaryUnaryMultiCallable[_sightings_pb2.GetGroupRequest, _sightings_pb2.Group]  # type: ignore[assignment]
     """Returns one group. NOT_FOUND: none of its faces is left in it."""
-
-    NameGroup: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.NameGroupRequest,
-        facespace.v1.sightings_pb2.NameGroupResponse,
-    ]
+    NameGroup: _aio.UnaryUnaryMultiCallable[_sightings_pb2.NameGroupRequest, _sightings_pb2.NameGroupResponse]  # type: ignore[assignment]
     """Enrols up to five of a group's best and most varied faces, and gives all its sightings to that
     subject, who is created if need be. NOT_FOUND: as for GetGroup. ALREADY_EXISTS: see `new`.
     INVALID_ARGUMENT: the name is new, and no face of the group is good enough to enrol.
     """
-
-    RemoveFromGroup: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.RemoveFromGroupRequest,
-        facespace.v1.sightings_pb2.RemoveFromGroupResponse,
-    ]
+    RemoveFromGroup: _aio.UnaryUnaryMultiCallable[_sightings_pb2.RemoveFromGroupRequest, _sightings_pb2.RemoveFromGroupResponse]  # type: ignore[assignment]
     """Takes faces out of their groups. They stay as unknown sightings, and join no group again.
     NOT_FOUND: one of them is no unknown sighting.
     """
-
-    DismissGroup: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.DismissGroupRequest,
-        facespace.v1.sightings_pb2.DismissGroupResponse,
-    ]
+    DismissGroup: _aio.UnaryUnaryMultiCallable[_sightings_pb2.DismissGroupRequest, _sightings_pb2.DismissGroupResponse]  # type: ignore[assignment]
     """Takes every face out of a group, as RemoveFromGroup does, or erases them. Later sightings of
     the same person make a new group. NOT_FOUND: as for GetGroup.
     """
-
-    EmbedFaces: grpc.aio.StreamStreamMultiCallable[
-        facespace.v1.sightings_pb2.EmbedFacesRequest,
-        facespace.v1.sightings_pb2.EmbedFacesResponse,
-    ]
+    EmbedFaces: _aio.StreamStreamMultiCallable[_sightings_pb2.EmbedFacesRequest, _sightings_pb2.EmbedFacesResponse]  # type: ignore[assignment]
     """Finds every face in batches of photos, and gives what GroupFaces needs of each. A bad photo
     fails alone. It needs no gallery, and stores nothing.
     """
-
-    GroupFaces: grpc.aio.UnaryUnaryMultiCallable[
-        facespace.v1.sightings_pb2.GroupFacesRequest,
-        facespace.v1.sightings_pb2.GroupFacesResponse,
-    ]
+    GroupFaces: _aio.UnaryUnaryMultiCallable[_sightings_pb2.GroupFacesRequest, _sightings_pb2.GroupFacesResponse]  # type: ignore[assignment]
     """Groups faces by person, as ListGroups does. It needs no gallery, and stores nothing.
     INVALID_ARGUMENT: an embedding is not one that EmbedFaces gives with the server's networks.
     """
 
-class SightingsServicer(metaclass=abc.ABCMeta):
+class SightingsServicer(metaclass=_abc_1.ABCMeta):
     """A gallery keeps no sighting until KeepSightings asks it to. It then stores each face that an
     identify call or Verify decides, and each visit. A sighting is listed at once by the server that
     saw it, and by other replicas within a second. Backups hold neither sightings nor this setting.
     """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def KeepSightings(
         self,
-        request: facespace.v1.sightings_pb2.KeepSightingsRequest,
+        request: _sightings_pb2.KeepSightingsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.gallery_pb2.Gallery, collections.abc.Awaitable[facespace.v1.gallery_pb2.Gallery]]:
+    ) -> _typing.Union[_gallery_pb2.Gallery, _abc.Awaitable[_gallery_pb2.Gallery]]:
         """Says for how long a gallery keeps sightings, and erases those that are then too old or too
         many. Creates the gallery if need be. INVALID_ARGUMENT: it holds tensors.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListSightings(
         self,
-        request: facespace.v1.sightings_pb2.ListSightingsRequest,
+        request: _sightings_pb2.ListSightingsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.ListSightingsResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.ListSightingsResponse]]:
+    ) -> _typing.Union[_sightings_pb2.ListSightingsResponse, _abc.Awaitable[_sightings_pb2.ListSightingsResponse]]:
         """Lists sightings, newest first: all, or those that pass every filter."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetSighting(
         self,
-        request: facespace.v1.sightings_pb2.GetSightingRequest,
+        request: _sightings_pb2.GetSightingRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.Sighting, collections.abc.Awaitable[facespace.v1.sightings_pb2.Sighting]]:
+    ) -> _typing.Union[_sightings_pb2.Sighting, _abc.Awaitable[_sightings_pb2.Sighting]]:
         """Returns one sighting with its crop."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteSighting(
         self,
-        request: facespace.v1.sightings_pb2.DeleteSightingRequest,
+        request: _sightings_pb2.DeleteSightingRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.recognition_pb2.Erasure, collections.abc.Awaitable[facespace.v1.recognition_pb2.Erasure]]:
+    ) -> _typing.Union[_recognition_pb2.Erasure, _abc.Awaitable[_recognition_pb2.Erasure]]:
         """Erases one sighting."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def MoveSightings(
         self,
-        request: facespace.v1.sightings_pb2.MoveSightingsRequest,
+        request: _sightings_pb2.MoveSightingsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.MoveSightingsResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.MoveSightingsResponse]]:
+    ) -> _typing.Union[_sightings_pb2.MoveSightingsResponse, _abc.Awaitable[_sightings_pb2.MoveSightingsResponse]]:
         """Gives sightings to an enrolled subject, or makes them unknown again, all or nothing. It enrols
         nothing. NOT_FOUND: there is no such subject, or one of the sightings is gone.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListAttendance(
         self,
-        request: facespace.v1.sightings_pb2.ListAttendanceRequest,
+        request: _sightings_pb2.ListAttendanceRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.ListAttendanceResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.ListAttendanceResponse]]:
+    ) -> _typing.Union[_sightings_pb2.ListAttendanceResponse, _abc.Awaitable[_sightings_pb2.ListAttendanceResponse]]:
         """Lists the subjects who were seen, each once, in the order of their first enrolment."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListGroups(
         self,
-        request: facespace.v1.sightings_pb2.ListGroupsRequest,
+        request: _sightings_pb2.ListGroupsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.ListGroupsResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.ListGroupsResponse]]:
+    ) -> _typing.Union[_sightings_pb2.ListGroupsResponse, _abc.Awaitable[_sightings_pb2.ListGroupsResponse]]:
         """Groups the unknown sightings by person, and lists the groups, largest first. The first page
         takes in the sightings that are new, which for 100,000 takes up to a minute.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetGroup(
         self,
-        request: facespace.v1.sightings_pb2.GetGroupRequest,
+        request: _sightings_pb2.GetGroupRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.Group, collections.abc.Awaitable[facespace.v1.sightings_pb2.Group]]:
+    ) -> _typing.Union[_sightings_pb2.Group, _abc.Awaitable[_sightings_pb2.Group]]:
         """Returns one group. NOT_FOUND: none of its faces is left in it."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def NameGroup(
         self,
-        request: facespace.v1.sightings_pb2.NameGroupRequest,
+        request: _sightings_pb2.NameGroupRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.NameGroupResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.NameGroupResponse]]:
+    ) -> _typing.Union[_sightings_pb2.NameGroupResponse, _abc.Awaitable[_sightings_pb2.NameGroupResponse]]:
         """Enrols up to five of a group's best and most varied faces, and gives all its sightings to that
         subject, who is created if need be. NOT_FOUND: as for GetGroup. ALREADY_EXISTS: see `new`.
         INVALID_ARGUMENT: the name is new, and no face of the group is good enough to enrol.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def RemoveFromGroup(
         self,
-        request: facespace.v1.sightings_pb2.RemoveFromGroupRequest,
+        request: _sightings_pb2.RemoveFromGroupRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.RemoveFromGroupResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.RemoveFromGroupResponse]]:
+    ) -> _typing.Union[_sightings_pb2.RemoveFromGroupResponse, _abc.Awaitable[_sightings_pb2.RemoveFromGroupResponse]]:
         """Takes faces out of their groups. They stay as unknown sightings, and join no group again.
         NOT_FOUND: one of them is no unknown sighting.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DismissGroup(
         self,
-        request: facespace.v1.sightings_pb2.DismissGroupRequest,
+        request: _sightings_pb2.DismissGroupRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.DismissGroupResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.DismissGroupResponse]]:
+    ) -> _typing.Union[_sightings_pb2.DismissGroupResponse, _abc.Awaitable[_sightings_pb2.DismissGroupResponse]]:
         """Takes every face out of a group, as RemoveFromGroup does, or erases them. Later sightings of
         the same person make a new group. NOT_FOUND: as for GetGroup.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def EmbedFaces(
         self,
-        request_iterator: _MaybeAsyncIterator[facespace.v1.sightings_pb2.EmbedFacesRequest],
+        request_iterator: _MaybeAsyncIterator[_sightings_pb2.EmbedFacesRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[facespace.v1.sightings_pb2.EmbedFacesResponse], collections.abc.AsyncIterator[facespace.v1.sightings_pb2.EmbedFacesResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_sightings_pb2.EmbedFacesResponse], _abc.AsyncIterator[_sightings_pb2.EmbedFacesResponse]]:
         """Finds every face in batches of photos, and gives what GroupFaces needs of each. A bad photo
         fails alone. It needs no gallery, and stores nothing.
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GroupFaces(
         self,
-        request: facespace.v1.sightings_pb2.GroupFacesRequest,
+        request: _sightings_pb2.GroupFacesRequest,
         context: _ServicerContext,
-    ) -> typing.Union[facespace.v1.sightings_pb2.GroupFacesResponse, collections.abc.Awaitable[facespace.v1.sightings_pb2.GroupFacesResponse]]:
+    ) -> _typing.Union[_sightings_pb2.GroupFacesResponse, _abc.Awaitable[_sightings_pb2.GroupFacesResponse]]:
         """Groups faces by person, as ListGroups does. It needs no gallery, and stores nothing.
         INVALID_ARGUMENT: an embedding is not one that EmbedFaces gives with the server's networks.
         """
 
-def add_SightingsServicer_to_server(servicer: SightingsServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_SightingsServicer_to_server(servicer: SightingsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,196 +3,215 @@
 isort:skip_file
 From a camera's frames to a list of visits. access.proto lists the errors that all calls share."""
 
-import builtins
-import collections.abc
-import facespace.v1.media_pb2
-import facespace.v1.model_pb2
-import facespace.v1.recognition_pb2
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.message
-import typing
+from collections import abc as _abc
+from facespace.v1 import media_pb2 as _media_pb2
+from facespace.v1 import model_pb2 as _model_pb2
+from facespace.v1 import recognition_pb2 as _recognition_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class WatchRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
-    GALLERY_FIELD_NUMBER: builtins.int
-    WATCH_ID_FIELD_NUMBER: builtins.int
-    SECONDS_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    END_FIELD_NUMBER: builtins.int
-    LABEL_FIELD_NUMBER: builtins.int
-    FALSE_MATCH_RATE_FIELD_NUMBER: builtins.int
-    NUMBER_FIELD_NUMBER: builtins.int
-    gallery: builtins.str
+@_typing.final
+class WatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    WATCH_ID_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    FALSE_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
     """The gallery's name."""
-    watch_id: builtins.str
+    watch_id: _builtins.str
     """From an earlier reply. Empty starts a watch or, later in a stream, continues that stream's."""
-    seconds: builtins.float
+    seconds: _builtins.float
     """When the frame was taken, on any clock that never goes backwards. Unset, it is the time since
     the watch began.
     """
-    end: builtins.bool
+    end: _builtins.bool
     """After this frame, end every visit and the watch."""
-    label: builtins.str
+    label: _builtins.str
     """The camera's name, for sightings: at most 1,024 characters. Read when the watch starts."""
-    false_match_rate: builtins.float
+    false_match_rate: _builtins.float
     """The share of strangers' visits that may be named: between 0 and 1. Default: the rate that the
     model was trained for. Read when the watch starts.
     """
-    number: builtins.int
+    number: _builtins.int
     """Makes a retry safe: a request with the same number as the one before it, other than 0, gets
     the same reply.
     """
-    @property
-    def image(self) -> facespace.v1.media_pb2.Image:
+    @_builtins.property
+    def image(self) -> _media_pb2.Image:
         """The frame: at most 32 MiB, and with no box. Unset, time passes with nobody in view."""
 
     def __init__(
         self,
         *,
-        gallery: builtins.str = ...,
-        watch_id: builtins.str = ...,
-        seconds: builtins.float | None = ...,
-        image: facespace.v1.media_pb2.Image | None = ...,
-        end: builtins.bool = ...,
-        label: builtins.str = ...,
-        false_match_rate: builtins.float | None = ...,
-        number: builtins.int = ...,
+        gallery: _builtins.str = ...,
+        watch_id: _builtins.str = ...,
+        seconds: _builtins.float | None = ...,
+        image: _media_pb2.Image | None = ...,
+        end: _builtins.bool = ...,
+        label: _builtins.str = ...,
+        false_match_rate: _builtins.float | None = ...,
+        number: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_seconds", b"_seconds", "false_match_rate", b"false_match_rate", "image", b"image", "seconds", b"seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_false_match_rate", b"_false_match_rate", "_seconds", b"_seconds", "end", b"end", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "number", b"number", "seconds", b"seconds", "watch_id", b"watch_id"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_false_match_rate", b"_false_match_rate"]) -> typing.Literal["false_match_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_seconds", b"_seconds"]) -> typing.Literal["seconds"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_seconds", b"_seconds", "false_match_rate", b"false_match_rate", "image", b"image", "seconds", b"seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate", "_seconds", b"_seconds", "end", b"end", "false_match_rate", b"false_match_rate", "gallery", b"gallery", "image", b"image", "label", b"label", "number", b"number", "seconds", b"seconds", "watch_id", b"watch_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__false_match_rate: _TypeAlias = _typing.Literal["false_match_rate"]  # noqa: Y015
+    _WhichOneofArgType__false_match_rate: _TypeAlias = _typing.Literal["_false_match_rate", b"_false_match_rate"]  # noqa: Y015
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__false_match_rate) -> _WhichOneofReturnType__false_match_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
 
-global___WatchRequest = WatchRequest
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
 
-@typing.final
-class WatchResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class WatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    WATCH_ID_FIELD_NUMBER: builtins.int
-    FACES_FIELD_NUMBER: builtins.int
-    ARRIVALS_FIELD_NUMBER: builtins.int
-    VISITS_FIELD_NUMBER: builtins.int
-    NEXT_SECONDS_FIELD_NUMBER: builtins.int
-    FAILURE_FIELD_NUMBER: builtins.int
-    watch_id: builtins.str
+    WATCH_ID_FIELD_NUMBER: _builtins.int
+    FACES_FIELD_NUMBER: _builtins.int
+    ARRIVALS_FIELD_NUMBER: _builtins.int
+    VISITS_FIELD_NUMBER: _builtins.int
+    NEXT_SECONDS_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    watch_id: _builtins.str
     """Continues this watch in another call by the same key."""
-    next_seconds: builtins.float
+    next_seconds: _builtins.float
     """A frame from before this time will be passed over, so it need not be sent. Its reply would
     have the same `faces` as this one.
     """
-    @property
-    def faces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Visit]:
+    @_builtins.property
+    def faces(self) -> _containers.RepeatedCompositeFieldContainer[Global___Visit]:
         """The visit of each face in the frame, as it stands."""
 
-    @property
-    def arrivals(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Visit]:
+    @_builtins.property
+    def arrivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Visit]:
         """The visits that have just been given a name. Each comes here once, before it is in `visits`."""
 
-    @property
-    def visits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Visit]:
+    @_builtins.property
+    def visits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Visit]:
         """The visits that have just ended. Each comes here once."""
 
-    @property
-    def failure(self) -> facespace.v1.model_pb2.Failure:
+    @_builtins.property
+    def failure(self) -> _model_pb2.Failure:
         """Why the frame could not be read. The watch goes on without it."""
 
     def __init__(
         self,
         *,
-        watch_id: builtins.str = ...,
-        faces: collections.abc.Iterable[global___Visit] | None = ...,
-        arrivals: collections.abc.Iterable[global___Visit] | None = ...,
-        visits: collections.abc.Iterable[global___Visit] | None = ...,
-        next_seconds: builtins.float = ...,
-        failure: facespace.v1.model_pb2.Failure | None = ...,
+        watch_id: _builtins.str = ...,
+        faces: _abc.Iterable[Global___Visit] | None = ...,
+        arrivals: _abc.Iterable[Global___Visit] | None = ...,
+        visits: _abc.Iterable[Global___Visit] | None = ...,
+        next_seconds: _builtins.float = ...,
+        failure: _model_pb2.Failure | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["failure", b"failure"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arrivals", b"arrivals", "faces", b"faces", "failure", b"failure", "next_seconds", b"next_seconds", "visits", b"visits", "watch_id", b"watch_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrivals", b"arrivals", "faces", b"faces", "failure", b"failure", "next_seconds", b"next_seconds", "visits", b"visits", "watch_id", b"watch_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___WatchResponse = WatchResponse
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
 
-@typing.final
-class Visit(google.protobuf.message.Message):
+@_typing.final
+class Visit(_message.Message):
     """One person's stay before a camera. It ends when they have been out of sight for three seconds."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: builtins.int
-    OUTCOME_FIELD_NUMBER: builtins.int
-    SUBJECT_FIELD_NUMBER: builtins.int
-    START_FIELD_NUMBER: builtins.int
-    END_FIELD_NUMBER: builtins.int
-    ENDED_FIELD_NUMBER: builtins.int
-    PENDING_FIELD_NUMBER: builtins.int
-    EXPLANATION_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    QUALITY_FIELD_NUMBER: builtins.int
-    CANDIDATES_FIELD_NUMBER: builtins.int
-    THRESHOLD_FIELD_NUMBER: builtins.int
-    MODEL_VERSION_FIELD_NUMBER: builtins.int
-    id: builtins.str
+    ID_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    ENDED_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
     """Unique to the visit. In `faces` it can change, when a face turns out to be someone else's, or
     to continue an earlier visit. An arrival's never does.
     """
-    outcome: facespace.v1.recognition_pb2.Outcome.ValueType
+    outcome: _recognition_pb2.Outcome.ValueType
     """OUTCOME_MATCH, OUTCOME_UNKNOWN or OUTCOME_AMBIGUOUS. A match is final, unless its subject is
     erased.
     """
-    subject: builtins.str
+    subject: _builtins.str
     """The name, on OUTCOME_MATCH alone."""
-    start: builtins.float
+    start: _builtins.float
     """When the face was first seen, in the frames' `seconds`."""
-    end: builtins.float
+    end: _builtins.float
     """When it was last seen."""
-    ended: builtins.bool
+    ended: _builtins.bool
     """The visit is over."""
-    pending: builtins.bool
+    pending: _builtins.bool
     """There is no name yet, but it is too early to call the face a stranger's."""
-    explanation: builtins.str
+    explanation: _builtins.str
     """Why there is no name, in a sentence; empty for a match."""
-    threshold: builtins.float
+    threshold: _builtins.float
     """The largest distance that could match; 0 if no view has been searched for."""
-    model_version: builtins.int
+    model_version: _builtins.int
     """The model that answered."""
-    @property
-    def box(self) -> facespace.v1.media_pb2.Box:
+    @_builtins.property
+    def box(self) -> _media_pb2.Box:
         """Where the face is in the frame. Once the visit has ended, where it was in its best view."""
 
-    @property
-    def quality(self) -> facespace.v1.media_pb2.Quality:
+    @_builtins.property
+    def quality(self) -> _media_pb2.Quality:
         """Of the best view. A visit with no usable view is OUTCOME_UNKNOWN."""
 
-    @property
-    def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[facespace.v1.recognition_pb2.Candidate]:
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_recognition_pb2.Candidate]:
         """The nearest subject, if the key may see it, as in Identification."""
 
     def __init__(
         self,
         *,
-        id: builtins.str = ...,
-        outcome: facespace.v1.recognition_pb2.Outcome.ValueType = ...,
-        subject: builtins.str | None = ...,
-        start: builtins.float = ...,
-        end: builtins.float = ...,
-        ended: builtins.bool = ...,
-        pending: builtins.bool = ...,
-        explanation: builtins.str = ...,
-        box: facespace.v1.media_pb2.Box | None = ...,
-        quality: facespace.v1.media_pb2.Quality | None = ...,
-        candidates: collections.abc.Iterable[facespace.v1.recognition_pb2.Candidate] | None = ...,
-        threshold: builtins.float = ...,
-        model_version: builtins.int = ...,
+        id: _builtins.str = ...,
+        outcome: _recognition_pb2.Outcome.ValueType = ...,
+        subject: _builtins.str | None = ...,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        ended: _builtins.bool = ...,
+        pending: _builtins.bool = ...,
+        explanation: _builtins.str = ...,
+        box: _media_pb2.Box | None = ...,
+        quality: _media_pb2.Quality | None = ...,
+        candidates: _abc.Iterable[_recognition_pb2.Candidate] | None = ...,
+        threshold: _builtins.float = ...,
+        model_version: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "quality", b"quality", "subject", b"subject"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_subject", b"_subject", "box", b"box", "candidates", b"candidates", "end", b"end", "ended", b"ended", "explanation", b"explanation", "id", b"id", "model_version", b"model_version", "outcome", b"outcome", "pending", b"pending", "quality", b"quality", "start", b"start", "subject", b"subject", "threshold", b"threshold"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_subject", b"_subject"]) -> typing.Literal["subject"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_subject", b"_subject", "box", b"box", "quality", b"quality", "subject", b"subject"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subject", b"_subject", "box", b"box", "candidates", b"candidates", "end", b"end", "ended", b"ended", "explanation", b"explanation", "id", b"id", "model_version", b"model_version", "outcome", b"outcome", "pending", b"pending", "quality", b"quality", "start", b"start", "subject", b"subject", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__subject: _TypeAlias = _typing.Literal["subject"]  # noqa: Y015
+    _WhichOneofArgType__subject: _TypeAlias = _typing.Literal["_subject", b"_subject"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subject) -> _WhichOneofReturnType__subject | None: ...
 
-global___Visit = Visit
+Global___Visit: _TypeAlias = Visit  # noqa: Y015

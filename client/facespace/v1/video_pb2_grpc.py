@@ -5,7 +5,7 @@ import warnings
 
 from facespace.v1 import video_pb2 as facespace_dot_v1_dot_video__pb2
 
-GRPC_GENERATED_VERSION = '1.71.2'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in facespace/v1/video_pb2_grpc.py depends on'
+        + ' but the generated code in facespace/v1/video_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class VideoStub(object):
+class VideoStub:
     """The caller reads the camera or the file. The server opens neither.
     """
 
@@ -42,7 +42,7 @@ class VideoStub(object):
                 _registered_method=True)
 
 
-class VideoServicer(object):
+class VideoServicer:
     """The caller reads the camera or the file. The server opens neither.
     """
 
@@ -75,7 +75,7 @@ def add_VideoServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class Video(object):
+class Video:
     """The caller reads the camera or the file. The server opens neither.
     """
 

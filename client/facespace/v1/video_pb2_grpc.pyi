@@ -3,28 +3,37 @@
 isort:skip_file
 From a camera's frames to a list of visits. access.proto lists the errors that all calls share."""
 
-import abc
-import collections.abc
-import facespace.v1.video_pb2
-import grpc
-import grpc.aio
-import typing
+from collections import abc as _abc
+from facespace.v1 import video_pb2 as _video_pb2
+from grpc import aio as _aio
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class VideoStub:
     """The caller reads the camera or the file. The server opens neither."""
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    Watch: grpc.StreamStreamMultiCallable[
-        facespace.v1.video_pb2.WatchRequest,
-        facespace.v1.video_pb2.WatchResponse,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> VideoAsyncStub: ...
+    Watch: _grpc.StreamStreamMultiCallable[_video_pb2.WatchRequest, _video_pb2.WatchResponse]
     """Follows the faces in one camera's frames, and decides once a visit who each is. Each request
     gets one reply. The first starts a watch, which later calls can continue by its `watch_id`:
     so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
@@ -34,13 +43,12 @@ class VideoStub:
     It also fails as Identify does.
     """
 
-class VideoAsyncStub:
+@_typing.type_check_only
+class VideoAsyncStub(VideoStub):
     """The caller reads the camera or the file. The server opens neither."""
 
-    Watch: grpc.aio.StreamStreamMultiCallable[
-        facespace.v1.video_pb2.WatchRequest,
-        facespace.v1.video_pb2.WatchResponse,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Watch: _aio.StreamStreamMultiCallable[_video_pb2.WatchRequest, _video_pb2.WatchResponse]  # type: ignore[assignment]
     """Follows the faces in one camera's frames, and decides once a visit who each is. Each request
     gets one reply. The first starts a watch, which later calls can continue by its `watch_id`:
     so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
@@ -50,15 +58,15 @@ class VideoAsyncStub:
     It also fails as Identify does.
     """
 
-class VideoServicer(metaclass=abc.ABCMeta):
+class VideoServicer(metaclass=_abc_1.ABCMeta):
     """The caller reads the camera or the file. The server opens neither."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Watch(
         self,
-        request_iterator: _MaybeAsyncIterator[facespace.v1.video_pb2.WatchRequest],
+        request_iterator: _MaybeAsyncIterator[_video_pb2.WatchRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[facespace.v1.video_pb2.WatchResponse], collections.abc.AsyncIterator[facespace.v1.video_pb2.WatchResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_video_pb2.WatchResponse], _abc.AsyncIterator[_video_pb2.WatchResponse]]:
         """Follows the faces in one camera's frames, and decides once a visit who each is. Each request
         gets one reply. The first starts a watch, which later calls can continue by its `watch_id`:
         so over HTTP, each frame is a call. A watch lives in the memory of one server, until `end`, or
@@ -68,4 +76,4 @@ class VideoServicer(metaclass=abc.ABCMeta):
         It also fails as Identify does.
         """
 
-def add_VideoServicer_to_server(servicer: VideoServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_VideoServicer_to_server(servicer: VideoServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -19,6 +19,7 @@ from facespace.v1.media_pb2 import Image
 from facespace.v1.video_pb2_grpc import VideoStub
 from facespace_server import embedded
 from facespace_server.api import admission, video
+from facespace_server.api.calls import OpenCall
 from facespace_server.imaging import FaceSample
 from facespace_server.recognition.video import OpenVisit
 from tests.imaging.composites import as_jpeg
@@ -285,6 +286,27 @@ def test_a_server_that_stops_does_not_wait_for_its_cameras(tmp_path, monkeypatch
             camera = Camera(outer.enter_context(Client(client.address, key=client.key)))
             camera.send(ADA, seconds=0)
         assert camera.stream.code() is not grpc.StatusCode.OK
+    with embedded(tmp_path) as client:
+        assert names(client.gallery("staff").sightings()) == ["Ada"]
+
+
+def test_a_stop_records_the_visits_of_a_call_that_is_slow_to_end(tmp_path, monkeypatch):
+    receive, server_stopped = OpenCall.receive, threading.Event()
+
+    def slow_to_notice_the_end(call):
+        try:
+            return receive(call)
+        finally:
+            if not call.exchange.is_active():
+                server_stopped.wait()
+
+    monkeypatch.setattr(OpenCall, "receive", slow_to_notice_the_end)
+    with ExitStack() as outer:
+        outer.callback(server_stopped.set)
+        with embedded(tmp_path) as client:
+            enroll_drawn(client, 1).keep_sightings(days=1)
+            camera = Camera(outer.enter_context(Client(client.address, key=client.key)))
+            camera.send(ADA, seconds=0)
     with embedded(tmp_path) as client:
         assert names(client.gallery("staff").sightings()) == ["Ada"]
 

@@ -51,8 +51,10 @@ class VideoHandlers:
                 if kept is None or request.watch_id not in ("", kept.id):
                     holding.close()
                     kept = holding.enter_context(self._held(call, request))
+                # A wait for a training comes before the turn, or it would hold up `close`.
+                snapshot = self._policy.snapshot_to_search(call.gallery, call.waiting_for_training)
                 with kept.turn:
-                    response = self._answer(kept, call, request)
+                    response = self._answer(kept, call, request, snapshot)
                 if request.end:
                     kept = None
                 yield response
@@ -61,19 +63,26 @@ class VideoHandlers:
         self._end_idle(list(self._watches.values()), _IDLE_SECONDS)
 
     def close(self) -> None:
-        self._end_idle(list(self._watches.values()), 0)
+        """End every watch, also one whose call is cancelled but has not let go of it yet."""
+        for kept in list(self._watches.values()):
+            with kept.turn:
+                if self._forget(kept):
+                    self._record_last_visits(kept)
 
     def _end_idle(self, watches: list[_KeptWatch], seconds: float) -> None:
-        """Their callers never learn of their last visits, but those are still recorded."""
         for kept in watches:
             with self._lock:
                 is_idle = not kept.calls and time.monotonic() - kept.last_call >= seconds
                 was_kept = is_idle and self._forget(kept)
             if was_kept:
-                with suppress(FacespaceError):  # The gallery may be gone.
-                    snapshot = self._cache.current(kept.gallery)
-                    kept.watch.end(snapshot)
-                    kept.watch.take_update(snapshot)
+                self._record_last_visits(kept)
+
+    def _record_last_visits(self, kept: _KeptWatch) -> None:
+        """The caller never learns of them, but they still become sightings."""
+        with suppress(FacespaceError):  # The gallery may be gone.
+            snapshot = self._cache.current(kept.gallery)
+            kept.watch.end(snapshot)
+            kept.watch.take_update(snapshot)
 
     @contextmanager
     def _held(self, call: Call, request: pb.WatchRequest) -> Iterator[_KeptWatch]:
@@ -112,17 +121,19 @@ class VideoHandlers:
             self._quota.release(kept.key_id)
         return was_kept
 
-    def _answer(self, kept: _KeptWatch, call: Call, request: pb.WatchRequest) -> pb.WatchResponse:
+    def _answer(
+        self, kept: _KeptWatch, call: Call, request: pb.WatchRequest, snapshot: Snapshot
+    ) -> pb.WatchResponse:
         if kept.gallery != call.gallery or kept.id not in self._watches:
             raise _no_such_watch()
         if kept.last_reply and request.number and request.number == kept.last_number:
             return kept.last_reply
-        snapshot = self._policy.snapshot_to_search(call.gallery, call.waiting_for_training)
         failure = _see(kept.watch, snapshot, request)
         if request.end:
             kept.watch.end(snapshot)
-            self._forget(kept)
         update = kept.watch.take_update(snapshot)
+        if request.end:
+            self._forget(kept)  # Only now, so that `close` waits until its visits are recorded.
         kept.last_reply = reply(pb.WatchResponse, update, watch_id=kept.id, failure=failure)
         kept.last_number = request.number
         return kept.last_reply

@@ -178,6 +178,34 @@ def test_a_large_gallery_is_fetched_only_as_far_as_it_is_scrolled(new_tab, clien
     expect(names_shown(user)).to_have_text(["p1499"])
 
 
+def back_to_a_slow_list(user, client):
+    """Goes back from someone far down the list. Gives the list's request, still unanswered."""
+    enroll_vectors(client, range(60), views=1)
+    user.sign_in(client).follow("p59 ")
+    user.sees("Not this person")
+    held = []
+    user.page.route("**/subjects?*", lambda route: held.append(route), times=1)
+    user.page.go_back()
+    user.sees("Loading")
+    user.page.wait_for_timeout(2500)
+    return held.pop()
+
+
+def test_the_back_button_returns_to_its_place_however_late_the_list_comes(new_tab, client):
+    user = new_tab()
+    back_to_a_slow_list(user, client).continue_()
+    expect(user.page.get_by_role("link", name="p59 ")).to_be_in_viewport()
+
+
+def test_a_late_list_does_not_scroll_away_from_someone_who_has_moved_on(new_tab, client):
+    user = new_tab()
+    request = back_to_a_slow_list(user, client)
+    user.field("Search by name").click()
+    request.continue_()
+    expect(names_shown(user)).to_have_count(60)
+    expect(user.field("Search by name")).to_be_in_viewport()
+
+
 def test_the_keyboard_alone_finds_and_renames_someone(user, staff):
     keys = user.page.keyboard
 

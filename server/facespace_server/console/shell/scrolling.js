@@ -2,25 +2,37 @@
 
 import { afterPause } from "../core/timing.js";
 
-const PATIENCE_MS = 2000;
+let savedTop = 0;
+
+/** Follows the page as it grows, until it is long enough or the reader takes over. */
+const restorer = new ResizeObserver(() => {
+  scrollTo({ top: savedTop });
+  if (scrollY >= savedTop - 1) restorer.disconnect();
+});
 
 export function rememberScrolling() {
   history.scrollRestoration = "manual";
-  const note = () => history.replaceState({ scrollY }, "");
-  addEventListener("scroll", afterPause(note));
-  addEventListener("click", note, { capture: true });
+  addEventListener("scroll", afterPause(save));
+  addEventListener("click", save, { capture: true });
+  // Not on `hashchange`: by then a pending `save` may have written the last screen's position.
+  addEventListener("popstate", recall);
+  recall();
+  for (const input of ["keydown", "pointerdown", "wheel"]) {
+    addEventListener(input, () => restorer.disconnect(), { capture: true });
+  }
 }
 
-/**
- * @param {number} top
- * @param {AbortSignal} signal Gives up.
- */
-export function scrollBackTo(top, signal) {
-  const watcher = new ResizeObserver(() => {
-    scrollTo({ top });
-    if (scrollY >= top - 1) watcher.disconnect();
-  });
-  watcher.observe(document.body);
-  signal.addEventListener("abort", () => watcher.disconnect());
-  setTimeout(() => watcher.disconnect(), PATIENCE_MS);
+/** For each screen that opens. A new one starts at its top. */
+export function restoreScrolling() {
+  restorer.disconnect();
+  scrollTo({ top: 0 });
+  if (savedTop) restorer.observe(document.body);
+}
+
+function save() {
+  history.replaceState({ scrollY }, "");
+}
+
+function recall() {
+  savedTop = history.state?.scrollY ?? 0;
 }

@@ -9,7 +9,7 @@ import { icon } from "../ui/icons.js";
 import { empty, show } from "../ui/states.js";
 import { galleryPicker, knownGalleries } from "./gallery-picker.js";
 import { allowedSections } from "./screens.js";
-import { rememberScrolling, scrollBackTo } from "./scrolling.js";
+import { rememberScrolling, restoreScrolling } from "./scrolling.js";
 import { brand, signOut } from "./sign-in.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -41,16 +41,14 @@ export function shell() {
 }
 
 async function navigate() {
-  const top = history.state?.scrollY ?? 0;
   if (location.hash.startsWith("#code=")) return;
   if (!currentAddress().path) {
     history.replaceState(null, "", href(allowedSections()[0].screens[0].path));
   }
   content = h("div.stack");
   fill(main, header, content);
-  scrollTo({ top: 0 });
+  restoreScrolling();
   await draw();
-  if (top) scrollBackTo(top, life.signal);
 }
 
 /** Draw the screen that the address names. What it showed before stays until that is ready. */

@@ -90,6 +90,8 @@ def test_an_archive_is_labelled_and_annotated_upright(run, save, client):
     assert changed.mean() < 0.1
     assert Path("annotated/2026/empty.png").exists()
     assert "replace originals" in run("identify", "photos", "--annotate", "-o", "photos").err
+    run("identify", "photos/group.png", "--all-faces", "-o", "named.png")
+    assert Path("named.png").read_bytes() == Path("annotated/group.png").read_bytes()
 
 
 @pytest.mark.parametrize("letters", ["ëễ", "ŁØ", "ЖД", "λπ"])

@@ -35,6 +35,7 @@ from facespace_server.cli.output import Exit
 from facespace_server.wording import count
 lazy from facespace_server.cli.files.annotation import annotated
 
+_USUAL_FOLDER = Path("annotated")
 _COLUMNS = ("file", "outcome", "subject", "distance", "threshold")
 _NO_FACE = Identification(Outcome.NO_FACE, (), 0, 0, None)
 _VERDICTS = {
@@ -99,8 +100,14 @@ def identify(
         bool, typer.Option("--annotate", help="Write copies with boxes and names drawn on.")
     ] = False,
     target: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the copies, or a file for one.")
-    ] = Path("annotated"),
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Write those copies to this folder, or one to this file.",
+            show_default=str(_USUAL_FOLDER),
+        ),
+    ] = None,
     metadata: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY", help="Add this metadata to the CSV as a column; repeatable."),
@@ -109,8 +116,10 @@ def identify(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON: a line a face.")] = False,
 ) -> None:
     """Say who is in each image. A stranger is "unknown"."""
-    if sequence and (all_faces or annotate):
-        raise typer.BadParameter("--sequence goes with neither --all-faces nor --annotate.")
+    if annotate:
+        target = target or _USUAL_FOLDER
+    if sequence and (all_faces or target):
+        raise typer.BadParameter("--sequence does not go with --all-faces, --annotate or --output.")
     check_one_format(as_csv, as_json)
     if metadata and not as_csv:
         raise typer.BadParameter("--metadata needs --csv. JSON always has the metadata.")
@@ -136,7 +145,7 @@ def identify(
                 label=label,
                 all_faces=all_faces,
             )
-        if annotate:
+        if target:
             items = annotated(found.samples, items, target)
         # Lines that scroll by on the terminal show progress well enough, and would break a bar.
         scrolling = (as_csv or as_json) and sys.stdout.isatty()

@@ -26,8 +26,8 @@ class SuspectLabel(NamedTuple):
 def audit(recogniser: Recogniser) -> list[SuspectLabel]:
     """The findings among a bounded sample of the gallery, the likeliest first."""
     model = recogniser.model
-    operations = _OPERATIONS // (10 if model.metric.name == "amd" else 1)  # amd is slower.
-    rows = recogniser.index.sample(min(AUDITED_SAMPLES, isqrt(operations // model.width)))
+    affordable = isqrt(_OPERATIONS // model.comparison_cost)
+    rows = recogniser.index.sample(min(AUDITED_SAMPLES, affordable))
     rows = rows.take(np.lexsort((rows.sample_ids, rows.subject_ids)))
     subjects, labels = np.unique(rows.subject_ids, return_inverse=True)
     if len(subjects) < 2:

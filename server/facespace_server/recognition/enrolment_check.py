@@ -49,8 +49,7 @@ def find_suspects(model: TrainedModel, index: Index, new: Rows, subjects: int) -
 
 
 def _affordable(model: TrainedModel, faces: int, others: int) -> bool:
-    cost = model.width * (10 if model.metric.name == "amd" else 1)  # amd has no matrix product.
-    return faces <= _FEW_FACES or faces * others * cost <= _MOST_OPERATIONS
+    return faces <= _FEW_FACES or faces * others * model.comparison_cost <= _MOST_OPERATIONS
 
 
 def _matching_others(

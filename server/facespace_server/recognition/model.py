@@ -85,6 +85,11 @@ class TrainedModel:
     def width(self) -> int:
         return self.space.projection.width
 
+    @property
+    def comparison_cost(self) -> int:
+        """Roughly the operations in one distance. amd has no matrix product, and so is slower."""
+        return self.width * (10 if self.metric.name == "amd" else 1)
+
     def features(
         self,
         samples: Sequence[FaceSample],

@@ -83,6 +83,46 @@ def test_a_sighting_is_given_to_someone_else_or_made_unknown(user, staff, day):
     assert staff.info().samples == 24
 
 
+def test_several_sightings_are_corrected_at_once(user, staff, day):
+    names = user.page.locator(".tile strong")
+
+    def tick(*places):
+        for place in places:
+            user.in_dialog().get_by_label("The face of").nth(place).check()
+
+    user.open("review?list=unknown")
+    user.press("Correct several")
+    user.field("Who is it?").fill("Alan")
+    user.press("Correct them")
+    user.sees("No face is ticked")
+    tick(0, 1)
+    user.check_page()
+    user.confirm("Correct them")
+    expect(names).to_have_count(7)
+    assert len(list(staff.sightings("Alan"))) == 2
+
+    user.open("review?person=Ada")
+    user.press("Correct several")
+    tick(0, 1)
+    user.field("Nobody who is enrolled").check()
+    user.confirm("Correct them")
+    user.sees("There is no sighting of this person")
+    assert (staff.info().sightings, staff.info().samples) == (12, 24)
+
+
+def test_the_faces_to_correct_are_fetched_only_as_far_as_they_are_scrolled(user, staff):
+    staff.keep_sightings(days=7)
+    list(staff.identify_many([photo("Ada")] * 60))
+    user.open("review?person=Ada")
+    user.press("Correct several")
+    faces = user.in_dialog().get_by_label("The face of")
+    faces.first.check()
+    user.wait()
+    expect(faces).to_have_count(48)
+    user.in_dialog().locator(".scroller").evaluate("box => box.scrollTo(0, box.scrollHeight)")
+    expect(faces).to_have_count(60)
+
+
 def test_a_group_is_pruned_and_named_and_others_are_dismissed_together(user, staff, day):
     user.open("review/unknown")
     groups = user.page.locator(".group")

@@ -5,14 +5,14 @@ import { call } from "../core/api.js";
 import { fill, h, named } from "../core/dom.js";
 import { pagesOf } from "../core/pages.js";
 import { may } from "../core/session.js";
-import { count, date, dateAndTime, seen } from "../core/words.js";
+import { count, date, seen } from "../core/words.js";
 import { doubt } from "../people/enrol-photo.js";
 import { button, checkbox, checkField } from "../ui/controls.js";
 import { ask, form } from "../ui/dialog.js";
 import { face, jpeg } from "../ui/faces.js";
 import { nameField } from "../ui/name-field.js";
-import { paged } from "../ui/paging.js";
-import { later, notice } from "../ui/states.js";
+import { notice } from "../ui/states.js";
+import { faceChoices } from "./choices.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { View } from "../shell/screens.js" */
@@ -104,27 +104,20 @@ export class GroupRow {
         crops: true,
         sightings_per_group: most,
       });
-    /** @type {Set<number>} */
-    const wrong = new Set();
-    /** @param {Api.Sighting} sighting */
-    function choice({ id, crop, time }) {
-      const onchange = () => wrong.delete(id) || wrong.add(id);
-      const box = checkbox({ onchange, "aria-label": `The face of ${dateAndTime(time)}` });
-      return h("label.choice", face(jpeg(crop)), box);
-    }
-    const faces = later(async () => {
+    const faces = faceChoices(async () => {
       const { sightings } = await withFaces(MOST_FACES_TO_PRUNE);
-      return paged(h("div.choices"), pagesOf(sightings, 200), choice);
+      return pagesOf(sightings, 200);
     });
+    const hint = h("p.faint", "Tick each face that is not this person.");
     ask({
       title: "Is anyone else in this group?",
-      body: h("div.stack.wide", h("p.faint", "Tick each face that is not this person."), faces),
+      body: h("div.stack.wide", hint, faces.element),
       confirm: "Take them out",
       action: async () => {
-        if (!wrong.size) throw new Error("No face is ticked.");
-        await call("RemoveFromGroup", { gallery, sighting_ids: [...wrong] });
-        if (wrong.size === this.group.size)
-          return this.#settle("info", `Dismissed ${count(wrong.size, "face")}.`);
+        const wrong = faces.tickedIds();
+        await call("RemoveFromGroup", { gallery, sighting_ids: wrong });
+        if (wrong.length === this.group.size)
+          return this.#settle("info", `Dismissed ${count(wrong.length, "face")}.`);
         this.group = await withFaces(FACES_SHOWN);
         this.#draw();
       },

@@ -10,7 +10,7 @@ import { face, jpeg } from "../ui/faces.js";
 import { paged } from "../ui/paging.js";
 import { empty, show } from "../ui/states.js";
 import { exportAttendance, exportSightings } from "./export.js";
-import { openSighting } from "./sighting.js";
+import { askToCorrectSeveral, openSighting } from "./sighting.js";
 
 /** @import { View } from "../shell/screens.js" */
 /** @typedef {Api.Request<Api.ListSightingsRequest>} Filter */
@@ -138,7 +138,7 @@ function attendanceTiles(period) {
  * @param {View} view
  * @param {Filter} filter
  */
-function sightingTiles(view, filter) {
+async function sightingTiles(view, filter) {
   const request = { ...filter, crops: true, page_size: PAGE };
   const pages = listing("ListSightings", request, (reply) => reply.sightings);
 
@@ -166,5 +166,10 @@ function sightingTiles(view, filter) {
     return fill(item, tile);
   }
 
-  return paged(h("ul.tiles"), pages, (sighting) => drawTile(h("li"), sighting));
+  const tiles = await paged(h("ul.tiles"), pages, (sighting) => drawTile(h("li"), sighting));
+  const correct = button("Correct several", () => askToCorrectSeveral(view, pages), {
+    small: true,
+  });
+  const hint = h("p.faint.grow", "Open a sighting to correct or erase it.");
+  return tiles && [h("div.row", hint, correct), tiles];
 }

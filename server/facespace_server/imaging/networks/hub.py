@@ -14,6 +14,8 @@ PATIENCE_SECONDS = 4
 
 # Otherwise the library reports on its environment, and makes a request of its own to do so.
 constants.HF_HUB_DISABLE_TELEMETRY = True
+# A download asks for the metadata again. A huge limit from the environment would overflow there.
+constants.HF_HUB_ETAG_TIMEOUT = PATIENCE_SECONDS
 
 
 class PublishedNetwork(NamedTuple):

@@ -81,8 +81,10 @@ class Projection:
     def _density(self, rows: Floats) -> Floats:
         """The mean cosine to the nearest of the cohort, except the first: that may be oneself."""
         assert self.cohort is not None
-        nearest = np.sort(rows @ self.cohort.T, axis=1)[:, -NEIGHBOURS - 1 : -1]
-        return np.asarray(nearest.mean(axis=1))
+        cosines = rows @ self.cohort.T
+        start = max(len(self.cohort) - NEIGHBOURS - 1, 0)
+        cosines.partition(start, axis=1)
+        return np.asarray(np.sort(cosines[:, start:], axis=1)[:, :-1].mean(axis=1))
 
     @cached_property
     def _usual_density(self) -> float:

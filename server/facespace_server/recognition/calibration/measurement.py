@@ -1,6 +1,7 @@
 """From trials to a calibration, and to the rates that it achieves."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,13 +46,13 @@ class Measurement:
         So the reported rate is a measurement, and not the calibration's assumption read back.
         """
         trials, origin = self.trials, self.trials.origin
-        groups = np.arange(trials.subjects) % _COUNTED_GROUPS
+        groups = (np.arange(trials.subjects) % _COUNTED_GROUPS).astype(np.uint8)
         # Leaving out so few people hardly moves the threshold of a large gallery.
         reach = _REACH if trials.subjects > _COUNTED_GROUPS else np.inf
         near = self.strangers - origin <= reach * (self.threshold - origin)
         named = 0
-        for group in np.unique(groups[trials.labels[near]]):
-            others = replace(self.calibration, tail=_fit_tail(trials, groups != group))
+        for group, tail in _tails_without(trials, groups, np.unique(groups[trials.labels[near]])):
+            others = replace(self.calibration, tail=tail)
             searched = round(trials.fitted[groups == group].sum(axis=1).mean())
             ours = self.strangers[groups[trials.labels] == group]
             named += int((ours <= others.threshold(self.rate, searched)).sum())
@@ -72,8 +73,8 @@ def measure(trials: Trials, rate: float) -> Measurement:
 
 
 def _calibrate(trials: Trials) -> Calibration:
-    tail = _fit_tail(trials, np.ones(trials.subjects, bool))
     fitted = _finite(trials.strangers[trials.fitted[trials.labels]])
+    tail = Tail.fit(fitted, trials.origin, _count_pairs(trials.fitted), trials.samples_each)
     gaps = log_gaps(fitted, trials.origin)
     sequences = log_gaps(_finite(trials.sequences[trials.fitted]), trials.origin)
     lower_quartiles = [np.quantile(each, 0.25) for each in (sequences, gaps)]
@@ -88,13 +89,31 @@ def _calibrate(trials: Trials) -> Calibration:
     )
 
 
-def _fit_tail(trials: Trials, among: NDArray[np.bool_]) -> Tail:
-    """The tail of the distances `among` these subjects, from a left-out one to a fitted one."""
-    pairs = trials.fitted & among & among[:, None]
-    distances = _finite(trials.strangers[pairs[trials.labels]])
-    if not len(distances):  # The few pairs that there are have been set aside.
-        return _fit_tail(trials, np.ones_like(among))
-    return Tail.fit(distances, trials.origin, max(pairs.sum() / 2, 1), trials.samples_each)
+def _tails_without(
+    trials: Trials, groups: NDArray[np.uint8], left_out: Iterable[int]
+) -> Iterator[tuple[int, Tail]]:
+    """Each group of `left_out`, with the tail of the distances among all the other subjects.
+
+    There may be millions of distances, so they are sorted only once.
+    """
+    counted = trials.fitted[trials.labels] & np.isfinite(trials.strangers)
+    distances = trials.strangers[counted]
+    order = np.argsort(distances)
+    gaps = log_gaps(distances[order], trials.origin)
+    sample_groups = np.broadcast_to(groups[trials.labels, None], counted.shape)[counted][order]
+    subject_groups = np.broadcast_to(groups, counted.shape)[counted][order]
+    for group in left_out:
+        among = groups != group
+        kept = gaps[(sample_groups != group) & (subject_groups != group)]
+        pairs = trials.fitted & among & among[:, None]
+        if not len(kept):  # The few pairs that there are have been set aside.
+            kept, pairs = gaps, trials.fitted
+        yield group, Tail.fit_gaps(kept, trials.origin, _count_pairs(pairs), trials.samples_each)
+
+
+def _count_pairs(pairs: NDArray[np.bool_]) -> float:
+    """The pairs of people in a symmetric matrix, and at least one."""
+    return max(np.count_nonzero(pairs) / 2, 1)
 
 
 def _newcomer_weight(trials: Trials, gaps: Doubles, slope: float) -> float:

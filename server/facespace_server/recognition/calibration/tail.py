@@ -44,7 +44,11 @@ class Tail:
         cls, distances: ArrayLike, origin: float, pairs: float, samples_each: float = 1
     ) -> Self:
         """From strangers' `distances`, between so many `pairs` of people."""
-        gaps = log_gaps(np.sort(distances), origin)
+        return cls.fit_gaps(log_gaps(np.sort(distances), origin), origin, pairs, samples_each)
+
+    @classmethod
+    def fit_gaps(cls, gaps: Doubles, origin: float, pairs: float, samples_each: float) -> Self:
+        """The same, from their ascending log `gaps`."""
         curve = Curve.fit(gaps, pairs, samples_each).with_margin(samples_each)
         ranks = np.geomspace(_RAREST, pairs, _KNOTS)
         ranks = np.unique([*ranks, curve.share * pairs, min(constants.FEWEST_COUNTED, pairs)])

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.linalg import block_diag
 
+from facespace_server.imaging.parallel import on_every_core
 from facespace_server.imaging.samples import Array
 from facespace_subspace import Floats, Ints
 
@@ -54,12 +55,15 @@ class _Bases(NamedTuple):
 def _coordinates(faces: Sequence[Array], chosen: Ints) -> Floats:
     waves = _bases()
     rows = np.empty((len(faces), len(chosen)), np.float32)
-    for start in range(0, len(faces), _BLOCK):
+
+    def fill_block(start: int) -> None:
         logs = np.stack([_log_intensity(face) for face in faces[start : start + _BLOCK]])
         gradients = _shares(_gradient_cells(logs)) * np.float32(_GRADIENT_WEIGHT)
         cells = np.concatenate([_shares(_gabor_cells(logs)), gradients], axis=2)
         spectrum = (waves.places @ cells @ waves.channels).reshape(len(logs), -1)
         rows[start : start + _BLOCK] = spectrum.take(chosen, axis=1)
+
+    on_every_core(fill_block, range(0, len(faces), _BLOCK))
     return rows
 
 

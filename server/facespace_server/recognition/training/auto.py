@@ -98,12 +98,16 @@ class LoadedSubset:
     @property
     def people(self) -> int:
         """The number of subjects, counting one image under many names as one."""
-        distinct = {zlib.crc32(sample.pixels.tobytes()) for sample in self.samples}
+        distinct = {sample.derive("checksum", _checksum) for sample in self.samples}
         return min(self.subset.subjects, len(distinct))
 
     @property
     def allows_trials(self) -> bool:
         return self.people >= constants.FEWEST_FOR_TRIALS
+
+
+def _checksum(sample: FaceSample) -> int:
+    return zlib.crc32(sample.pixels.tobytes())
 
 
 def fit_auto(

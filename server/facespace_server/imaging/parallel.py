@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from facespace_server.cores import usable_cores
 
-_CORES = usable_cores()
-_THREADS = ThreadPoolExecutor(_CORES, thread_name_prefix="faces")
+CORES = usable_cores()
+_THREADS = ThreadPoolExecutor(CORES, thread_name_prefix="faces")
 
 
 def on_every_core[Item, T](function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
@@ -22,7 +22,7 @@ def on_every_core[Item, T](function: Callable[[Item], T], items: Sequence[Item])
         for place, item in remaining:
             results[place] = function(item)
 
-    others = [_THREADS.submit(work) for _ in range(min(_CORES, len(items)) - 1)]
+    others = [_THREADS.submit(work) for _ in range(min(CORES, len(items)) - 1)]
     try:
         work()
     finally:

@@ -11,7 +11,7 @@ import numpy as np
 from facespace import Quality, Report
 from facespace.errors import InvalidInputError
 from facespace_server.imaging import FaceSample, Framing, Layout, Networks
-from facespace_server.imaging.parallel import on_every_core
+from facespace_server.imaging.parallel import CORES, on_every_core
 from facespace_server.imaging.quality import is_usable, measure
 from facespace_server.imaging.samples import Array
 from facespace_server.recognition.calibration import Calibration
@@ -113,7 +113,8 @@ class TrainedModel:
     ) -> None:
         """Do the slow steps of `features` and `quality` on every core, and cache them.
 
-        Even one photo gains: its texture and quality are measured while it is embedded.
+        A lone photo's embedder gains most from two cores, so its other steps run beside it only if
+        there is a third.
         """
         if self.layout.framing is not Framing.PHOTO:
             return  # A crop's steps are too short to share out.
@@ -123,7 +124,11 @@ class TrainedModel:
                 partial(part, [sample], networks, quick=quick) for part in self.descriptor.parts()
             ]
             steps.append(partial(measure, sample, self.layout, networks))
-        on_every_core(lambda step: step(), steps)
+        if len(samples) > 1 or CORES > 2:
+            on_every_core(lambda step: step(), steps)
+        else:
+            for step in steps:
+                step()
 
     def quality(self, samples: Sequence[FaceSample], networks: Networks) -> list[Quality | None]:
         return self.descriptor.quality(samples, networks)

@@ -21,6 +21,7 @@ def seen(run, enrolled, save):
         for view in range(views):
             save(f"strangers/{person}-{view}.png", draw_face(person, view))
     run("identify", "strangers")
+    run("sightings", "list")  # A sighting has no id until it is stored, which this waits for.
 
 
 def rows(done):
@@ -66,7 +67,6 @@ def test_what_erases_sightings_asks_first(run, seen):
 
 
 def test_a_wrong_name_is_corrected(run, seen):
-    run("sightings", "list")
     assert "Gave 2 sightings to 'Ada'" in run("sightings", "move", 1, 3, 1, "--to", "Ada").out
     assert "now numbered 9." in run("sightings", "move", 2, "--unknown").out
     assert [each["id"] for each in run("sightings", "list", "Ada", "--json").json] == [3, 1]

@@ -76,6 +76,36 @@ def test_a_run_takes_two_cores_only_if_they_are_free_and_no_runs_overlap(monkeyp
         assert not other.submit(is_quiet).result()
 
 
+def test_first_runs_at_the_same_moment_do_not_deadlock():
+    """Only a new process can show it, and only if both threads reach their buffers together."""
+    program = """
+import sys, threading
+from contextlib import suppress
+from pathlib import Path
+import numpy as np
+from facespace_server.imaging.networks import runtime
+
+runtime._core()
+kind = sys.modules["openvino"].InferRequest
+input_tensor, together = kind.get_input_tensor, threading.Barrier(2)
+
+def input_tensor_in_step(request):
+    tensor = input_tensor(request)
+    with suppress(threading.BrokenBarrierError):
+        together.wait(1)
+    return tensor
+
+kind.get_input_tensor = input_tensor_in_step
+sys.setswitchinterval(1e-6)
+weights = Path(sys.argv[1]).read_bytes()
+network = runtime.CompiledNetwork(weights, runtime.Feed(64, 64, "bgr"), "f32")
+for _ in range(2):
+    threading.Thread(target=network.run, args=[np.zeros((64, 64), np.uint8)]).start()
+"""
+    command = [sys.executable, "-c", program, network_file("*yunet*.onnx")]
+    assert subprocess.run(command, capture_output=True, timeout=120, check=True).stderr == b""
+
+
 def test_an_embedder_that_bf16_would_spoil_runs_in_f32(tmp_path):
     (tmp_path / "mine.onnx").write_bytes(onnx_files.fragile())
     assert Networks(tmp_path).embedder.precision == "f32"

@@ -23,7 +23,7 @@ Precision = Literal["bf16", "f32"]
 
 PRECISION_VARIABLE = "FACESPACE_PRECISION"
 _CONVERTER = "openvino.tools.ovc"
-_importing = threading.Lock()
+_importing, _compiling = threading.Lock(), threading.Lock()
 _QUIET_SECONDS = 0.5
 
 
@@ -76,8 +76,8 @@ class CompiledNetwork:
 
     def __init__(self, weights: bytes, feed: Feed, precision: Precision) -> None:
         self._arguments = weights, feed, precision
-        self._on_one_core = Pool(lambda: _Session(weights, feed, precision, 1))
-        self._on_two_cores = Pool(lambda: _Session(weights, feed, precision, 2))
+        self._on_one_core = Pool(lambda: _new_session(weights, feed, precision, 1))
+        self._on_two_cores = Pool(lambda: _new_session(weights, feed, precision, 2))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledNetwork, self._arguments
@@ -131,6 +131,18 @@ class _Session:
             name: np.asarray(output, np.float32)
             for name, output in zip(self._names, outputs, strict=True)
         }
+
+
+def _new_session(weights: bytes, feed: Feed, precision: Precision, threads: int) -> _Session:
+    """One at a time, up to the end of a first run.
+
+    OpenVINO sets up its bridge to NumPy at first use, and lets go of the interpreter lock
+    meanwhile. A second thread would then wait for the bridge while it holds that lock, for ever.
+    """
+    with _compiling:
+        session = _Session(weights, feed, precision, threads)
+        session.run(np.zeros((1, 1), np.uint8))
+    return session
 
 
 def _taking_pixels(model: Any, feed: Feed) -> Any:
